@@ -1,0 +1,193 @@
+"""Vendor facts, loaded from the TOML tables beside this file. Lookups give None for what they do not know."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dlbox import versions
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text())
+
+
+@dataclass(frozen=True)
+class Capability:
+    cc: str
+    architecture: str
+    first_driver: int
+    first_cuda: str
+    modules: Sequence[str]
+    ids: Sequence[str]
+    last_driver: int | None = None
+    last_cuda: str | None = None
+
+
+@dataclass(frozen=True)
+class CudaRelease:
+    version: str
+    driver: int
+    gcc: int
+    last_glibc: str | None = None
+
+    @property
+    def oldest_driver(self) -> int:
+        return int(table("cuda")["driver_floors"].get(str(versions.major(self.version)), self.driver))
+
+
+@dataclass(frozen=True)
+class CudnnRange:
+    first: str
+    last: str
+    first_cc: str
+    last_cc: str
+    first_cuda: str
+    last_cuda: str
+
+
+@dataclass(frozen=True)
+class OsRelease:
+    name: str
+    codename: str
+    python: str
+    glibc: str
+    gcc: int
+    compilers: Sequence[int]
+    distro_drivers: Sequence[int]
+    nvidia_drivers: Sequence[int]
+    nvidia_toolkits: Sequence[str]
+    distro_toolkit: str | None = None
+    key: str | None = None
+    fingerprint: str | None = None
+
+    @property
+    def deployable(self) -> bool:
+        return self.key is not None
+
+
+@dataclass(frozen=True)
+class TensorflowRelease:
+    version: str
+    python: Sequence[str]
+    bazel: str
+    cuda: str
+    cudnn: str
+    sass: Sequence[int]
+    last_cudnn: str | None = None
+    bundled: bool = False
+    last_wheel_python: str | None = None
+    distribution: str = "tensorflow"
+
+
+@dataclass(frozen=True)
+class TorchRelease:
+    version: str
+    python: Sequence[str]
+    builds: Mapping[str, Sequence[int]]
+
+
+@cache
+def capabilities() -> list[Capability]:
+    return [Capability(**row) for row in table("cards")["capabilities"]]
+
+
+def capability(cc: str | None) -> Capability | None:
+    return next((row for row in capabilities() if row.cc == cc), None)
+
+
+def capability_of(pci_id: str | None) -> Capability | None:
+    vendor, _, device = (pci_id or "").partition(":")
+    if vendor != "10de":
+        return None
+    return next((row for row in capabilities() for span in row.ids if span[:4] <= device <= span[5:]), None)
+
+
+def models() -> dict[str, str]:
+    return {f"10de:{device}": name for device, name in table("cards")["models"].items()}
+
+
+@cache
+def cuda_releases() -> list[CudaRelease]:
+    return [CudaRelease(**row) for row in table("cuda")["toolkits"]]
+
+
+def cuda_release(version: str) -> CudaRelease | None:
+    return next((row for row in cuda_releases() if row.version == versions.series(version)), None)
+
+
+@cache
+def cudnn_ranges() -> list[CudnnRange]:
+    return [CudnnRange(**row) for row in table("cuda")["cudnn"]]
+
+
+@cache
+def cudnn_range(version: str) -> CudnnRange | None:
+    return next((row for row in cudnn_ranges() if versions.between(version, row.first, row.last)), None)
+
+
+def cudnn_wheels(cuda_major: int) -> list[str]:
+    return list(table("cuda")["cudnn_wheels"].get(str(cuda_major), ()))
+
+
+@cache
+def os_releases() -> list[OsRelease]:
+    return [OsRelease(**row) for row in table("systems")["releases"]]
+
+
+def os_release(name: str) -> OsRelease | None:
+    return next((row for row in os_releases() if row.name == name), None)
+
+
+@cache
+def tensorflow_releases() -> list[TensorflowRelease]:
+    """Newest first."""
+    return [TensorflowRelease(**row) for row in table("frameworks")["tensorflow"]]
+
+
+@cache
+def torch_releases() -> list[TorchRelease]:
+    """Newest first."""
+    return [TorchRelease(**row) for row in table("frameworks")["torch"]]
+
+
+def is_driver_package(name: str) -> bool:
+    drivers = table("drivers")
+    return bool(re.match(drivers["members"], name) and not re.match(drivers["not_members"], name))
+
+
+def find_card(text: str) -> str | None:
+    """The PCI id of a card given by id, or by name in any case and spacing."""
+    if found := re.fullmatch(r"(?:0x)?10de[:\s]\s*(?:0x)?([0-9a-f]{4})", text.strip().lower()):
+        return f"10de:{found[1]}"
+    wanted = _card_key(text)
+    for drop in ("", "gtx|rtx"):  # "4090" and "Titan X" name a card too
+        for pci_id, name in models().items():
+            if wanted and re.sub(drop, "", _card_key(name)) == wanted:
+                return pci_id
+    return None
+
+
+def _card_key(name: str) -> str:
+    noise = r"nvidia|geforce|tesla|\b(\d+ ?gb|pcie|sxm\d?|hbm\w*|nvl)\b|generation|blackwell|workstation edition"
+    return re.sub(r"[^a-z0-9]", "", re.sub(noise, "", name.lower().replace("_", " ")))
+
+
+def find_os(text: str) -> OsRelease | None:
+    """A release given as "Ubuntu 24.04.1 LTS", "ubuntu2404" or "noble"."""
+    wanted = re.sub(r"[^a-z0-9]|lts|gnu/linux", "", re.sub(r"(\d\d\.\d\d|(?<=n )\d\d)\.\d+", r"\1", text.lower()))
+    for row in os_releases():
+        name = row.name.replace(".", "")
+        family = name.rstrip("0123456789")
+        if wanted in (name, row.codename, family + row.codename, name + row.codename):
+            return row
+    return None

@@ -1,0 +1,17 @@
+"""Judge a machine against its stack. Nothing here touches a host."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dlbox.machine import Record
+
+
+@dataclass(frozen=True)
+class Finding(Record):
+    code: str
+    severity: Literal["error", "warning", "info"]
+    message: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.fix}"

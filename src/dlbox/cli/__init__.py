@@ -1,0 +1,17 @@
+"""The `dlbox` command. Each subcommand imports what it needs when it runs, so that --help is instant."""
+
+import click
+
+from dlbox.cli.init import init
+from dlbox.cli.plan import plan
+from dlbox.cli.sandbox import sandbox
+
+
+@click.group(commands=[init, plan, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pyinfra-dlbox")
+def main() -> None:
+    """
+    Provision GPU workstations for deep learning. To deploy: pyinfra inventory.py deploys/dl_box.py
+
+    Exit status: 0 fine, 1 a host has an error, 2 bad usage.
+    """

@@ -1,0 +1,90 @@
+"""`dlbox plan`: show the stack that a host, or a list of cards, would get."""
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dlbox.cli.options import fleet_options
+
+if TYPE_CHECKING:
+    from dlbox.deploys._session import Session
+
+
+@click.command()
+@click.argument("inventory", required=False)
+@click.option("--gpu", "gpus", multiple=True, help='A card, by name or PCI id: "RTX 4090", 10de:1b06. Repeatable.')
+@click.option("--os", "system", help="The OS that goes with --gpu.  [default: ubuntu24.04]")
+@click.option("--cuda", help="Pin the CUDA version.")
+@click.option("--cudnn", help="Pin the cuDNN version.")
+@click.option("--tensorflow", help='Pin the TensorFlow version, or "no".')
+@click.option("--torch", is_flag=False, flag_value="yes", help="Add PyTorch, optionally at a version.")
+@fleet_options
+def plan(
+    inventory: str | None,
+    gpus: tuple[str, ...],
+    system: str | None,
+    limit: tuple[str, ...],
+    data: dict[str, Any],
+    as_json: bool,
+    **pins: str | None,
+) -> None:
+    """Show the stack that each host in INVENTORY would get, or with --gpu an imagined one. Changes nothing."""
+    if bool(inventory) == bool(gpus) or (inventory and system):
+        raise click.UsageError("Give either an INVENTORY, or --gpu and optionally --os.")
+    data |= {f"dlbox_{name}": value for name, value in pins.items() if value is not None}
+    if inventory:
+        from dlbox.cli.fleet import visit
+
+        plans = visit(inventory, limit, data, _plan_host, lambda why: {"ok": False, "reasons": [why]})
+        answer = {"ok": all(one["ok"] for one in plans.values()), "hosts": plans}
+    else:
+        answer = _plan_cards(gpus, system or "ubuntu24.04", data)
+        plans = {f"{' + '.join(gpus)} on {system or 'ubuntu24.04'}": answer}
+    if as_json:
+        click.echo(json.dumps(answer, indent=2))
+    else:
+        for name, one in plans.items():
+            click.secho(f"{name}{'' if one['ok'] else ': refused'}", bold=True, fg=None if one["ok"] else "red")
+            for reason in one["reasons"]:
+                click.echo(click.wrap_text(reason, 110, initial_indent="  ", subsequent_indent="      "))
+    sys.exit(0 if answer["ok"] else 1)
+
+
+def _plan_host(session: "Session") -> dict[str, Any]:
+    return session.stack.to_json() if session.stack else {"ok": True, "reasons": [session.why_left_alone]}
+
+
+def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> dict[str, Any]:
+    from dlbox import catalog, settings
+    from dlbox.machine import Gpu, Machine, Os
+    from dlbox.plan import choose
+    from dlbox.plan.stack import Conflict
+
+    release = catalog.find_os(system)
+    if release is None:
+        known = ", ".join(row.name for row in catalog.os_releases())
+        raise click.BadParameter(f"{system!r} is not one of {known}.", param_hint="--os")
+    gpus = []
+    for name in names:
+        pci_id = catalog.find_card(name)
+        if pci_id is None:
+            models = {model.removeprefix("GeForce ").upper() for model in catalog.models().values()}
+            raise click.BadParameter(
+                f"No card is known as {name!r}.{settings.suggest(name.upper(), sorted(models))} "
+                "Any card can be given by its PCI id, such as 10de:2684.",
+                param_hint="--gpu",
+            )
+        row = catalog.capability_of(pci_id)
+        gpus.append(Gpu(None, pci_id, catalog.models().get(pci_id), compute_capability=row.cc if row else None))
+    family = release.name.rstrip("0123456789.")
+    try:
+        return choose(
+            Machine(Os(family, release.name.removeprefix(family)), tuple(gpus)), settings.load(data)
+        ).to_json()
+    except settings.SettingsError as error:
+        raise click.UsageError(str(error)) from None
+    except Conflict as conflict:
+        return conflict.to_json()

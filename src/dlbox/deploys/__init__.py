@@ -1,0 +1,17 @@
+"""
+The whole deploy, and each of its steps. All are configured by `dlbox_*` inventory keys.
+
+    from dlbox.deploys import dl_box
+
+    dl_box()
+"""
+
+from dlbox.deploys._cuda_repo import cuda_repo
+from dlbox.deploys._cudnn import cudnn
+from dlbox.deploys._dl_box import dl_box
+from dlbox.deploys._driver import driver
+from dlbox.deploys._frameworks import frameworks
+from dlbox.deploys._loader import loader
+from dlbox.deploys._toolkit import toolkit
+
+__all__ = ["cuda_repo", "cudnn", "dl_box", "driver", "frameworks", "loader", "toolkit"]

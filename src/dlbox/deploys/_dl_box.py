@@ -1,0 +1,67 @@
+"""The whole deploy."""
+
+from collections.abc import Iterable, Iterator
+from shlex import quote
+
+from pyinfra.api import deploy
+
+from dlbox import paths
+from dlbox.checks import blockers
+from dlbox.deploys import _cudnn, _packages, _toolkit
+from dlbox.deploys._converge import converge, refuse_on, require_space
+from dlbox.deploys._cuda_repo import cuda_repo
+from dlbox.deploys._driver import driver
+from dlbox.deploys._frameworks import frameworks
+from dlbox.deploys._loader import loader
+from dlbox.deploys._session import Session
+from dlbox.operations.shell import Change
+from dlbox.plan.stack import Stack
+
+
+@deploy("dl_box")
+def dl_box() -> None:
+    """Turn a workstation into a deep-learning machine, or confirm that it still is one."""
+    # pyinfra tells operations apart by their line numbers, so each step is called from a line of its own.
+    converge(name="Choose a stack", step=_check, log="plan")
+    cuda_repo(only_if_needed=True)
+    converge(name="Start the downloads", step=_fetch_ahead, log="downloads")
+    driver()
+    _toolkit.toolkit()
+    _cudnn.cudnn()
+    loader()
+    frameworks()
+
+
+def _check(session: Session, stack: Stack) -> Iterable[Change]:
+    """Everything that could refuse the host later is asked now, before anything is touched."""
+    refuse_on(blockers.driver_change(session.machine, stack))
+    require_space(session, stack, ["driver", "toolkit", "cudnn", "frameworks"])
+    _cudnn.require_archive(session, stack)
+    list(_packages.planned_sources(session, stack))
+    if not stack.adopted:
+        for reason in stack.reasons:
+            session.say(reason)
+    return ()
+
+
+def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:
+    """Download in the background while the driver compiles. Whatever fails here, its own step tries again."""
+    if not stack.driver.install:
+        return
+    debs = [_toolkit.transaction(stack, choice).download() for choice in stack.toolkits if choice.install]
+    wheels = [
+        session.uv.fetch(choice.requirements, choice.interpreter, choice.index)
+        for choice in stack.frameworks
+        if choice.requirements and choice.interpreter
+    ]
+    if stack.cudnn and stack.cudnn.source == "wheel" and not stack.cudnn.adopted:
+        wheels.append(session.uv.fetch([_cudnn.wheel(stack.cudnn)], "/usr/bin/python3"))
+    if wheels:
+        yield from _packages.require(session, stack, "python3-venv")
+    if debs or wheels:
+        yield from _packages.refresh(session, stack)
+        script = "".join(f"(set -e\n{part}\n)\n" for part in (*debs, *wheels))
+        yield Change(
+            "download the toolkit and the wheels in the background",
+            f"printf %s {quote(script)} | setsid nice sh -c 'eval \"$(cat)\"' >>{paths.LOGS}/downloads.log 2>&1 &",
+        )

@@ -1,0 +1,87 @@
+"""Install packages for a step: sources first, then a simulation, and only then the real thing."""
+
+from collections.abc import Callable, Iterator
+
+from dlbox import catalog, paths, versions
+from dlbox.deploys._repositories import Unreachable
+from dlbox.deploys._session import Session
+from dlbox.operations import apt, files
+from dlbox.operations.apt import Outcome, Transaction
+from dlbox.operations.shell import Change, HostError
+from dlbox.plan import apt_files
+from dlbox.plan.stack import Stack
+
+
+def sources(session: Session, stack: Stack, *, always_nvidia: bool = False) -> Iterator[Change]:
+    """The repositories that the stack comes from, and the pin that keeps NVIDIA's from taking over."""
+    for change in planned_sources(session, stack, always_nvidia):
+        session.lists_fresh = False
+        yield change
+
+
+def planned_sources(session: Session, stack: Stack, always_nvidia: bool = False) -> Iterator[Change]:
+    machine, settings = session.machine, session.settings
+    if stack.uses("distro", to_install=True) or paths.COMPONENTS in machine.files:
+        yield from files.put(machine, apt_files.components(machine))
+    if settings.cuda_repo is False:
+        yield from files.put(machine, {paths.REPO_SOURCE: None, paths.APT_PROXY: None})
+        return
+    required = always_nvidia or settings.cuda_repo or stack.uses("nvidia", to_install=True)
+    present = apt_files.cuda_entries(machine, settings)
+    if not (required or present or stack.uses("nvidia")):
+        return
+    try:
+        repository = session.repositories.cuda_files(machine)
+    except Unreachable as error:
+        if required:
+            raise
+        session.warn(f"{error} Nothing is needed from it now.")
+        repository = {}
+    if repository or present:
+        # The pin goes first, so that an automatic upgrade never sees the repository without it.
+        yield from files.put(machine, apt_files.repository_pin(stack.driver) | apt_files.proxy(machine, settings))
+        yield from files.put(machine, repository)
+
+
+def refresh(session: Session, stack: Stack) -> Iterator[Change]:
+    yield from sources(session, stack)
+    if not session.lists_fresh:
+        yield apt.UPDATE
+        session.lists_fresh = session.executing
+
+
+def install(
+    session: Session,
+    stack: Stack,
+    description: str,
+    transaction: Transaction,
+    objection: Callable[[Outcome], str | None] | None = None,
+    after: str = "",
+) -> Iterator[Change]:
+    yield from refresh(session, stack)
+    if session.machine.dpkg_interrupted:
+        yield apt.FINISH_DPKG
+    if session.executing:
+        outcome = transaction.simulate(session.shell)
+        if problem := objection(outcome) if objection else _disturbs(session, stack, outcome):
+            raise HostError(f"To {description}, apt would {problem}. No package was changed.")
+        if outcome.removals:
+            session.say(f"apt will remove {' '.join(outcome.removals)}")
+    yield transaction.change(description, after)
+
+
+def require(session: Session, stack: Stack, *packages: str) -> Iterator[Change]:
+    if missing := [name for name in packages if not session.machine.has(name)]:
+        yield from install(session, stack, f"install {' '.join(missing)}", Transaction("tools", missing))
+
+
+def _disturbs(session: Session, stack: Stack, outcome: Outcome) -> str | None:
+    """Outside the driver step, a transaction may remove only cuDNN, and must leave the driver as it is."""
+    if removed := [name for name in outcome.removals if "cudnn" not in name]:
+        return f"remove {' '.join(removed)}. Remove them yourself if they are not needed"
+    have = session.machine.driver.library
+    for name, version in outcome.installs.items():
+        is_library = catalog.is_driver_package(name) and versions.major(version) in range(300, 1000)
+        if have and is_library and (stack.driver.source == "unmanaged" or versions.upstream(version) != have):
+            return f"install {name} {version} over driver {have}. Choose a toolkit from NVIDIA's repository"
+    return None

@@ -1,0 +1,87 @@
+"""Look at a host's repositories, and at NVIDIA's, without changing anything."""
+
+from collections.abc import Callable
+
+from dlbox import catalog, paths
+from dlbox.facts import keys
+from dlbox.facts.base import clean
+from dlbox.facts.offers import download_probe, offers_probe, parse_offers
+from dlbox.machine import Machine
+from dlbox.operations.shell import HostError, Shell
+from dlbox.plan import apt_files
+from dlbox.plan.apt_files import Files
+from dlbox.plan.offers import Offers, from_packages
+from dlbox.settings import Settings
+
+
+class Unreachable(HostError):
+    pass
+
+
+class Repositories:
+    def __init__(self, shell: Shell, settings: Settings, warn: Callable[[str], None]) -> None:
+        self._shell = shell
+        self._settings = settings
+        self._warn = warn
+        self._download: bytes | None = None
+        self._offers: Offers | None = None
+
+    def cuda_files(self, machine: Machine) -> Files:
+        """The key and source files for NVIDIA's repository. The key is fetched only if the host lacks it."""
+        settings, key = self._settings, None
+        if not apt_files.working_entry(machine, settings):
+            key = keys.dearmor(apt_files.trusted_key(machine, settings) or self._fetch_key(machine))
+        return apt_files.cuda_repository(machine, settings, key)
+
+    def offers(self, machine: Machine) -> Offers:
+        if self._offers is None:
+            self._offers = self._ask(machine)
+        return self._offers
+
+    def _ask(self, machine: Machine) -> Offers:
+        settings, missing = self._settings, None
+        insisted = settings.cuda_repo or settings.cuda_mirror
+        cuda = apt_files.without_cuda_repository(machine, settings)
+        if settings.cuda_repo is False:
+            missing = "NVIDIA's repository is not used, since dlbox_cuda_repo is False."
+        else:
+            try:
+                cuda = self.cuda_files(machine)
+            except Unreachable as error:
+                if insisted:
+                    raise
+                missing = str(error)
+        probe = offers_probe(apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda)
+        packages, problems = parse_offers(self._shell.read(probe), probe)
+        for problem in problems:
+            files = {source.file for source in machine.sources if source.uri.partition("//")[2] in problem}
+            if files:
+                self._warn(
+                    f"apt has trouble with a source in {', '.join(sorted(files))}, which is left as it is: {problem}"
+                )
+        if not missing and not any(package.source == "nvidia" for package in packages):
+            cause = next(iter(problems), "it lists no packages")
+            missing = f"NVIDIA's repository, {apt_files.cuda_url(machine, settings)}, could not be used: {cause}"
+            if insisted:
+                raise Unreachable(missing)
+        return from_packages(machine, packages, missing)
+
+    def _fetch_key(self, machine: Machine) -> bytes:
+        release = catalog.os_release(machine.os.name)
+        url = f"{apt_files.cuda_url(machine, self._settings)}/{release and release.key}"
+        if self._download is None:
+            probe = download_probe(url, apt_files.proxy(machine, self._settings)[paths.APT_PROXY] or b"")
+            self._download = self._shell.read(probe).bytes(probe)
+        if not self._download or self._download.startswith(b"error "):
+            cause = clean(self._download).removeprefix("error ").strip() or "no answer"
+            raise Unreachable(
+                f"NVIDIA's repository cannot be reached at {url} ({cause}). See dlbox_cuda_mirror and dlbox_proxy."
+            )
+        found, wanted = keys.fingerprints(self._download), apt_files.fingerprint(machine, self._settings)
+        if found != (wanted,):
+            raise HostError(
+                f"The key at {url} has the fingerprint {' and '.join(found) or '(none: it is not a key)'}, "
+                f"not {wanted}. It is not trusted. If your mirror signs with its own key, "
+                "set dlbox_cuda_key_fingerprint."
+            )
+        return self._download

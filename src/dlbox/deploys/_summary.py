@@ -1,0 +1,53 @@
+"""The last thing that a deploy prints: each host's stack, and what it still needs."""
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from dlbox import paths, versions
+from dlbox.checks.pending import pending
+from dlbox.deploys._session import Session
+from dlbox.machine import Machine
+from dlbox.operations.shell import printable
+from dlbox.plan.stack import Stack
+
+
+def show(sessions: Iterable[Session]) -> None:
+    click.echo("--> Summary:", err=True)
+    for session in sorted(sessions, key=lambda session: session.host.name):
+        name = click.style(session.host.name, bold=True)
+        if session.failure:
+            click.echo(f"\n    {name}: {click.style(session.failure, fg='red')}", err=True)
+        elif session.last:
+            machine, stack = session.last
+            status = "changed" if session.changed else "not changed"
+            click.echo(f"\n    {name}: {status}", err=True)
+            rows = _rows(machine, stack) if stack else [("", session.why_left_alone)]
+            for label, text in rows:
+                click.echo(printable(f"      {label:12} {text}"), err=True)
+
+
+def _rows(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
+    def where(installed: object, place: str) -> str:
+        return place if installed else "not installed"
+
+    for gpu in machine.gpus:
+        yield "GPU", str(gpu) + ("" if gpu in machine.cards else f", left to {gpu.driver}")
+    driver = stack.driver
+    yield "Driver", f"{driver.version} {driver.flavour}, {where(not driver.install, driver.source)}"
+    for toolkit in stack.toolkits:
+        place = paths.CUDA if toolkit.path == machine.cuda.default else toolkit.path
+        yield "CUDA", f"{toolkit.version}, {where(not toolkit.install, place)}"
+    if stack.cudnn:
+        yield (
+            "cuDNN",
+            f"{versions.upstream(stack.cudnn.version)}, {where(stack.cudnn.adopted, stack.cudnn.source)}",
+        )
+    for framework in stack.frameworks:
+        activate = f". {paths.HOME}/{framework.name}/bin/activate"
+        yield (
+            framework.title,
+            f"{framework.version} on Python {framework.python}, {where(framework.adopted, f'use: {activate}')}",
+        )
+    for finding in pending(machine, stack):
+        yield "Still needed", str(finding)

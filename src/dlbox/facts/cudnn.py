@@ -1,0 +1,141 @@
+"""Every cuDNN on a host, in whichever layout it came."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from dlbox import paths, versions
+from dlbox.facts import loader, packages
+from dlbox.facts.base import Probe, ProbeFact, Readings
+from dlbox.machine import CudnnInstall, CudnnState, Package
+
+_SYSTEM_HEADERS = ("/usr/include/x86_64-linux-gnu", "/usr/include")
+_SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+
+FILES = Probe(
+    "cudnn",
+    rf"""
+set -- {" ".join(_SYSTEM_HEADERS)} {_SYSTEM_LIBRARIES} {paths.CUDNN}/*/include {paths.CUDNN}/*/lib
+if cd -P {paths.CUDA}; then printf 'default\t%s\n' "$PWD"; set -- "$@" "$PWD/include" "$PWD/lib64"; fi
+for folder in {paths.CUDA}-*; do [ -L "$folder" ] || set -- "$@" "$folder/include" "$folder/lib64"; done
+find -H "$@" -mindepth 1 -maxdepth 1 \( -name 'cudnn*.h' -o -name 'libcudnn*' \) -printf 'file\t%p\t%Y\t%l\n'
+find -H "$@" -maxdepth 1 \( -name 'cudnn_version*.h' -o -name cudnn.h -o -name 'cudnn_v[0-9]*.h' \) \
+    -exec grep -aHE '^#\s*define\s+CUDNN_(MAJOR|MINOR|PATCHLEVEL)\s+[0-9]' {{}} + | sed 's/\t/ /g; s/^/define\t/'
+""",
+)
+
+
+class Cudnn(ProbeFact[CudnnState]):
+    """
+    Every usable cuDNN, what of it lies in each toolkit, and the file that the loader resolves.
+
+    .. code:: python
+
+        cudnn = host.get_fact(Cudnn)
+        print(cudnn.header, cudnn.resolved)
+    """
+
+    probes = (FILES, packages.INSTALLED, loader.CACHE)
+
+    def parse(self, readings: Readings) -> CudnnState:
+        default, links, present = None, {}, set()
+        macros: dict[str, dict[str, str]] = {}
+        for kind, path, file_type, target in readings.rows(FILES, 4):
+            if kind == "default":
+                default = path
+            elif kind == "file":
+                links[path] = target
+                if file_type == "f":
+                    present.add(path)
+            elif define := re.fullmatch(r"(.*):#\s*define\s+CUDNN_(\w+)\s+(\d{1,6})\b.*", path, re.ASCII):
+                macros.setdefault(define[1], {})[define[2]] = define[3]
+        headers = {
+            path: "{MAJOR}.{MINOR}.{PATCHLEVEL}".format(**found)
+            for path, found in macros.items()
+            if found.keys() >= {"MAJOR", "MINOR", "PATCHLEVEL"}
+        }
+        placed: dict[str, dict[str, str]] = {}
+        for path, target in links.items():
+            root, folder, name = ["", "", *path.rsplit("/", 2)][-3:]
+            if root == default or root.startswith(paths.CUDA):
+                placed.setdefault(root, {})[f"{folder}/{name}"] = target
+
+        installs = [*_system(headers, present, packages.packages(readings)), *_unpacked(headers, present)]
+        for root in placed:
+            installs += _hand_placed(root, headers, present, links, installs)
+        header = _version_in(f"{default}/include", headers)
+        sonames = [entry.soname for entry in loader.libraries(readings) if entry.soname.startswith("libcudnn.so")]
+        soname = f"libcudnn.so.{versions.major(header)}" if header else next(iter(sonames), "")
+        return CudnnState(tuple(installs), placed, header, loader.resolve(readings, soname))
+
+
+def _version_in(folder: str, headers: Mapping[str, str]) -> str | None:
+    """The macros moved from cudnn.h to cudnn_version.h in cuDNN 8."""
+    return headers.get(f"{folder}/cudnn_version.h") or headers.get(f"{folder}/cudnn.h")
+
+
+def _layout(include: str, lib: str, version: str, present: set[str]) -> dict[str, str]:
+    """
+    Where each file belongs in a toolkit, or nothing if the install is incomplete. Targets are the
+    sonames and the _vN headers, which keep their names when a package is updated.
+    """
+    major = versions.major(version)
+    files = {}
+    for path in sorted(present):
+        folder, _, name = path.rpartition("/")
+        if folder == include and (header := re.fullmatch(rf"(cudnn[a-z_]*?)(_v{major})?\.h", name)):
+            # Where several major versions share a folder, the plain name may belong to another.
+            if header[2] or not any(other.startswith(f"{path[:-2]}_v") and other[-3].isdigit() for other in present):
+                files[f"include/{header[1]}.h"] = path
+        elif folder == lib and (library := re.fullmatch(rf"(libcudnn\w*\.so)\.{major}", name)):
+            # The wheel has no unversioned name, which the linker needs.
+            files[f"lib64/{name}"] = files[f"lib64/{library[1]}"] = path
+    return files if {"include/cudnn.h", "lib64/libcudnn.so"} <= files.keys() else {}
+
+
+def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[str, Package]) -> Iterator[CudnnInstall]:
+    seen = set()
+    for include in _SYSTEM_HEADERS:
+        for version in sorted({found for path, found in headers.items() if path.rpartition("/")[0] == include}):
+            major = versions.major(version)
+            files = _layout(include, _SYSTEM_LIBRARIES, version, present)
+            if not files or major in seen:
+                continue
+            seen.add(major)
+            deb = next((p for p in installed.values() if re.fullmatch(rf"libcudnn{major}(-cuda-\d+)?", p.name)), None)
+            if deb is None:
+                yield CudnnInstall(version, None, "manual", "/usr", files)
+            elif deb.configured and versions.matches(deb.version, version):
+                cuda = re.search(r"cuda-?(\d{1,2})", f"{deb.name} {deb.version}")
+                yield CudnnInstall(
+                    versions.upstream(deb.version), int(cuda[1]) if cuda else None, "nvidia", "/usr", files
+                )
+
+
+def _unpacked(headers: Mapping[str, str], present: set[str]) -> Iterator[CudnnInstall]:
+    for home in sorted({path.rsplit("/", 2)[0] for path in headers if path.startswith(f"{paths.CUDNN}/")}):
+        named = re.fullmatch(r"(wheel|archive)-(\d[\d.]*)-cuda(\d{1,2})", home.rpartition("/")[2], re.ASCII)
+        header = _version_in(f"{home}/include", headers)
+        if not named or not header or not (versions.matches(named[2], header) or versions.matches(header, named[2])):
+            continue
+        if files := _layout(f"{home}/include", f"{home}/lib", named[2], present):
+            yield CudnnInstall(named[2], int(named[3]), named[1], home, files)
+
+
+def _hand_placed(
+    root: str,
+    headers: Mapping[str, str],
+    present: set[str],
+    links: Mapping[str, str],
+    others: list[CudnnInstall],
+) -> list[CudnnInstall]:
+    """A cuDNN that someone copied or linked into a toolkit, if its headers and library agree."""
+    version = _version_in(f"{root}/include", headers)
+    if not version or not (files := _layout(f"{root}/include", f"{root}/lib64", version, present)):
+        return []
+    library = files["lib64/libcudnn.so"]
+    if any(links[library] in other.files.values() for other in others):
+        return []
+    full_names = re.findall(rf"^{re.escape(library)}[.\d]+$", "\n".join(present), re.MULTILINE)
+    if full_names and f"{root}/lib64/libcudnn.so.{version}" not in full_names:
+        return []
+    return [CudnnInstall(version, None, "manual", root, files)]

@@ -1,0 +1,151 @@
+"""The NVIDIA driver: in the kernel, on the disk and in the libraries."""
+
+import re
+
+from debian.debian_support import Version
+
+from dlbox import paths
+from dlbox.facts import loader
+from dlbox.facts.base import Probe, ProbeFact, Readings, known
+from dlbox.facts.smi import SMI, parse_smi
+from dlbox.machine import DriverState, Kernel, Module
+
+LOADED = Probe(
+    "driver",
+    r"""
+value=; read -r value </proc/sys/kernel/osrelease; printf 'kernel\t%s\n' "$value"
+value=; read -r value </proc/driver/nvidia/version; printf 'banner\t%s\n' "$value"
+for name in version taint; do
+    value=; read -r value </sys/module/nvidia/$name; printf '%s\t%s\n' $name "$value"
+done
+[ -e /usr/bin/nvidia-uninstall ] && echo runfile
+command -v mokutil >/dev/null && for key in /var/lib/dkms/mok.pub /var/lib/shim-signed/mok/MOK.der; do
+    [ -e $key ] && mokutil --test-key $key 2>&1 | grep -q 'is already enrolled' && echo enrolled
+done
+""",
+)
+# modules.dep names the file that modprobe would load. Debian calls it nvidia-current.
+KERNELS = Probe(
+    "kernels",
+    rf"""
+module_path() {{
+    sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
+}}
+module_info() {{ modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }}
+has_blacklist() {{
+    listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
+    case $listing in *{paths.BLACKLIST.lstrip("/")}*) echo yes ;; *) echo no ;; esac
+}}
+for image in /boot/vmlinuz-*; do
+    [ -f "$image" ] || continue
+    release=${{image#/boot/vmlinuz-}}
+    printf 'kernel\t%s\n' "$release"
+    [ -e "/lib/modules/$release/build/Makefile" ] && echo headers
+    module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
+    if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
+    if [ -e {paths.BLACKLIST} ] && [ -e "/boot/initrd.img-$release" ]; then
+        printf 'blacklist\t%s\n' "$(memo has_blacklist "/boot/initrd.img-$release")"
+    fi
+done
+""",
+)
+# From /proc, since NVML is down whenever the libraries and the module disagree. Every CUDA program holds
+# /dev/nvidia-uvm or a card; a desktop holds a card too, and is told apart by its name.
+USERS = Probe(
+    "gpu-users",
+    r"""
+find /proc/[0-9]*/fd -maxdepth 1 \( -lname '/dev/nvidia[0-9]*' -o -lname /dev/nvidia-uvm \) -printf '%h\n' |
+while read -r folder; do
+    folder=${folder%/fd}
+    read -r name <"$folder/comm" && printf '%s\t%s\n' "${folder#/proc/}" "$name"
+done
+""",
+)
+_SERVICES = re.compile(r"nvidia-(persiste|powerd|smi|settings).*|nv-(hosteng|fabricman).*|dcgm.*|nvtop|nvitop")
+_DESKTOP = re.compile(
+    r"Xorg|Xwayland|(gnome|mutter|gsd|gdm|xdg|kwin|plasma|sddm|lightdm|xfwm|cinnamon|firefox|chrom).*|code"
+)
+
+
+class Driver(ProbeFact[DriverState]):
+    """
+    The loaded, on-disk and library versions, and each installed kernel's module and headers.
+
+    .. code:: python
+
+        driver = host.get_fact(Driver)
+        reboot_pending = driver.loaded != driver.library
+    """
+
+    probes = (LOADED, KERNELS, USERS, loader.CACHE, SMI)
+
+    def parse(self, readings: Readings) -> DriverState:
+        now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
+        smi_version = parse_smi(readings.text(SMI)).driver
+        loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
+        kernels = _kernels(readings)
+        module = kernels[-1].module if kernels else None
+        library = loader.resolve(readings, "libcuda.so.1") or loader.resolve(readings, "libnvidia-ml.so.1")
+        return DriverState(
+            loaded=loaded,
+            loaded_flavour=_loaded_flavour(now.get("banner", ""), now.get("taint", "")) if loaded else None,
+            on_disk=module.version if module else None,
+            # nvidia-smi works only with libraries of the module's version, wherever they are.
+            library=smi_version or _version((library or "").rpartition(".so.")[2]),
+            runfile="runfile" in now,
+            running_kernel=known(now.get("kernel")),
+            kernels=kernels,
+            jobs=_jobs(readings),
+            dkms_key_enrolled="enrolled" in now,
+        )
+
+
+def _version(text: str | None) -> str | None:
+    found = re.search(r"(?<![\w.])\d{3}\.\d{2,3}(\.\d{2})?(?![\w.])", text or "", re.ASCII)
+    return found[0] if found else None
+
+
+def _loaded_flavour(banner: str, taint: str) -> str | None:
+    if "Kernel Module" in banner:
+        return "open" if "Open Kernel" in banner else "proprietary"
+    return ("proprietary" if "P" in taint else "open") if taint else None
+
+
+def _kernels(readings: Readings) -> tuple[Kernel, ...]:
+    blocks: list[dict[str, str]] = []
+    for name, value in readings.rows(KERNELS, 2):
+        if name == "kernel":
+            blocks.append({})
+        if blocks:
+            blocks[-1][name] = value
+    kernels = [
+        Kernel(
+            release=block["kernel"],
+            headers="headers" in block,
+            module=_module(block) if "module" in block else None,
+            initramfs_blacklist={"yes": True, "no": False}.get(block.get("blacklist", "")),
+        )
+        for block in blocks
+        if re.fullmatch(r"\d[A-Za-z0-9.+~_-]*", block["kernel"])
+        and not re.search(r"\.(old|bak|dpkg-\w+|signed)$", block["kernel"])
+    ]
+    return tuple(sorted(kernels, key=lambda kernel: Version(re.sub("[-_]", "+", kernel.release))))
+
+
+def _module(block: dict[str, str]) -> Module:
+    licence = known(block.get("license"))
+    return Module(
+        path=block["module"],
+        version=_version(block.get("version")),
+        flavour=("open" if "GPL" in licence else "proprietary") if licence else None,
+        signer=known(block.get("signer")),
+    )
+
+
+def _jobs(readings: Readings) -> tuple[str, ...]:
+    jobs = (
+        f"{known(name) or 'process'} ({pid})"
+        for pid, name in readings.rows(USERS, 2)
+        if pid.isdigit() and not _SERVICES.fullmatch(name) and not _DESKTOP.fullmatch(name)
+    )
+    return tuple(dict.fromkeys(jobs))

@@ -1,0 +1,30 @@
+"""The installed Debian packages that bear on the GPU stack."""
+
+from dlbox.facts.base import Probe, Readings
+from dlbox.machine import Package
+
+INSTALLED = Probe(
+    "packages",
+    r"""
+dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\n' |
+grep -E '^.[^nc]' |
+grep -E '^.[^i]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg\+\+|dkms|-venv\s|\sxz-utils'
+set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
+""",
+)
+
+
+def packages(readings: Readings) -> dict[str, Package]:
+    return {
+        name: Package(name, version, configured=_configured(status), from_nvidia="nvidia.com" in maintainer)
+        for status, arch, name, version, maintainer in readings.rows(INSTALLED, 5)
+        if arch in ("amd64", "all")
+    }
+
+
+def interrupted(readings: Readings) -> bool:
+    return any(not _configured(status) for status, *_ in readings.rows(INSTALLED, 5))
+
+
+def _configured(status: str) -> bool:
+    return status[1:].strip() == "i"

@@ -1,0 +1,40 @@
+"""PCIe links, hop by hop."""
+
+from dlbox.facts import pci
+from dlbox.facts.base import ProbeFact, Readings
+from dlbox.facts.bios import Bios
+from dlbox.facts.smi import SMI, parse_smi
+from dlbox.machine import Hop, PcieDevice
+
+
+class PcieLanes(ProbeFact[tuple[PcieDevice, ...]]):
+    """
+    Every GPU and NVMe drive, with the current and maximum link at each hop up to its root port.
+    An idle GPU lowers its link speed, so only the width means anything at rest.
+
+    .. code:: python
+
+        for device in host.get_fact(PcieLanes):
+            print(device.address, device.hops[0].width, "of", device.hops[0].max_width)
+    """
+
+    probes = (pci.SYSFS, pci.LSPCI, SMI, *Bios.probes)
+
+    def parse(self, readings: Readings) -> tuple[PcieDevice, ...]:
+        functions = pci.functions(readings)
+        driver_links = {link.address: link for link in parse_smi(readings.text(SMI)).links}
+        slots = {slot.address: slot.name for slot in Bios().parse(readings).slots or () if slot.in_use}
+        devices = {address: PcieDevice(address, "gpu", (link,)) for address, link in driver_links.items()}
+        for address, function in functions.items():
+            if not function.kind:
+                continue
+            hops = [function.link]
+            # In a virtual machine only the driver can see the real link.
+            if function.link == Hop(address):
+                hops = [driver_links.get(address, function.link)]
+            while function.parent in functions and len(hops) <= len(functions):
+                function = functions[function.parent]
+                hops.append(function.link)
+            slot = next((slots[hop.address] for hop in hops if hop.address in slots), None)
+            devices[address] = PcieDevice(address, functions[address].kind or "", tuple(hops), slot)
+        return tuple(devices[address] for address in sorted(devices))

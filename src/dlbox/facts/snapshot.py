@@ -1,0 +1,46 @@
+"""Everything about a host, in one command."""
+
+from dlbox.facts import keys, packages, system
+from dlbox.facts.base import ProbeFact, Readings
+from dlbox.facts.bios import Bios
+from dlbox.facts.cuda import Cuda
+from dlbox.facts.cudnn import Cudnn
+from dlbox.facts.driver import Driver
+from dlbox.facts.gpus import Gpus
+from dlbox.facts.pcie import PcieLanes
+from dlbox.facts.sources import parse_sources
+from dlbox.machine import Machine
+
+
+class Snapshot(ProbeFact[Machine]):
+    probes = (
+        *Gpus.probes,
+        *PcieLanes.probes,
+        *Driver.probes,
+        *Cuda.probes,
+        *Cudnn.probes,
+        system.OS,
+        system.FILES,
+        system.PYTHONS,
+        system.DISKS,
+    )
+
+    def parse(self, readings: Readings) -> Machine:
+        files = system.files(readings)
+        return Machine(
+            os=system.operating_system(readings),
+            gpus=Gpus().parse(readings),
+            firmware=Bios().parse(readings),
+            pcie=PcieLanes().parse(readings),
+            driver=Driver().parse(readings),
+            cuda=Cuda().parse(readings),
+            cudnn=Cudnn().parse(readings),
+            packages=packages.packages(readings),
+            dpkg_interrupted=packages.interrupted(readings),
+            sources=parse_sources(files),
+            keyrings={path: keys.fingerprints(file.content) for path, file in files.items() if "/keyrings/" in path},
+            files=files,
+            pythons=system.pythons(readings),
+            venvs=system.venvs(readings),
+            disks=system.disks(readings),
+        )

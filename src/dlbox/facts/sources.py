@@ -1,0 +1,45 @@
+"""Read apt's source lists without apt, which refuses to run at all when two entries conflict."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from debian.deb822 import Deb822
+
+from dlbox.facts.base import clean
+from dlbox.machine import AptSource, File
+
+_FILE = re.compile(r"/etc/apt/(sources\.list|sources\.list\.d/[\w.:-]+\.(list|sources))")
+_LINE = re.compile(r"\s*deb(?:-src)?\s+(?:\[([^]]*)\]\s*)?(\S+)\s+(\S+)(.*)")
+_DEB822_NAMES = {"arch": "architectures", "lang": "languages", "target": "targets"}
+_NOT_OPTIONS = ("types", "uris", "suites", "components", "enabled")
+
+
+def parse_sources(files: Mapping[str, File]) -> tuple[AptSource, ...]:
+    """Every enabled binary source, in the order that apt reads them."""
+    return tuple(
+        source
+        for path in sorted(files)
+        if _FILE.fullmatch(path)
+        for source in (_stanzas if path.endswith(".sources") else _lines)(path, clean(files[path].content))
+    )
+
+
+def _lines(path: str, text: str) -> Iterator[AptSource]:
+    for line in text.split("\n"):
+        found = _LINE.fullmatch(line.partition("#")[0])
+        if found and line.split()[0] == "deb":
+            pairs = (option.partition("=")[::2] for option in (found[1] or "").split())
+            options = {_DEB822_NAMES.get(name, name): value.replace(",", " ") for name, value in pairs}
+            yield AptSource(path, found[2].rstrip("/"), found[3], tuple(found[4].split()), options)
+
+
+def _stanzas(path: str, text: str) -> Iterator[AptSource]:
+    for stanza in Deb822.iter_paragraphs(text.split("\n"), use_apt_pkg=False):
+        fields = {name.lower(): str(value) for name, value in stanza.items()}
+        enabled = fields.get("enabled", "yes").strip().lower() not in ("no", "false", "off", "0", "disable")
+        if enabled and "deb" in fields.get("types", "").split():
+            options = {name: value for name, value in fields.items() if name not in _NOT_OPTIONS}
+            components = tuple(fields.get("components", "").split())
+            for uri in fields.get("uris", "").split():
+                for suite in fields.get("suites", "").split():
+                    yield AptSource(path, uri.rstrip("/"), suite, components, options)

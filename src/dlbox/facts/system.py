@@ -1,0 +1,88 @@
+"""The rest of a host: its OS, configuration files, Pythons, venvs and disks."""
+
+import io
+import re
+import tarfile
+
+from dlbox import paths
+from dlbox.facts.base import Probe, Readings, known
+from dlbox.machine import Disk, File, Os, Venv
+
+FRAMEWORKS = ("tensorflow", "torch")
+DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
+
+OS = Probe("os", 'echo "ARCH=$(dpkg --print-architecture)"; cat /etc/os-release')
+FILES = Probe(
+    "files",
+    f"""
+tar -chPf - --hard-dereference --no-recursion --ignore-failed-read /etc/apt/sources.list \\
+    /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/apt/preferences.d/* \\
+    /usr/share/keyrings/*cuda* /usr/share/keyrings/*nvidia* /etc/apt/keyrings/*cuda* /etc/apt/keyrings/*nvidia* \\
+    /etc/ld.so.conf.d/*.conf {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
+    {" ".join(map(paths.launcher, FRAMEWORKS))}
+""",
+)
+PYTHONS = Probe(
+    "pythons",
+    rf"""
+for python in /usr/local/bin/python3.* /usr/bin/python3.*; do [ -x "$python" ] && printf 'python\t%s\n' "$python"; done
+for name in {" ".join(FRAMEWORKS)}; do
+    cd -P {paths.HOME}/$name || continue
+    printf 'venv\t%s\t%s\t%s\n' $name "$PWD" "$(realpath -e bin/python)"
+    printf 'package\t%s\n' lib/python3*/site-packages/*.dist-info
+done
+""",
+)
+DISKS = Probe(
+    "disks",
+    f"""
+set --; for folder in {" ".join(DISK_FOLDERS)}; do [ -d $folder ] || folder=/; set -- "$@" $folder; done
+df -k --output=avail,target "$@"
+""",
+)
+
+
+def operating_system(readings: Readings) -> Os:
+    fields = dict(re.findall(r"""^\s*(\w+)=["']?([^"'\n#]*)""", readings.text(OS), re.MULTILINE))
+    name, version, arch = (known(fields.get(key)) for key in ("ID", "VERSION_ID", "ARCH"))
+    return Os((name or "unknown").lower(), version or "", arch or "unknown")
+
+
+def files(readings: Readings) -> dict[str, File]:
+    found = {}
+    try:
+        with tarfile.open(fileobj=io.BytesIO(readings.bytes(FILES)), mode="r:") as archive:
+            for member in archive:
+                if member.isfile() and (content := archive.extractfile(member)):
+                    found[member.name] = File(content.read(), member.mode)
+    except tarfile.TarError:
+        pass
+    return found
+
+
+def pythons(readings: Readings) -> dict[str, str]:
+    rows = ((_python_version(path), path) for kind, path in readings.rows(PYTHONS, 2) if kind == "python")
+    return {version: path for version, path in rows if version}
+
+
+def venvs(readings: Readings) -> dict[str, Venv]:
+    found = {}
+    for block in re.split(r"^venv\t", readings.text(PYTHONS), flags=re.MULTILINE)[1:]:
+        name, path, interpreter = [*block.partition("\n")[0].split("\t"), "", ""][:3]
+        rows = re.findall(r"^package\tlib/python([\d.]+)/site-packages/([\w.]+)-(\S+)\.dist-info$", block, re.M)
+        python = _python_version(interpreter)
+        packages = {package.lower().replace("_", "-"): version for _, package, version in rows}
+        found[name] = Venv(path, python if python in {row[0] for row in rows} else None, packages)
+    return found
+
+
+def disks(readings: Readings) -> dict[str, Disk]:
+    rows = re.findall(r"^\s*(\d{1,18}) (/.*)$", readings.text(DISKS), re.MULTILINE | re.ASCII)
+    if len(rows) != len(DISK_FOLDERS):
+        return {}
+    return {folder: Disk(mount, int(kib) * 1024 / 1e9) for folder, (kib, mount) in zip(DISK_FOLDERS, rows, strict=True)}
+
+
+def _python_version(path: str) -> str | None:
+    found = re.search(r"/python(3\.\d{1,2})$", path, re.ASCII)
+    return found[1] if found else None

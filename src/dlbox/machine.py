@@ -1,0 +1,264 @@
+"""What a host is, as frozen records. None always means unknown."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dlbox import versions
+
+# Drivers that keep a card for a virtual machine on purpose.
+PASSTHROUGH = ("vfio-pci", "pci-stub", "pciback")
+
+
+class Record:
+    def to_json(self) -> dict[str, Any]:
+        """pyinfra calls this to print a fact."""
+        values: dict[str, Any] = asdict(self)  # type: ignore[call-overload]
+        return values
+
+
+@dataclass(frozen=True)
+class Os(Record):
+    id: str
+    version: str
+    arch: str = "amd64"
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}{self.version}"
+
+
+@dataclass(frozen=True)
+class Gpu(Record):
+    address: str | None
+    pci_id: str | None
+    model: str | None = None
+    architecture: str | None = None
+    compute_capability: str | None = None
+    driver: str | None = None
+    memory_mib: int | None = None
+    uuid: str | None = None
+    vbios: str | None = None
+    power_limit_w: float | None = None
+
+    def __str__(self) -> str:
+        name = (self.model or f"card {self.pci_id or 'of unknown model'}").removeprefix("NVIDIA ")
+        name = name.removeprefix("GeForce ")
+        return f"{name} ({self.address.removeprefix('0000:')})" if self.address else name
+
+
+@dataclass(frozen=True)
+class Slot(Record):
+    name: str | None
+    type: str | None
+    width: int | None
+    in_use: bool | None
+    address: str | None
+
+
+@dataclass(frozen=True)
+class Firmware(Record):
+    vendor: str | None = None
+    version: str | None = None
+    date: str | None = None
+    board_vendor: str | None = None
+    board: str | None = None
+    product: str | None = None
+    secure_boot: bool | None = None
+    slots: tuple[Slot, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Hop(Record):
+    """One PCIe port's view of its link. Speeds are in GT/s."""
+
+    address: str
+    width: int | None = None
+    max_width: int | None = None
+    speed: float | None = None
+    max_speed: float | None = None
+
+
+@dataclass(frozen=True)
+class PcieDevice(Record):
+    """A GPU or NVMe drive. `hops` runs from the device itself up to its root port."""
+
+    address: str
+    kind: str
+    hops: tuple[Hop, ...]
+    slot: str | None = None
+
+
+@dataclass(frozen=True)
+class Module(Record):
+    path: str
+    version: str | None
+    flavour: str | None
+    signer: str | None
+
+
+@dataclass(frozen=True)
+class Kernel(Record):
+    release: str
+    headers: bool
+    module: Module | None
+    # Whether its initramfs holds dlbox's blacklist. None with no image, or no blacklist to look for.
+    initramfs_blacklist: bool | None = None
+
+
+@dataclass(frozen=True)
+class DriverState(Record):
+    loaded: str | None = None
+    loaded_flavour: str | None = None
+    on_disk: str | None = None
+    library: str | None = None
+    runfile: bool = False
+    running_kernel: str | None = None
+    kernels: tuple[Kernel, ...] = ()
+    # Processes that compute on a GPU, as "name (pid)".
+    jobs: tuple[str, ...] = ()
+    dkms_key_enrolled: bool = False
+
+    @property
+    def next_kernel(self) -> Kernel | None:
+        """The newest kernel, which the boot loader starts by default."""
+        return self.kernels[-1] if self.kernels else None
+
+
+@dataclass(frozen=True)
+class Library(Record):
+    """An entry of the loader's cache, and the file that it ends at. `file` is None if it dangles."""
+
+    soname: str
+    path: str
+    file: str | None
+
+
+@dataclass(frozen=True)
+class Toolkit(Record):
+    path: str
+    version: str
+    # "nvidia" and "distro" are packages. "manual" is a runfile or an unpacked archive.
+    source: str
+    # The compiler that nvcc is tied to, if it is not the system's default.
+    compiler: str | None = None
+
+
+@dataclass(frozen=True)
+class CudaState(Record):
+    # The folder that /usr/local/cuda ends at.
+    default: str | None = None
+    toolkits: tuple[Toolkit, ...] = ()
+    # Folders of links that dlbox laid out for a distribution's toolkit, and whether each is still whole.
+    facades: Mapping[str, bool] = field(default_factory=dict)
+    # The real files behind the main libraries in /usr/local/cuda/lib64.
+    libraries: tuple[str, ...] = ()
+    # In the loader's order: the first entry for a soname wins.
+    loader: tuple[Library, ...] = ()
+
+
+@dataclass(frozen=True)
+class CudnnInstall(Record):
+    version: str
+    cuda: int | None
+    # "nvidia" (debs), "wheel", "archive" or "manual".
+    source: str
+    home: str
+    # Where each of its files belongs in a toolkit, such as include/cudnn.h, and where that file is.
+    files: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class CudnnState(Record):
+    installs: tuple[CudnnInstall, ...] = ()
+    # cuDNN's files inside each toolkit folder, with their link targets. A plain file has "".
+    placed: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # The version in /usr/local/cuda/include, and the file that the loader gives for it.
+    header: str | None = None
+    resolved: str | None = None
+
+
+@dataclass(frozen=True)
+class Venv(Record):
+    path: str
+    # None once its interpreter is gone, or has become another Python.
+    python: str | None
+    packages: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Package(Record):
+    name: str
+    version: str
+    configured: bool = True
+    from_nvidia: bool = False
+
+
+@dataclass(frozen=True)
+class Offer(Record):
+    """A package version in one of the host's repositories. `source` is "distro" or "nvidia"."""
+
+    name: str
+    version: str
+    source: str
+    transitional: bool = False
+
+
+@dataclass(frozen=True)
+class AptSource(Record):
+    """One enabled repository line, or one URI and suite of a deb822 stanza."""
+
+    file: str
+    uri: str
+    suite: str
+    components: tuple[str, ...]
+    # Under their deb822 names, in lower case.
+    options: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    mode: int = 0o644
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Disk(Record):
+    mount: str
+    free_gb: float
+
+
+@dataclass(frozen=True)
+class Machine:
+    os: Os
+    gpus: tuple[Gpu, ...] = ()
+    firmware: Firmware = Firmware()
+    pcie: tuple[PcieDevice, ...] = ()
+    driver: DriverState = DriverState()
+    cuda: CudaState = field(default_factory=CudaState)
+    cudnn: CudnnState = field(default_factory=CudnnState)
+    # Only packages that bear on the GPU stack.
+    packages: Mapping[str, Package] = field(default_factory=dict)
+    dpkg_interrupted: bool = False
+    sources: tuple[AptSource, ...] = ()
+    # The primary key fingerprints in each keyring that NVIDIA's repository might use.
+    keyrings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    files: Mapping[str, File] = field(default_factory=dict)
+    # Interpreters by version, such as {"3.12": "/usr/bin/python3.12"}.
+    pythons: Mapping[str, str] = field(default_factory=dict)
+    venvs: Mapping[str, Venv] = field(default_factory=dict)
+    # The disk under each folder that dlbox writes to.
+    disks: Mapping[str, Disk] = field(default_factory=dict)
+
+    @property
+    def cards(self) -> tuple[Gpu, ...]:
+        """The GPUs that are this host's to use."""
+        return tuple(gpu for gpu in self.gpus if gpu.driver not in PASSTHROUGH)
+
+    def has(self, package: str, version: str | None = None) -> bool:
+        found = self.packages.get(package)
+        return bool(found and found.configured and versions.matches(found.version, version))

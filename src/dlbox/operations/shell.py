@@ -1,0 +1,164 @@
+"""Run scripts on a host as root: reads, and changes that are locked, logged and shown as they go."""
+
+import base64
+import json
+import re
+import shlex
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gevent
+from paramiko import SSHException
+from pyinfra import logger
+from pyinfra.api import Host, StringCommand
+from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS, pop_global_arguments
+from pyinfra.api.exceptions import FactProcessError
+
+from dlbox import paths
+from dlbox.facts import base
+from dlbox.facts.base import Probe, Readings
+
+RUN_ID = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
+PROGRESS_SECONDS = 20
+_CHANGE_LOG_FORMAT = 1
+_NOT_ROOT = "dlbox-not-root"
+_ERROR = re.compile(r"^E: |\berror\b[:!]|^ERROR|No space left|Error:", re.IGNORECASE)
+
+# `backup PATH` moves a file or folder that dlbox did not write out of the way. `keep PATH` copies it there.
+# `point LINK TARGET` sets a link in one step, and backs up anything but a link in its place.
+_PRELUDE = f"""\
+umask 022; cd /
+export LC_ALL=C.UTF-8 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+backup_folder() {{ mkdir -p -m 700 {paths.BACKUPS}; mkdir -p "{paths.BACKUPS}/{RUN_ID}${{1%/*}}"; }}
+backup() {{ backup_folder "$1"; mv --backup=numbered -T "$1" "{paths.BACKUPS}/{RUN_ID}$1"; }}
+keep() {{ backup_folder "$1"; cp -pL --backup=numbered "$1" "{paths.BACKUPS}/{RUN_ID}$1"; }}
+point() {{
+    if [ -e "$1" ] && [ ! -L "$1" ]; then backup "$1"; fi
+    ln -sfT "$2" "${{1%/*}}/.dlbox~"; mv -fT "${{1%/*}}/.dlbox~" "$1"
+}}
+"""
+
+
+class HostError(Exception):
+    """Work on one host cannot go on. The message says what was seen, and what to do."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """`script` runs under `set -e`. `before` runs first, on the controller: an upload, for example."""
+
+    description: str
+    script: str
+    before: Callable[[], object] | None = None
+
+
+def printable(text: str) -> str:
+    """Text from a host, with nothing in it that a terminal would act on."""
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+class Shell:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self._elevate = False
+
+    def arguments(self) -> dict[str, Any]:
+        """The connector arguments in force, such as `_env` and `_sudo_password`."""
+        current = dict(self.host.current_op_global_arguments or {})
+        given, _ = pop_global_arguments(self.host.state, self.host, current)
+        arguments = {key: value for key, value in given.items() if key in CONNECTOR_ARGUMENT_KEYS}
+        if self._elevate:
+            arguments |= {"_sudo": True, "_sudo_user": None}
+        return arguments
+
+    def run(self, script: str) -> tuple[bool, list[str]]:
+        """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
+        guarded = f'[ "$(id -u)" = 0 ] || {{ echo {_NOT_ROOT}; exit 0; }}\n{script}'
+        try:
+            ok, output = self.host.run_shell_command(
+                StringCommand('eval "$(cat)"'), **self.arguments() | {"_stdin": guarded, "_get_pty": False}
+            )
+        except (OSError, EOFError, SSHException) as error:
+            raise HostError(f"The connection failed ({error or type(error).__name__}). Run again.") from error
+        if _NOT_ROOT not in output.stdout_lines:
+            return ok, output.stdout_lines if ok else output.output_lines
+        if self._elevate:
+            raise HostError("dlbox needs root here. Log in as root, or as a user who may use sudo.")
+        self._elevate = True
+        return self.run(script)
+
+    def read(self, *probes: Probe) -> Readings:
+        ok, lines = self.run(base.script(probes))
+        if not ok:
+            said = printable(" ".join(line for line in lines if not line.startswith("dlbox:")))[-300:]
+            raise HostError(f"The host could not be read as root: {said or 'the connection was lost'}.")
+        try:
+            return base.decode(lines)
+        except FactProcessError as error:
+            raise HostError(str(error)) from None
+
+    def upload(self, source: str, target: str) -> None:
+        self.run(f"mkdir -p {shlex.quote(target.rpartition('/')[0])}")
+        try:
+            if not self.host.put_file(source, target, **self.arguments()):
+                raise OSError("the host refused it")
+        except (OSError, SSHException) as error:
+            raise HostError(f"Could not upload {source}: {error}.") from error
+
+    def apply(self, change: Change, step: str) -> None:
+        """
+        Output goes to a log on the host, so a dropped connection cannot interrupt dpkg. The lock makes
+        the next run wait for a change that is still going.
+        """
+        if change.before:
+            change.before()
+        log = f"{paths.LOGS}/{step}.log"
+        entry = json.dumps({"format": _CHANGE_LOG_FORMAT, "run": RUN_ID, "step": step, "change": change.description})
+        script = f"""{_PRELUDE}
+trap '' HUP PIPE
+mkdir -p {paths.LOGS}; exec 9>{paths.LOCK}; flock 9
+printf '\\n== %s %s\\n' "$(date -Is)" {shlex.quote(change.description)} >>{log}; start=$(wc -c <{log})
+(trap - PIPE; set -e
+{change.script}
+) >>{log} 2>&1 9>&-
+status=$?
+printf '%s, "time": "%s", "status": %s}}\\n' {shlex.quote(entry[:-1])} "$(date -uIs)" $status \\
+    >>{paths.LOGS}/changes.jsonl
+[ $status = 0 ] || {{ printf 'dlbox-log '; tail -c +$((start + 1)) {log} | tail -c 200000 | base64 -w0; echo; }}
+exit $status
+"""
+        ticker = gevent.spawn(self._show_progress, change, log)
+        try:
+            ok, lines = self.run(script)
+        finally:
+            ticker.kill()
+        if not ok:
+            raise HostError(f"Could not {change.description}:\n{_cause(lines)}\nThe whole log is {log}.")
+
+    def _show_progress(self, change: Change, log: str) -> None:
+        start = time.monotonic()
+        while True:
+            gevent.sleep(PROGRESS_SECONDS)
+            try:
+                last = self.read(probe := Probe("log", f"tail -c 2000 {log}")).text(probe).strip().rpartition("\n")[2]
+            except HostError:
+                return
+            minutes, seconds = divmod(int(time.monotonic() - start), 60)
+            self.host.log(f"  {minutes}:{seconds:02} {printable(last)[:110]}", logger.info)
+
+
+def _cause(output: list[str]) -> str:
+    """The first error in a log, which is usually the real one, and the log's end."""
+    encoded = next((line[10:] for line in output if line.startswith("dlbox-log ")), "")
+    try:
+        text = base.clean(base64.b64decode(encoded))
+    except ValueError:
+        text = ""
+    lines = [line for line in text.split("\n") if line.strip()] or [x for x in output if not x.startswith("dlbox-log")]
+    first = [line for line in lines[:-6] if _ERROR.search(line)][:1]
+    shown = [*first, *(["..."] if first else []), *lines[-6:]] or ["The connection was lost."]
+    return "\n".join(f"    {printable(line)[:300]}" for line in shown)

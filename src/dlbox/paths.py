@@ -1,0 +1,31 @@
+"""Where things are on a host. docs/hosts.md describes each of them."""
+
+CUDA = "/usr/local/cuda"
+HOME = "/opt/dlbox"
+CUDNN = f"{HOME}/cudnn"
+VENVS = f"{HOME}/venvs"
+CACHE = "/var/cache/dlbox"
+LOGS = "/var/log/dlbox"
+BACKUPS = "/var/backups/dlbox"
+LOCK = "/run/dlbox.lock"
+MEMO = "/run/dlbox-memo"
+
+BLACKLIST = "/etc/modprobe.d/dlbox-blacklist.conf"
+DRIVER_PIN = "/etc/apt/preferences.d/dlbox-driver"
+CUDNN_PIN = "/etc/apt/preferences.d/dlbox-cudnn"
+# apt takes the first pin that matches, so this name must sort before the two above.
+REPO_PIN = "/etc/apt/preferences.d/dlbox-cuda-repo"
+REPO_SOURCE = "/etc/apt/sources.list.d/dlbox-cuda.sources"
+# The same path as in NVIDIA's cuda-keyring package: two paths for one repository would stop apt.
+REPO_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
+COMPONENTS = "/etc/apt/sources.list.d/dlbox-components.sources"
+APT_PROXY = "/etc/apt/apt.conf.d/90dlbox-proxy"
+LOADER_CONF = "/etc/ld.so.conf.d/cuda.conf"
+PROFILE = "/etc/profile.d/dlbox-cuda.sh"
+
+# The first line of every text file that dlbox owns. Any other file is backed up before it is changed.
+MARK = "Written by dlbox. The next run undoes edits."
+
+
+def launcher(framework: str) -> str:
+    return f"/usr/local/bin/{framework}-python"

@@ -1,0 +1,136 @@
+"""From a machine and its settings, choose one stack that works. Nothing here touches a host."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from dlbox import catalog, versions
+from dlbox.machine import Machine
+from dlbox.plan import cudnn, driver, tensorflow, toolkit, torch
+from dlbox.plan.cards import Cards
+from dlbox.plan.offers import Offers, from_catalog
+from dlbox.plan.request import Request
+from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, Stack, ToolkitChoice
+from dlbox.plan.tensorflow import Candidate
+from dlbox.settings import Settings
+
+
+def choose(machine: Machine, settings: Settings, offers: Callable[[], Offers] | None = None) -> Stack:
+    """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
+    release = catalog.os_release(machine.os.name)
+    if release is None or machine.os.arch != "amd64":
+        supported = ", ".join(row.name for row in catalog.os_releases() if row.deployable)
+        raise Conflict(f"This is {machine.os.name} on {machine.os.arch}. dlbox deploys to {supported}, on amd64.")
+    request = Request(
+        machine,
+        settings,
+        release,
+        Cards(machine.cards, settings),
+        cache(offers or (lambda: from_catalog(release))),
+    )
+    for key, wanted in (("cuda", settings.cuda), *(("cuda_extra", extra) for extra in settings.cuda_extra)):
+        if wanted:
+            toolkit.check_version(request, key, wanted)
+    cudnn.check_settings(request)
+
+    search = _Search(request)
+    if settings.tensorflow is False:
+        found = next(search.stacks(None), None)
+    else:  # any stack with a wheel beats hours of compiling
+        groups = (tensorflow.candidates(request, origin) for origin in ("wheel", "source"))
+        found = next((stack for group in groups if group for stack in search.stacks(group)), None)
+    if found is None:
+        raise search.conflict
+    return found
+
+
+class _Search:
+    """Tries each part's options in order, backing up when a later part has none. Keeps the deepest conflict."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.conflict = Conflict("No stack fits.")
+        self._depth = -1
+
+    def _note(self, depth: int, conflict: Conflict) -> None:
+        if depth > self._depth:
+            self._depth, self.conflict = depth, conflict
+
+    def stacks(self, candidates: list[Candidate] | None) -> Iterator[Stack]:
+        try:
+            for chosen in driver.options(self.request):
+                yield from self._with_driver(chosen, candidates)
+        except Conflict as conflict:
+            self._note(0, conflict)
+
+    def _with_driver(self, chosen: DriverChoice, candidates: list[Candidate] | None) -> Iterator[Stack]:
+        request = self.request
+        try:
+            pytorch = torch.choose(request, chosen)
+            extras = tuple(next(toolkit.options(request, chosen, extra)) for extra in request.settings.cuda_extra)
+            favourite, exact = None, False
+            if candidates:
+                candidates = _passing(candidates, lambda one: tensorflow.driver_problem(request, one, chosen))
+                favourite = max(candidates[0].release.cuda, request.cards.first_cuda, key=versions.key)
+                exact = candidates[0].uses_system_cuda
+            for cuda in toolkit.options(request, chosen, request.settings.cuda, favourite, exact):
+                for library, framework in self._with_toolkit(cuda, candidates):
+                    others = tuple(extra for extra in extras if extra.version != cuda.version)
+                    yield _stack(request, chosen, cuda, others, library, framework, pytorch)
+        except Conflict as conflict:
+            self._note(1, conflict)
+
+    def _with_toolkit(
+        self, cuda: ToolkitChoice, candidates: list[Candidate] | None
+    ) -> Iterator[tuple[CudnnChoice | None, FrameworkChoice | None]]:
+        favourite = candidates[0].release.cudnn if candidates and candidates[0].uses_system_cuda else None
+        try:
+            for library in cudnn.options(self.request, cuda, favourite):
+                yield from self._with_cudnn(cuda, library, candidates)
+        except Conflict as conflict:
+            self._note(2, conflict)
+
+    def _with_cudnn(
+        self, cuda: ToolkitChoice, library: CudnnChoice | None, candidates: list[Candidate] | None
+    ) -> Iterator[tuple[CudnnChoice | None, FrameworkChoice | None]]:
+        try:
+            fitting = candidates and _passing(candidates, lambda one: tensorflow.system_problem(one, cuda, library))
+        except Conflict as conflict:
+            self._note(3, conflict)
+        else:
+            yield library, fitting[0].choice if fitting else None
+
+
+def _passing(candidates: list[Candidate], problem: Callable[[Candidate], str | None]) -> list[Candidate]:
+    if passing := [candidate for candidate in candidates if not problem(candidate)]:
+        return passing
+    raise Conflict(
+        f"TensorFlow {candidates[0].choice.version} does not fit: {problem(candidates[0])}. "
+        "Change dlbox_tensorflow, or set it to False."
+    )
+
+
+def _stack(
+    request: Request,
+    chosen: DriverChoice,
+    cuda: ToolkitChoice,
+    extras: tuple[ToolkitChoice, ...],
+    library: CudnnChoice | None,
+    framework: FrameworkChoice | None,
+    pytorch: FrameworkChoice | None,
+) -> Stack:
+    compiler, compiler_reason = toolkit.compiler_of(request, cuda)
+    reasons = [
+        f"Driver {chosen.version}, {chosen.flavour}: {chosen.reason}",
+        *(f"CUDA {one.version}: {one.reason}" for one in (cuda, *extras)),
+        f"Host compiler {compiler}: {compiler_reason}",
+        f"cuDNN {versions.series(library.version)}: {library.reason}" if library else "No cuDNN: dlbox_cudnn is False.",
+        *(f"{one.title} {one.version} on Python {one.python}: {one.reason}" for one in (framework, pytorch) if one),
+    ]
+    if (chosen.install or cuda.install) and (missing := request.offers().missing):
+        reasons.append(missing)
+    if not request.release.deployable:
+        reasons.append(
+            f"{request.release.name} is past its end of life: dlbox plans for it, but will not deploy to it."
+        )
+    capabilities = request.cards.capabilities
+    return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons))

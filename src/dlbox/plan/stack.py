@@ -1,0 +1,133 @@
+"""What a plan returns: one stack with its reasons, or a conflict."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dlbox import paths, versions
+from dlbox.machine import CudnnInstall
+
+
+class Conflict(Exception):
+    """No stack works. The message gives the cause and the way out."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": False, "reasons": [str(self)]}
+
+
+@dataclass(frozen=True)
+class DriverChoice:
+    version: str
+    flavour: str
+    # "distro", "nvidia", or "unmanaged" for a driver that no package owns.
+    source: str
+    # What to give apt. Empty when the installed driver is adopted.
+    install: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    signed: bool = False
+    reason: str = ""
+
+    @property
+    def branch(self) -> int:
+        return versions.major(self.version)
+
+
+@dataclass(frozen=True)
+class ToolkitChoice:
+    version: str
+    # "nvidia", "distro" or "manual".
+    source: str
+    install: tuple[str, ...] = ()
+    # Set only when the system's default g++ is too new for this nvcc.
+    compiler: str | None = None
+    adopted_path: str | None = None
+    reason: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.adopted_path or f"{paths.CUDA}-{self.version}"
+
+
+@dataclass(frozen=True)
+class CudnnChoice:
+    version: str
+    cuda: int | None
+    # "nvidia", "wheel", "archive" or "manual".
+    source: str
+    install: tuple[str, ...] = ()
+    # Whether apt must keep it at this version.
+    held: bool = False
+    adopted: CudnnInstall | None = None
+    reason: str = ""
+
+    @property
+    def home(self) -> str:
+        if self.adopted:
+            return self.adopted.home
+        return "/usr" if self.source == "nvidia" else f"{paths.CUDNN}/{self.source}-{self.version}-cuda{self.cuda}"
+
+
+@dataclass(frozen=True)
+class FrameworkChoice:
+    name: str
+    version: str
+    # "wheel" or "source".
+    origin: str
+    python: str
+    # None when the host lacks this Python and uv must fetch it.
+    interpreter: str | None = None
+    requirements: tuple[str, ...] = ()
+    index: str | None = None
+    adopted: bool = False
+    reason: str = ""
+
+    @property
+    def title(self) -> str:
+        return {"tensorflow": "TensorFlow", "torch": "PyTorch"}[self.name]
+
+
+@dataclass(frozen=True)
+class Stack:
+    capabilities: tuple[str, ...]
+    driver: DriverChoice
+    toolkit: ToolkitChoice
+    extra_toolkits: tuple[ToolkitChoice, ...]
+    compiler: str
+    cudnn: CudnnChoice | None
+    tensorflow: FrameworkChoice | None
+    torch: FrameworkChoice | None
+    reasons: tuple[str, ...]
+
+    @property
+    def toolkits(self) -> tuple[ToolkitChoice, ...]:
+        return (self.toolkit, *self.extra_toolkits)
+
+    @property
+    def frameworks(self) -> tuple[FrameworkChoice, ...]:
+        return tuple(filter(None, (self.tensorflow, self.torch)))
+
+    @property
+    def adopted(self) -> bool:
+        """Whether every part is installed already."""
+        packages = self.driver.install or any(toolkit.install for toolkit in self.toolkits)
+        return not packages and all(part.adopted for part in (self.cudnn, *self.frameworks) if part)
+
+    def uses(self, source: str, *, to_install: bool = False) -> bool:
+        parts = (self.driver, *self.toolkits, self.cudnn)
+        return any(part and part.source == source and (part.install or not to_install) for part in parts)
+
+    def to_json(self) -> dict[str, Any]:
+        def framework(choice: FrameworkChoice | None) -> dict[str, str] | None:
+            return {"version": choice.version, "from": choice.origin} if choice else None
+
+        return {
+            "ok": True,
+            "compute_capabilities": list(self.capabilities),
+            "driver": {"branch": self.driver.branch, "module": self.driver.flavour},
+            "driver_source": self.driver.source,
+            "cuda": self.toolkit.version,
+            "host_compiler": self.compiler,
+            "cudnn": versions.series(self.cudnn.version) if self.cudnn else None,
+            "tensorflow": framework(self.tensorflow),
+            "torch": framework(self.torch),
+            "reasons": list(self.reasons),
+        }

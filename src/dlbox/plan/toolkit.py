@@ -1,0 +1,161 @@
+"""Choose a CUDA toolkit, and the host compiler that its nvcc accepts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dlbox import catalog, paths, versions
+from dlbox.machine import Toolkit
+from dlbox.plan.request import SOURCES, Request, refuse_setting
+from dlbox.plan.stack import DriverChoice, ToolkitChoice
+
+
+def check_version(request: Request, key: str, wanted: str) -> None:
+    """Refuse a pinned version that no driver or repository could make work."""
+    known = [row.version for row in catalog.cuda_releases()]
+    named = [version for version in known if versions.matches(version, _series(wanted))]
+    if not named and versions.key(wanted) < versions.key(known[-1]):
+        nearest = min(known, key=lambda version: abs(float(version) - float(versions.series(wanted))))
+        raise refuse_setting(key, wanted, f"dlbox knows no such CUDA (the nearest is {nearest})")
+    problems = [request.cards.cuda_problem(version) for version in named or [wanted]]
+    if all(problems):
+        raise refuse_setting(key, f"CUDA {wanted}", str(problems[-1]))
+
+
+def options(
+    request: Request,
+    driver: DriverChoice,
+    wanted: str | None,
+    favourite: str | None = None,
+    exact: bool = False,
+) -> Iterator[ToolkitChoice]:
+    """
+    Toolkits that fit, best first. `favourite` is the version that TensorFlow was tested with: its major
+    version is preferred, and with `exact` the nearest release as well.
+    """
+    state = request.machine.cuda
+    present = sorted(
+        map(_adopt, state.toolkits),
+        key=lambda toolkit: (
+            toolkit.path == state.default,
+            toolkit.source != "distro",
+            versions.key(toolkit.version),
+        ),
+        reverse=True,
+    )
+    for toolkit in present:
+        if not _problem(request, driver, toolkit, wanted):
+            yield _with_compiler(request, toolkit)
+
+    offered = [o for o in request.offers().toolkits if versions.matches(o.version, _series(wanted))]
+    offered.sort(key=lambda offer: _rank(offer, driver, favourite, exact), reverse=True)
+    problems = [_problem(request, driver, offer, wanted) or _compiler_problem(request, offer) for offer in offered]
+    if all(problems):
+        seen = ", ".join(sorted({offer.version for offer in request.offers().toolkits}, key=versions.key))
+        why = f" Against {offered[0].version}: {problems[0]}." if offered else ""
+        raise request.none_offered(
+            f"No CUDA {wanted or 'toolkit'} on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}"
+        )
+    for offer, problem in zip(offered, problems, strict=True):
+        if not problem:
+            reason = _reason(request, driver, offer, wanted, favourite)
+            yield _with_compiler(request, replace(offer, reason=reason))
+
+
+def compiler_of(request: Request, toolkit: ToolkitChoice) -> tuple[str, str]:
+    """The host compiler that nvcc will use, and why."""
+    row, default = catalog.cuda_release(toolkit.version), request.release.gcc
+    if row and row.gcc < default:
+        compiler = (
+            toolkit.compiler
+            or f"g++-{max(gcc for gcc in [*request.release.compilers, 0] if gcc <= row.gcc) or row.gcc}"
+        )
+        return (
+            compiler,
+            f"CUDA {toolkit.version} accepts gcc {row.gcc} at most, and the default is {default}.",
+        )
+    return f"g++-{default}", "It is the system's default, and nvcc accepts it."
+
+
+def _series(wanted: str | None) -> str | None:
+    """Toolkit packages are named by major and minor version only."""
+    return ".".join(wanted.split(".")[:2]) if wanted else None
+
+
+def _adopt(toolkit: Toolkit) -> ToolkitChoice:
+    path = None if toolkit.path == "/usr" else toolkit.path
+    return ToolkitChoice(toolkit.version, toolkit.source, (), toolkit.compiler, path, "It is installed and fits.")
+
+
+def is_spread(toolkit: ToolkitChoice) -> bool:
+    """Whether it lies all over /usr, as a distribution's nvidia-cuda-toolkit does, and has no folder."""
+    return toolkit.install == ("nvidia-cuda-toolkit",) or not (toolkit.install or toolkit.adopted_path)
+
+
+def _problem(request: Request, driver: DriverChoice, toolkit: ToolkitChoice, wanted: str | None) -> str | None:
+    row, source = catalog.cuda_release(toolkit.version), request.settings.cuda_source
+    if not versions.matches(toolkit.version, _series(wanted)):
+        return f"the settings ask for {wanted}"
+    if source not in (None, toolkit.source):
+        return f"dlbox_cuda_source asks for {source}"
+    if problem := request.cards.cuda_problem(toolkit.version):
+        return problem
+    if row is None:
+        unasked = toolkit.install and not versions.matches(toolkit.version, wanted or "0")
+        return "dlbox does not know what it needs; set dlbox_cuda to install it anyway" if unasked else None
+    if driver.branch < row.oldest_driver:
+        return f"it needs driver {row.oldest_driver} or newer, not {driver.branch}"
+    if not is_spread(toolkit) and not versions.between(request.release.glibc, None, row.last_glibc):
+        return f"its nvcc cannot compile against glibc {request.release.glibc}"
+    return None
+
+
+def _older_compiler(request: Request, toolkit: ToolkitChoice) -> str | None:
+    """The g++ to tie nvcc to: None if it needs none, and "" if none can be had."""
+    row = catalog.cuda_release(toolkit.version)
+    if is_spread(toolkit) or not row or row.gcc >= request.release.gcc:
+        return None  # a distribution's nvcc finds its own
+    names = [f"g++-{gcc}" for gcc in range(row.gcc, 3, -1)]
+    if toolkit.compiler in names and request.machine.has(toolkit.compiler):
+        return toolkit.compiler
+    return next(filter(request.machine.has, names), None) or next(filter(request.offers().has, names), "")
+
+
+def _compiler_problem(request: Request, toolkit: ToolkitChoice) -> str | None:
+    return "no compiler old enough for its nvcc is on offer" if _older_compiler(request, toolkit) == "" else None
+
+
+def _with_compiler(request: Request, toolkit: ToolkitChoice) -> ToolkitChoice:
+    return replace(toolkit, compiler=_older_compiler(request, toolkit) or None)
+
+
+def _paired(toolkit: ToolkitChoice, driver: DriverChoice) -> bool:
+    row = catalog.cuda_release(toolkit.version)
+    return row is not None and row.driver <= driver.branch
+
+
+def _rank(toolkit: ToolkitChoice, driver: DriverChoice, favourite: str | None, exact: bool) -> tuple[object, ...]:
+    number, paired = float(toolkit.version), _paired(toolkit, driver)
+    return (
+        -abs(versions.major(toolkit.version) - versions.major(favourite or toolkit.version)),
+        -abs(number - float(favourite)) if exact and favourite else 0,
+        paired,
+        toolkit.source == "nvidia",
+        # Beyond what the driver was released with, the nearest toolkit is the safest.
+        number if paired else -number,
+    )
+
+
+def _reason(
+    request: Request, driver: DriverChoice, toolkit: ToolkitChoice, wanted: str | None, favourite: str | None
+) -> str:
+    same_major = favourite and versions.major(favourite) == versions.major(toolkit.version)
+    parts = [
+        "The settings ask for it"
+        if wanted
+        else f"It is the best fit from {SOURCES[toolkit.source]} for driver {driver.branch}",
+        request.cards.cuda_problem("99") or request.cards.cuda_problem("0"),
+        f"TensorFlow uses CUDA {versions.major(toolkit.version)}" if same_major and not wanted else None,
+        None if _paired(toolkit, driver) else "it is newer than the driver, which runs its native code but not its PTX",
+        f"dlbox lays it out under {paths.CUDA}" if is_spread(toolkit) else None,
+    ]
+    return "; ".join(filter(None, parts)) + "."

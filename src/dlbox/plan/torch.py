@@ -1,0 +1,75 @@
+"""Choose a PyTorch wheel. It brings its own CUDA and cuDNN, so only the cards and the driver matter."""
+
+import re
+from collections.abc import Sequence
+
+from dlbox import catalog, versions
+from dlbox.catalog import TorchRelease
+from dlbox.plan import python
+from dlbox.plan.request import Request, refuse_setting
+from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
+
+
+def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
+    wanted = request.settings.torch
+    if wanted is False:
+        return None
+    if installed := _installed(request, driver):
+        return installed
+    series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
+    releases = [row for row in catalog.torch_releases() if versions.matches(row.version, series)]
+    if not releases:
+        known = catalog.torch_releases()
+        raise refuse_setting("torch", wanted, f"dlbox knows only {known[-1].version} to {known[0].version}")
+    problems = []
+    for release in releases:
+        version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else release.version
+        for cuda, sass in release.builds.items():
+            problem = _problem(request, driver, cuda, sass) or python.problem(request, release.python)
+            if not problem:
+                return _wheel(request, release, version, cuda)
+            problems.append(f"Against {version} for CUDA {cuda}: {problem}.")
+    raise Conflict(f"No PyTorch wheel fits. {problems[0]} Change dlbox_torch, or remove it.")
+
+
+def _problem(request: Request, driver: DriverChoice, cuda: str, sass: Sequence[int]) -> str | None:
+    row = catalog.cuda_release(cuda)
+    too_old = row is not None and driver.branch < row.oldest_driver
+    return request.cards.code_problem(sass) or (f"it needs a newer driver than {driver.branch}" if too_old else None)
+
+
+def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> FrameworkChoice:
+    index = None
+    if cuda != next(iter(release.builds)) or request.settings.torch_mirror:
+        base = request.settings.torch_mirror or catalog.table("frameworks")["torch_index"]
+        index = f"{base}/cu{cuda.replace('.', '')}"
+    interpreter = python.choose(request, release.python)
+    assert interpreter
+    return FrameworkChoice(
+        "torch",
+        version,
+        "wheel",
+        *interpreter,
+        requirements=(f"torch=={version}", "numpy" if versions.between(version, "2.3", None) else "numpy<2"),
+        index=index,
+        reason=f"Its CUDA {cuda} wheel has code for every card and runs on this driver.",
+    )
+
+
+def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
+    venv, settings = request.machine.venvs.get("torch"), request.settings
+    version = venv.packages.get("torch") if venv else None
+    if not venv or not venv.python or not version:
+        return None
+    if not versions.matches(version, settings.torch) or not versions.matches(venv.python, settings.python):
+        return None
+    release = next(
+        (row for row in catalog.torch_releases() if versions.matches(version, versions.series(row.version))),
+        None,
+    )
+    if release:
+        tag = re.search(r"\+cu(\d+)(\d)$", version)
+        cuda = f"{tag[1]}.{tag[2]}" if tag else next(iter(release.builds))
+        if cuda in release.builds and _problem(request, driver, cuda, release.builds[cuda]):
+            return None
+    return FrameworkChoice("torch", version, "wheel", venv.python, adopted=True, reason="It is installed and fits.")

@@ -1,0 +1,42 @@
+"""Compare vendor versions while keeping their spelling: 550.163.01 must not become 550.163.1."""
+
+import re
+from functools import lru_cache
+
+from packaging.version import Version
+
+
+@lru_cache(maxsize=4096)
+def key(version: str) -> Version:
+    """Order by the leading dotted numbers, so that 2.14.1+cu126 and 6.1.0-47-amd64 compare too."""
+    return Version(upstream(version) or "0")
+
+
+def upstream(version: str) -> str:
+    """The vendor's part of a package version: 1:550.163.01-2 gives 550.163.01."""
+    found = re.match(r"(?:\d{1,9}:)?(\d{1,12}(?:\.\d{1,12})*)", version, re.ASCII)
+    return found[1] if found else ""
+
+
+def major(version: str) -> int:
+    return key(version).major
+
+
+def series(version: str) -> str:
+    """The first two numbers: 9.10.2.21 gives 9.10."""
+    return f"{key(version).major}.{key(version).minor}"
+
+
+def matches(version: str, wanted: str | bool | None) -> bool:
+    """Whether `version` is one of the releases that `wanted` names. Anything but a string names them all."""
+    if not isinstance(wanted, str):
+        return True
+    prefix = key(wanted).release
+    return (key(version).release + (0,) * len(prefix))[: len(prefix)] == prefix
+
+
+def between(version: str, first: str | None, last: str | None) -> bool:
+    """Both ends are inclusive and optional. A `last` of 9.10 takes in every 9.10.x."""
+    return (not first or key(version) >= key(first)) and (
+        not last or key(version) <= key(last) or matches(version, last)
+    )
