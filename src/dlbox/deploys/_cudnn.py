@@ -24,10 +24,6 @@ def cudnn() -> None:
     converge(name="Relocate cuDNN", step=_changes, log="cudnn")
 
 
-def wheel(choice: CudnnChoice) -> str:
-    return f"nvidia-cudnn-cu{choice.cuda}=={choice.version}"
-
-
 def require_archive(session: Session, stack: Stack) -> None:
     needed = stack.cudnn and stack.cudnn.source == "archive" and not stack.cudnn.adopted
     if needed and not _archive(session).is_file():
@@ -67,10 +63,11 @@ def _install(session: Session, stack: Stack, choice: CudnnChoice) -> Iterator[Ch
         transaction = Transaction("cudnn", choice.install, pins=apt_files.cudnn_pin(choice))
         yield from _packages.install(session, stack, description, transaction)
     elif choice.source == "wheel":
+        wheel = f"nvidia-cudnn-cu{choice.cuda}=={choice.version}"
         yield from _packages.require(session, stack, "python3-venv")
         yield Change(
             f"{description} from NVIDIA's wheel",
-            session.uv.unpack(wheel(choice), "nvidia/cudnn", choice.home),
+            session.uv.unpack(wheel, "nvidia/cudnn", choice.home),
         )
     else:
         archive, upload, staging = (

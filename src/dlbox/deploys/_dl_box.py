@@ -7,11 +7,10 @@ from pyinfra.api import deploy
 
 from dlbox import paths
 from dlbox.checks import blockers
-from dlbox.deploys import _cudnn, _packages, _toolkit
+from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit
 from dlbox.deploys._converge import converge, refuse_on, require_space
 from dlbox.deploys._cuda_repo import cuda_repo
 from dlbox.deploys._driver import driver
-from dlbox.deploys._frameworks import frameworks
 from dlbox.deploys._loader import loader
 from dlbox.deploys._session import Session
 from dlbox.operations.shell import Change
@@ -29,7 +28,7 @@ def dl_box() -> None:
     _toolkit.toolkit()
     _cudnn.cudnn()
     loader()
-    frameworks()
+    _frameworks.frameworks()
 
 
 def _check(session: Session, stack: Stack) -> Iterable[Change]:
@@ -45,23 +44,17 @@ def _check(session: Session, stack: Stack) -> Iterable[Change]:
 
 
 def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:
-    """Download in the background while the driver compiles. Whatever fails here, its own step tries again."""
+    """Use the network and any idle core while the driver compiles. Whatever fails here, its own step tries again."""
     if not stack.driver.install:
         return
     debs = [_toolkit.transaction(stack, choice).download() for choice in stack.toolkits if choice.install]
-    wheels = [
-        session.uv.fetch(choice.requirements, choice.interpreter, choice.index)
-        for choice in stack.frameworks
-        if choice.requirements and choice.interpreter
-    ]
-    if stack.cudnn and stack.cudnn.source == "wheel" and not stack.cudnn.adopted:
-        wheels.append(session.uv.fetch([_cudnn.wheel(stack.cudnn)], "/usr/bin/python3"))
+    wheels = [_frameworks.stage(session, choice) for choice in stack.frameworks if choice.requirements]
     if wheels:
         yield from _packages.require(session, stack, "python3-venv")
     if debs or wheels:
         yield from _packages.refresh(session, stack)
         script = "".join(f"(set -e\n{part}\n)\n" for part in (*debs, *wheels))
         yield Change(
-            "download the toolkit and the wheels in the background",
-            f"printf %s {quote(script)} | setsid nice sh -c 'eval \"$(cat)\"' >>{paths.LOGS}/downloads.log 2>&1 &",
+            "download the toolkit and prepare the venvs in the background",
+            f"printf %s {quote(script)} | setsid nice -n 15 sh -c 'eval \"$(cat)\"' >>{paths.LOGS}/downloads.log 2>&1 &",
         )

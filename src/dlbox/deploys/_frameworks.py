@@ -38,19 +38,20 @@ def _changes(session: Session, stack: Stack) -> Iterator[Change]:
             continue
         if not choice.adopted:
             yield from _packages.require(session, stack, "python3-venv")
-            yield _install(session, choice)
+            yield Change(
+                f"install {choice.title} {choice.version} on Python {choice.python}",
+                stage(session, choice) + session.uv.switch(choice.name),
+            )
         # Following the link first ties a job to this venv, even if a later run switches to another.
         launcher = owned(f'exec "$(readlink -f {paths.HOME}/{choice.name})/bin/python" "$@"\n')
         yield from files.put(session.machine, {paths.launcher(choice.name): b"#!/bin/sh\n" + launcher}, mode=0o755)
 
 
-def _install(session: Session, choice: FrameworkChoice) -> Change:
-    script = session.uv.venv(
-        name=choice.name,
+def stage(session: Session, choice: FrameworkChoice) -> str:
+    return session.uv.stage(
         label=f"{choice.name}-{choice.version}-py{choice.python}",
         python=choice.interpreter or choice.python,
         requirements=choice.requirements,
         index=choice.index,
         check=f'CUDA_VISIBLE_DEVICES= "$python" -c {quote(_PROOFS[choice.name])}',
     )
-    return Change(f"install {choice.title} {choice.version} on Python {choice.python}", script)

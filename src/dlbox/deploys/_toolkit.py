@@ -116,7 +116,8 @@ done
 cat >$new/bin/nvcc <<'END'
 #!/bin/sh
 # {paths.MARK}
-exec /usr/bin/nvcc "$@" -I{root}/include -L{root}/lib64
+# As system headers, since CUDA 12's clash with glibc 2.41 is an error anywhere else.
+exec /usr/bin/nvcc "$@" -isystem {root}/include -L{root}/lib64
 END
 chmod 755 $new/bin/nvcc
 if [ -e {root} ]; then backup {root}; fi

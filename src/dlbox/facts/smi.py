@@ -49,7 +49,7 @@ def _gpu(address: str, node: ElementTree.Element) -> Gpu:
         memory_mib=integer(_first(node, "fb_memory_usage/total")),
         uuid=_first(node, "uuid", "gpu_uuid"),
         vbios=_first(node, "vbios_version"),
-        power_limit_w=number(_first(node, "gpu_power_readings/current_power_limit", "power_readings/power_limit")),
+        power_limit_w=number(_first(node, "gpu_power_readings//current_power_limit", "power_readings/power_limit")),
     )
 
 

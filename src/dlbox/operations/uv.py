@@ -1,5 +1,6 @@
 """Install wheels on a host with uv, which is itself installed at a pinned checksum."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from shlex import join, quote
@@ -23,13 +24,14 @@ class Uv:
             variables |= dict.fromkeys(("http_proxy", "https_proxy"), self.proxy)
         exports = " ".join(f"{name}={quote(value)}" for name, value in variables.items())
         return f"""
+mkdir -p {paths.CACHE} {paths.HOME}
 export {exports} UV_HTTP_TIMEOUT=300 NO_COLOR=1
+[ "$(stat -c %m {paths.CACHE})" = "$(stat -c %m /opt)" ] || export UV_LINK_MODE=copy
 if [ -e /etc/ssl/certs/ca-certificates.crt ]; then
     export SSL_CERT_FILE="${{SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}}"
     export PIP_CERT="${{PIP_CERT:-$SSL_CERT_FILE}}"
 fi
 uv={paths.CACHE}/uv-{pinned["version"]}
-mkdir -p {paths.CACHE} {paths.HOME}
 (
     flock 8
     [ ! -x "$uv" ] || exit 0
@@ -38,14 +40,6 @@ mkdir -p {paths.CACHE} {paths.HOME}
     "$uv.new/bin/pip" install -q --no-cache-dir --disable-pip-version-check --only-binary :all: -r "$uv.new/pinned"
     mv "$uv.new/bin/uv" "$uv"; rm -rf "$uv.new"
 ) 8>"$uv.lock"
-"""
-
-    def fetch(self, requirements: Sequence[str], python: str, index: str | None = None) -> str:
-        """Fill the cache and install nothing."""
-        return f"""{self.setup()}
-target=$(mktemp -d)
-"$uv" pip install --link-mode symlink --target "$target" {_arguments(requirements, quote(python), index)} || true
-rm -rf "$target"
 """
 
     def unpack(self, requirement: str, inner: str, home: str) -> str:
@@ -58,25 +52,34 @@ chmod -R a+rX {staging}; mkdir -p {quote(home.rpartition("/")[0])}; rm -rf {quot
 mv -T {staging}/{quote(inner)} {quote(home)}
 """
 
-    def venv(
-        self, name: str, label: str, python: str, requirements: Sequence[str], index: str | None, check: str
-    ) -> str:
+    def stage(self, label: str, python: str, requirements: Sequence[str], index: str | None, check: str) -> str:
         """
-        Build a new venv, prove it with the shell in `check`, and only then point /opt/dlbox/NAME at it.
-        The old one stays as it is: a job may be running from it, and people may have added packages.
+        Build a new venv and prove it with the shell in `check`, unless that was done already. Nothing
+        uses it until `switch`, so this may run in the background.
         """
+        digest = hashlib.sha256(repr((label, python, list(requirements), index)).encode()).hexdigest()[:12]
         return f"""{self.setup()}
-mkdir -p {paths.VENVS}
-for marker in {paths.VENVS}/*/.unfinished; do [ ! -e "$marker" ] || rm -rf "${{marker%/*}}"; done
-venv=$(mktemp -d {paths.VENVS}/{quote(label)}-XXXX); chmod 755 "$venv"; touch "$venv/.unfinished"
-trap '[ ! -e "$venv/.unfinished" ] || rm -rf "$venv"' EXIT
-"$uv" venv --allow-existing --no-project --python {quote(python)} "$venv"
-"$uv" pip install --compile-bytecode {_arguments([*requirements, "pip"], '"$venv/bin/python"', index)}
-python=$venv/bin/python
-{check}
-rm "$venv/.unfinished"
-point {paths.HOME}/{quote(name)} "$venv"
+mkdir -p {paths.VENVS}; exec 7>{paths.VENVS}/.lock; flock 7
+staged={paths.VENVS}/.staged-{digest}
+if [ ! -x $staged/bin/python ]; then
+    for marker in {paths.VENVS}/*/.unfinished; do [ ! -e "$marker" ] || rm -rf "${{marker%/*}}"; done
+    venv=$(mktemp -d {paths.VENVS}/{quote(label)}-XXXX); chmod 755 "$venv"; touch "$venv/.unfinished"
+    trap '[ ! -e "$venv/.unfinished" ] || rm -rf "$venv"' EXIT
+    python=$venv/bin/python
+    "$uv" venv --allow-existing --no-project {"" if "/" in python else "--managed-python"} --python {quote(python)} "$venv"
+    "$uv" pip install --compile-bytecode {_arguments([*requirements, "pip"], '"$python"', index)}
+    {check}
+    ln -sfT "$venv" $staged; rm "$venv/.unfinished"
+fi
 """
+
+    @staticmethod
+    def switch(name: str) -> str:
+        """
+        After `stage`, point /opt/dlbox/NAME at the new venv. The old one stays as it is: a job may be
+        running from it, and people may have added packages.
+        """
+        return f'point {paths.HOME}/{quote(name)} "$(readlink $staged)"; rm $staged\n'
 
 
 def _arguments(requirements: Sequence[str], python: str, index: str | None) -> str:

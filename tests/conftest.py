@@ -1,0 +1,51 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("lab")
+
+from dlbox.sandbox import SandboxError, image  # noqa: E402
+from dlbox.sandbox.host import require_support  # noqa: E402
+from lab import ROOT, Lab  # noqa: E402
+from standins.mirror import Mirror  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def sandbox_state():
+    """Tests share the machine's images, but have hosts and downloads of their own."""
+    try:
+        require_support()
+    except SandboxError as error:
+        (pytest.fail if os.environ.get("DLBOX_REQUIRE_SANDBOX") else pytest.skip)(str(error))
+    image.state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+    state = image.state_dir() / f"tests-{os.getpid()}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DLBOX_SANDBOX_IMAGES", str(image.images_dir()))
+        patch.setenv("DLBOX_SANDBOX_DIR", str(state))
+        yield state
+    shutil.rmtree(state, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def mirror(tmp_path_factory):
+    server = Mirror(tmp_path_factory.mktemp("mirror"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def lab(sandbox_state, mirror, tmp_path):
+    hosts = Lab(tmp_path, mirror)
+    yield hosts
+    hosts.close()
+
+
+@pytest.fixture
+def captures():
+    """Real tool output from other people's machines, which is not part of this repository."""
+    folder = Path(os.environ.get("DLBOX_CAPTURES", ROOT.parent / "shared/captures"))
+    if not folder.is_dir():
+        pytest.skip("set DLBOX_CAPTURES to a folder of captured tool output")
+    return folder

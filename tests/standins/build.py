@@ -1,0 +1,127 @@
+"""Make tiny debs, wheels, shared libraries and kernel modules."""
+
+import io
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+
+class Link(str):
+    """As a file's content: a symbolic link to this target."""
+
+
+def _gcc(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out")
+        subprocess.run(["gcc", "-xc", "-", "-o", output, *flags], input=source.encode(), check=True)
+        return output.read_bytes()
+
+
+@cache
+def _library_template():
+    source = f'const char *standin_version(void) {{ return "{"V" * 40}"; }}'
+    return _gcc(source, "-shared", "-fPIC", "-s", f"-Wl,-soname,{'S' * 40}")
+
+
+def library(soname, version):
+    """A real shared library, whose standin_version() tells which copy the loader chose."""
+    patched = _library_template().replace(b"S" * 40, soname.encode().ljust(40, b"\0"))
+    return patched.replace(b"V" * 40, version.encode().ljust(40, b"\0"))
+
+
+def library_files(folder, name, major, version):
+    real = f"{name}.so.{version}"
+    return {f"{folder}/{real}": library(f"{name}.so.{major}", version), f"{folder}/{name}.so.{major}": Link(real)}
+
+
+@cache
+def module(version, flavour):
+    """An object file that the real depmod and modinfo accept."""
+    licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
+    info = f"version={version}\\0license={licence}\\0name=nvidia"
+    return _gcc(f'const char info[] __attribute__((section(".modinfo"))) = "{info}";', "-c")
+
+
+def tar(files, mode="w:gz"):
+    buffer = io.BytesIO()
+    folders = {str(parent) for name in files for parent in PurePosixPath(name.lstrip("/")).parents} - {"."}
+    prefix = "./" if all(name.startswith("/") for name in files) else ""
+    with tarfile.open(fileobj=buffer, mode=mode, format=tarfile.GNU_FORMAT) as archive:
+        for folder in sorted(folders):
+            entry = tarfile.TarInfo(prefix + folder)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+            archive.addfile(entry)
+        for name, content in files.items():
+            entry = tarfile.TarInfo(prefix + name.lstrip("/"))
+            if isinstance(content, Link):
+                entry.type, entry.linkname = tarfile.SYMTYPE, str(content)
+                archive.addfile(entry)
+            else:
+                data = content.encode() if isinstance(content, str) else content
+                entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
+                archive.addfile(entry, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+@dataclass
+class Deb:
+    name: str
+    version: str
+    files: dict = field(default_factory=dict)
+    depends: str = ""
+    provides: str = ""
+    conflicts: str = ""
+    postinst: str = ""
+    prerm: str = ""
+    component: str = "main"
+    description: str = "stand-in"
+    maintainer: str = "Stand-in <standin@example.org>"
+
+    def control(self):
+        fields = {
+            "Package": self.name,
+            "Version": self.version,
+            "Architecture": "amd64",
+            "Maintainer": self.maintainer,
+            "Depends": self.depends,
+            "Provides": self.provides,
+            "Conflicts": self.conflicts,
+            "Replaces": self.conflicts,
+            "Description": self.description,
+        }
+        return "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
+
+    def build(self):
+        control = {"/control": self.control()}
+        for name, script in (("postinst", self.postinst), ("prerm", self.prerm)):
+            if script:
+                control[f"/{name}"] = f"#!/bin/sh\nset -e\n{script}\n"
+        if any(".so" in name for name in self.files):
+            control["/triggers"] = "activate-noawait ldconfig\n"
+        members = {"debian-binary": b"2.0\n", "control.tar.gz": tar(control), "data.tar.gz": tar(self.files)}
+        return b"!<arch>\n" + b"".join(
+            f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
+            for name, data in members.items()
+        )
+
+
+def wheel(name, version, files, requires=(), extras=()):
+    """The wheel's file name and content."""
+    stem = f"{name.replace('-', '_')}-{version}"
+    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
+    metadata += [*(f"Provides-Extra: {extra}" for extra in extras), *(f"Requires-Dist: {one}" for one in requires)]
+    contents = {
+        **files,
+        f"{stem}.dist-info/METADATA": "\n".join(metadata) + "\n",
+        f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    contents[f"{stem}.dist-info/RECORD"] = "".join(f"{path},,\n" for path in [*contents, f"{stem}.dist-info/RECORD"])
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in contents.items():
+            archive.writestr(path, content)
+    return f"{stem}-py3-none-any.whl", buffer.getvalue()

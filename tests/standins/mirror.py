@@ -1,0 +1,115 @@
+"""A loopback web server that holds signed apt archives and a wheel index. It also acts as a proxy to itself."""
+
+import hashlib
+import subprocess
+import sys
+import tempfile
+import threading
+from email.utils import formatdate
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from dlbox import catalog
+from standins import packages
+
+
+class Key:
+    def __init__(self):
+        # A short path: gpg's socket lives in it.
+        self._home = tempfile.TemporaryDirectory(prefix="gpg", ignore_cleanup_errors=True)
+        self._gpg("--passphrase", "", "--quick-generate-key", "Stand-in <key@example.org>", "rsa2048", "sign", "never")
+        listing = self._gpg("--with-colons", "--list-keys").decode().splitlines()
+        self.fingerprint = next(line.split(":")[9] for line in listing if line.startswith("fpr"))
+        self.binary, self.armoured = self._gpg("--export"), self._gpg("--export", "--armor")
+
+    def _gpg(self, *arguments, text=None):
+        command = ["gpg", "--homedir", self._home.name, "--batch", *arguments]
+        return subprocess.run(command, input=text, capture_output=True, check=True).stdout
+
+    def sign(self, text):
+        return self._gpg("--digest-algo", "SHA256", "--clearsign", text=text.encode())
+
+    def close(self):
+        subprocess.run(["gpgconf", "--homedir", self._home.name, "--kill", "all"], check=False)
+        self._home.cleanup()
+
+
+class Mirror:
+    def __init__(self, root):
+        self.root, self.requests = root, []
+        self.distro_key, self.nvidia_key = Key(), Key()
+        mirror = self
+
+        class Handler(SimpleHTTPRequestHandler):
+            def __init__(self, *arguments):
+                super().__init__(*arguments, directory=root)
+
+            def send_head(self):
+                mirror.requests.append(self.path)
+                self.path = urlsplit(self.path).path
+                del self.headers["If-Modified-Since"]
+                return super().send_head()
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+        self.archive("ubuntu", "noble", packages.ubuntu())
+        self.archive("debian", "trixie", packages.debian())
+        self.flat("cuda/ubuntu2404/x86_64", "3bf863cc.pub", packages.nvidia_ubuntu())
+        self.flat("cuda/debian13/x86_64", "8793F200.pub", packages.nvidia_debian())
+        self.index("simple", packages.wheels())
+        self.index("torch/cu126", [packages.framework_wheel("torch", "2.14.1+cu126")])
+        # The installer itself is real, and is checked against the catalog's checksum.
+        uv = f"uv=={catalog.table('frameworks')['uv']['version']}"
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", root / "simple/uv", uv]
+        subprocess.run(download, check=True, capture_output=True)
+
+    def close(self):
+        self._server.shutdown()
+        self.distro_key.close()
+        self.nvidia_key.close()
+
+    def put(self, path, content):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(content)
+
+    def index(self, path, wheels):
+        for name, content in wheels:
+            self.put(f"{path}/{name.partition('-')[0].replace('_', '-')}/{name}", content)
+
+    def archive(self, path, suite, debs):
+        """A distribution's archive, with suites and components."""
+        family = Path(path).name
+        lists = {
+            f"{component}/binary-amd64/Packages": self._pool(path, [deb for deb in debs if deb.component == component])
+            for component in ("main", *catalog.table("systems")["components"][family])
+        }
+        header = f"Origin: {family.title()}\nLabel: {family.title()}\nSuite: {suite}\nCodename: {suite}\n"
+        self._release(f"{path}/dists/{suite}", header, lists, self.distro_key)
+
+    def flat(self, path, key_name, debs):
+        """NVIDIA's layout: everything in one folder."""
+        self.put(f"{path}/{key_name}", self.nvidia_key.armoured)
+        lists = {"Packages": self._pool(path, debs)}
+        self._release(path, "Origin: NVIDIA\nLabel: NVIDIA CUDA\n", lists, self.nvidia_key)
+
+    def _pool(self, path, debs):
+        stanzas = []
+        for deb in debs:
+            name, content = f"pool/{deb.name}_{deb.version.rpartition(':')[2]}_amd64.deb", deb.build()
+            self.put(f"{path}/{name}", content)
+            digest = hashlib.sha256(content).hexdigest()
+            stanzas.append(f"{deb.control()}Filename: {name}\nSize: {len(content)}\nSHA256: {digest}\n\n")
+        return "".join(stanzas).encode()
+
+    def _release(self, path, header, lists, key):
+        text = f"{header}Date: {formatdate(usegmt=True)}\nSHA256:\n"
+        for name, content in lists.items():
+            self.put(f"{path}/{name}", content)
+            text += f" {hashlib.sha256(content).hexdigest()} {len(content)} {name}\n"
+        self.put(f"{path}/InRelease", key.sign(text))

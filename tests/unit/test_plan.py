@@ -1,0 +1,136 @@
+"""The plan, through `dlbox plan` with no host."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dlbox import catalog, versions
+from dlbox.cli import main
+
+
+def invoke(cards, *flags):
+    arguments = [part for card in cards for part in ("--gpu", card)]
+    return CliRunner().invoke(main, ["plan", *arguments, *flags, "--json"], catch_exceptions=False)
+
+
+def plan(cards, system="ubuntu24.04", *flags):
+    result = invoke(cards, "--os", system, *flags)
+    answer = json.loads(result.stdout)
+    assert result.exit_code == (0 if answer["ok"] else 1) and answer["reasons"]
+    return answer
+
+
+def brief(answer):
+    driver, framework = answer["driver"], answer["tensorflow"]
+    return f"{driver['branch']} {driver['module']} {answer['cuda']} {answer['cudnn']} {' '.join(framework.values())}"
+
+
+@pytest.mark.parametrize(
+    ("cards", "system", "flags", "expected"),
+    [
+        (["10de:1b06", "Titan V"], "ubuntu24.04", "", "580 proprietary 12.9 9.10 2.22.0 wheel"),
+        (["GTX 1080"], "debian13", "", "550 proprietary 12.4 9.10 2.22.0 wheel"),
+        (["GTX 1080"], "ubuntu26.04", "", "580 proprietary 12.4 9.10 2.22.0 wheel"),
+        (["RTX 4090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.22.0 wheel"),
+        (["RTX 4090"], "debian13", "--cuda 13", "620 open 13.5 9.29 2.22.0 wheel"),
+        (["RTX 4090"], "ubuntu22.04", "--tensorflow 2.10", "595 open 11.8 8.9 2.10.1 wheel"),
+        (["RTX 5090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.22.0 source"),
+        (["RTX 5090"], "debian13", "", "620 open 13.5 9.29 2.22.0 source"),
+        (["GTX 970"], "ubuntu22.04", "", "580 proprietary 12.9 9.10 2.16.2 wheel"),
+        (["K80"], "ubuntu22.04", "", "470 proprietary 11.7 8.7 2.14.1 wheel"),
+        (["GTX 970"], "ubuntu14.04", "--cuda 7.5 --tensorflow 0.8", "384 proprietary 7.5 4.0 0.8.0 wheel"),
+        (["GTX 1080"], "ubuntu14.04", "--tensorflow 0.8", "384 proprietary 8.0 5.1 0.8.0 source"),
+        (["Titan V", "GTX 1060"], "ubuntu16.04", "--tensorflow 1.4.1", "384 proprietary 9.0 7.6 1.4.1 source"),
+    ],
+)
+def test_stacks(cards, system, flags, expected):
+    assert brief(plan(cards, system, *flags.split())) == expected
+
+
+@pytest.mark.parametrize(
+    ("cards", "system", "flags", "said"),
+    [
+        (["GTX 1080 Ti", "RTX 5090"], "noble", "", "needs the proprietary module, and the RTX 5090 needs the open"),
+        (["K80", "RTX 4090"], "noble", "", "needs driver 470 or older"),
+        (["Titan V"], "noble", "--cuda 13.0", "CUDA 12.9 is the last that can target the TITAN V"),
+        (["Titan V"], "noble", "--cudnn 9.14", "cuDNN 9.10 is the last with code for the TITAN V"),
+        (["Titan V"], "noble", "--data dlbox_driver=595", "580 is the last driver branch"),
+        (["Titan V"], "noble", "--torch 2.16", "no code for the TITAN V"),
+        (["RTX 5090"], "noble", "--cuda 12.6", "needs CUDA 12.8 or newer"),
+        (["RTX 5090"], "noble", "--data dlbox_driver_module=proprietary", "needs the open module"),
+        (["RTX 4090"], "noble", "--cuda 12.7", "no such CUDA (the nearest is 12."),
+        (["RTX 4090"], "noble", "--cuda 13.0 --cudnn 9.3", "No cuDNN 9.3 on offer fits CUDA 13.0"),
+        (["RTX 4090"], "noble", "--tensorflow 2.15 --data dlbox_python=3.12", "needs Python 3.9 to 3.11"),
+        (["K80"], "debian13", "", "No driver on offer for debian13"),
+        (["10de:3340"], "noble", "", 'dlbox_compute_capabilities = {"10de:3340": "X.Y"}'),
+    ],
+)
+def test_conflicts(cards, system, flags, said):
+    answer = plan(cards, system, *flags.split())
+    assert not answer["ok"] and said in answer["reasons"][0]
+
+
+def test_pytorch_follows_the_cards_and_the_driver():
+    assert plan(["GTX 1080"], "noble", "--torch")["torch"] == {"version": "2.14.1", "from": "wheel"}
+    assert plan(["RTX 5090"], "noble", "--torch")["torch"]["version"] == "2.16.0"
+    assert "Its CUDA 12.6 wheel" in plan(["RTX 4090"], "debian13", "--torch")["reasons"][-1]
+
+
+def test_the_host_compiler_is_one_that_nvcc_accepts():
+    assert plan(["RTX 4090"], "debian13")["host_compiler"] == "g++-13"
+    assert plan(["RTX 4090"], "noble")["host_compiler"] == "g++-13"
+
+
+def test_a_setting_supplies_an_unknown_card():
+    answer = plan(["10de:3340"], "noble", "--data", 'dlbox_compute_capabilities={"10de:3340": "12.0"}')
+    assert (answer["compute_capabilities"], answer["driver"]["module"]) == (["12.0"], "open")
+
+
+def test_names_in_any_spelling():
+    expected = plan(["10de:2684"])
+    for card in ("rtx4090", "GeForce RTX 4090", "NVIDIA GeForce RTX 4090", "4090", "10DE:2684"):
+        for system in ("Ubuntu 24.04", "ubuntu2404", "noble", "Ubuntu 24.04.3 LTS"):
+            assert plan([card], system) == expected
+    assert plan(["4090"], "Debian GNU/Linux 12 (bookworm)") == plan(["4090"], "debian12")
+
+
+def test_bad_usage_exits_2():
+    for cards, flags, said in (
+        (["RTX 4099"], [], "Did you mean RTX 4090?"),
+        (["4090"], ["--os", "fedora"], "is not one of"),
+        (["4090"], ["--cuda", "latest"], "must be a version"),
+        ([], [], "either an INVENTORY"),
+    ):
+        result = invoke(cards, *flags)
+        assert (result.exit_code, result.stdout) == (2, "") and said in result.stderr
+
+
+@settings(derandomize=True, max_examples=250, deadline=None)
+@given(
+    cards=st.lists(st.sampled_from(sorted(catalog.models())), min_size=1, max_size=2),
+    system=st.sampled_from([row.name for row in catalog.os_releases()]),
+    cuda=st.none() | st.sampled_from([row.version for row in catalog.cuda_releases()]),
+    framework=st.none() | st.sampled_from([row.version for row in catalog.tensorflow_releases()]),
+)
+def test_whatever_it_returns_meets_every_constraint(cards, system, cuda, framework):
+    flags = [*(["--cuda", cuda] if cuda else []), *(["--tensorflow", framework] if framework else [])]
+    answer = plan(cards, system, *flags)
+    if not answer["ok"]:
+        return
+    branch, library = answer["driver"]["branch"], catalog.cudnn_range(answer["cudnn"])
+    toolkit = catalog.cuda_release(answer["cuda"])
+    assert cuda in (None, answer["cuda"]) and framework in (None, answer["tensorflow"]["version"])
+    assert branch >= toolkit.oldest_driver
+    assert int(answer["host_compiler"][4:]) <= toolkit.gcc
+    assert versions.between(answer["cuda"], library.first_cuda, library.last_cuda)
+    release = next(row for row in catalog.tensorflow_releases() if row.version == answer["tensorflow"]["version"])
+    for card in map(catalog.capability_of, cards):
+        assert card.first_driver <= branch <= (card.last_driver or branch)
+        assert answer["driver"]["module"] in card.modules
+        assert versions.between(answer["cuda"], card.first_cuda, card.last_cuda)
+        assert versions.between(card.cc, library.first_cc, library.last_cc)
+        if answer["tensorflow"]["from"] == "wheel":
+            assert any(0 <= float(card.cc) - sm / 10 < 1 and sm // 10 == int(float(card.cc)) for sm in release.sass)
