@@ -54,7 +54,8 @@ def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:
     if debs or wheels:
         yield from _packages.refresh(session, stack)
         script = "".join(f"(set -e\n{part}\n)\n" for part in (*debs, *wheels))
+        log = f"{paths.LOGS}/downloads.log"
         yield Change(
             "download the toolkit and prepare the venvs in the background",
-            f"printf %s {quote(script)} | setsid nice -n 15 sh -c 'eval \"$(cat)\"' >>{paths.LOGS}/downloads.log 2>&1 &",
+            f"printf %s {quote(script)} | setsid nice -n 15 sh -c 'eval \"$(cat)\"' >>{log} 2>&1 &",
         )

@@ -58,6 +58,7 @@ mv -T {staging}/{quote(inner)} {quote(home)}
         uses it until `switch`, so this may run in the background.
         """
         digest = hashlib.sha256(repr((label, python, list(requirements), index)).encode()).hexdigest()[:12]
+        managed = "" if "/" in python else "--managed-python"
         return f"""{self.setup()}
 mkdir -p {paths.VENVS}; exec 7>{paths.VENVS}/.lock; flock 7
 staged={paths.VENVS}/.staged-{digest}
@@ -66,7 +67,7 @@ if [ ! -x $staged/bin/python ]; then
     venv=$(mktemp -d {paths.VENVS}/{quote(label)}-XXXX); chmod 755 "$venv"; touch "$venv/.unfinished"
     trap '[ ! -e "$venv/.unfinished" ] || rm -rf "$venv"' EXIT
     python=$venv/bin/python
-    "$uv" venv --allow-existing --no-project {"" if "/" in python else "--managed-python"} --python {quote(python)} "$venv"
+    "$uv" venv --allow-existing --no-project {managed} --python {quote(python)} "$venv"
     "$uv" pip install --compile-bytecode {_arguments([*requirements, "pip"], '"$python"', index)}
     {check}
     ln -sfT "$venv" $staged; rm "$venv/.unfinished"
