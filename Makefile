@@ -4,7 +4,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
 
 SANDBOX_PACKAGES := mmdebstrap debian-archive-keyring openssh-client
-TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git
+TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git procps
 
 # Only the sandbox needs root and system packages on this machine. Real hosts need neither.
 USES_SANDBOX := $(findstring @sandbox,$(INVENTORY))$(shell grep -s '^[^#]*@sandbox' '$(INVENTORY)')

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dlbox.sandbox.host import Sandbox
+from standins import build
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -107,6 +108,13 @@ class Box:
             if (device / "class").read_text().startswith("0x03"):
                 (device / "driver").unlink(missing_ok=True)
                 (device / "driver").symlink_to("/sys/bus/pci/drivers/nvidia")
+
+    def install_card(self):
+        """On a provisioned host, put the pretend GPU of standins/card.c behind the installed libraries."""
+        for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
+            self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
+        self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
+        (self.sandbox.folder / "sys/simulated").unlink()
 
     def mount_small(self, path, size):
         """From outside, since the host's own root may not mount anything."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dlbox import versions
+from dlbox.results import Result
 
 # Drivers that keep a card for a virtual machine on purpose.
 PASSTHROUGH = ("vfio-pci", "pci-stub", "pciback")
@@ -253,6 +254,12 @@ class Machine:
     venvs: Mapping[str, Venv] = field(default_factory=dict)
     # The disk under each folder that dlbox writes to.
     disks: Mapping[str, Disk] = field(default_factory=dict)
+    # The addresses of the cards that nvidia-smi shows computing.
+    busy: frozenset[str] = frozenset()
+    # Whether it is a sandbox host, whose cards are only files.
+    simulated: bool = False
+    # The latest benchmarks, newest first.
+    results: tuple[Result, ...] = ()
 
     @property
     def cards(self) -> tuple[Gpu, ...]:

@@ -1,6 +1,10 @@
 """Debian's real driver and toolkit, NVIDIA's real cuDNN wheel, and real TensorFlow."""
 
+import json
+
 import pytest
+
+from lab import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -34,6 +38,12 @@ def test_the_whole_stack(lab, release, hardware, driver, cuda):
     code = "import tensorflow as tf; print(float(tf.reduce_sum(tf.ones((3, 3)) @ tf.ones((3, 3)))))"
     assert box.host.check_output("tensorflow-python -c %s", code) == "27.0"
     assert "9.10.2.21" in box.host.check_output("tensorflow-python -m pip show nvidia-cudnn-cu12")
+
+    # The benchmark's workload, which finds no GPU here and must say so.
+    box.write("/tmp/train.py", (ROOT / "src/dlbox/benchmark/train.py").read_text())
+    trained = json.loads(box.host.check_output("tensorflow-python /tmp/train.py tensorflow").rpartition("dlbox ")[2])
+    print(trained)
+    assert trained["device"] == "cpu" and trained["last_loss"] < trained["first_loss"] / 2
 
 
 def test_debian_12s_open_module_despite_its_mismatched_versions(lab):

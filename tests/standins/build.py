@@ -33,6 +33,13 @@ def library(soname, version):
     return patched.replace(b"V" * 40, version.encode().ljust(40, b"\0"))
 
 
+@cache
+def card(soname):
+    """The pretend GPU of card.c, as one of NVIDIA's libraries."""
+    source = Path(__file__).with_name("card.c").read_text()
+    return _gcc(source, "-shared", "-fPIC", "-O1", "-w", f"-Wl,-soname,{soname}")
+
+
 def library_files(folder, name, major, version):
     real = f"{name}.so.{version}"
     return {f"{folder}/{real}": library(f"{name}.so.{major}", version), f"{folder}/{name}.so.{major}": Link(real)}

@@ -5,11 +5,13 @@ from typing import Literal
 
 from dlbox.machine import Record
 
+Severity = Literal["error", "warning", "info"]
+
 
 @dataclass(frozen=True)
 class Finding(Record):
     code: str
-    severity: Literal["error", "warning", "info"]
+    severity: Severity
     message: str
     fix: str
 

@@ -2,12 +2,13 @@
 
 import click
 
+from dlbox.cli.bench import bench
 from dlbox.cli.init import init
 from dlbox.cli.plan import plan
 from dlbox.cli.sandbox import sandbox
 
 
-@click.group(commands=[init, plan, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[bench, init, plan, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="pyinfra-dlbox")
 def main() -> None:
     """

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 _PACKAGE = Path(__file__).parent.parent
-_NAMES = ("inventory.py", "deploys/*.py", "facts/*.py")
+_NAMES = ("inventory.py", "deploys/*.py", "facts/*.py", "benchmarks/verify.py")
 
 
 @click.command()
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
 def init(directory: Path) -> None:
-    """Write inventory.py, deploys/ and facts/ into DIRECTORY. Files that exist are kept."""
+    """Write inventory.py, the playbooks and facts/ into DIRECTORY. Files that exist are kept."""
     # A wheel carries copies of the checkout's own files. An editable install uses the originals.
     origin = _PACKAGE / "starter" if (_PACKAGE / "starter").is_dir() else _PACKAGE.parent.parent
     for source in sorted(path for pattern in _NAMES for path in origin.glob(pattern)):

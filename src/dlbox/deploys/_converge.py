@@ -11,8 +11,9 @@ from pyinfra.context import ctx_host
 from dlbox.checks import Finding, blockers
 from dlbox.deploys import _summary
 from dlbox.deploys._session import STOPS, Session
-from dlbox.operations.shell import Change, HostError, printable
+from dlbox.operations.shell import Change, HostError
 from dlbox.plan.stack import Stack
+from dlbox.text import printable
 
 # A step compares the host with the stack and yields what differs. While pyinfra executes, the code after a
 # yield sees the host as changed. While it only detects changes, nothing is applied.

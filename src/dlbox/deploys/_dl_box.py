@@ -8,6 +8,7 @@ from pyinfra.api import deploy
 from dlbox import paths
 from dlbox.checks import blockers
 from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit
+from dlbox.deploys._benchmark import benchmark
 from dlbox.deploys._converge import converge, refuse_on, require_space
 from dlbox.deploys._cuda_repo import cuda_repo
 from dlbox.deploys._driver import driver
@@ -29,6 +30,7 @@ def dl_box() -> None:
     _cudnn.cudnn()
     loader()
     _frameworks.frameworks()
+    benchmark(only_if_needed=True)
 
 
 def _check(session: Session, stack: Stack) -> Iterable[Change]:

@@ -9,10 +9,11 @@ from dlbox import catalog, plan, settings
 from dlbox.deploys._repositories import Repositories
 from dlbox.facts.snapshot import Snapshot
 from dlbox.machine import Machine
-from dlbox.operations.shell import HostError, Shell, printable
+from dlbox.operations.shell import HostError, Shell
 from dlbox.operations.uv import Uv
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.settings import Settings, SettingsError
+from dlbox.text import printable
 
 # The errors that stop one host and let the others go on.
 STOPS = (Conflict, HostError, SettingsError)

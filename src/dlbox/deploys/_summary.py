@@ -1,18 +1,21 @@
 """The last thing that a deploy prints: each host's stack, and what it still needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import click
 
 from dlbox import paths, versions
+from dlbox.checks import Finding
 from dlbox.checks.pending import pending
+from dlbox.checks.verdict import against_twins, verdict
 from dlbox.deploys._session import Session
 from dlbox.machine import Machine
-from dlbox.operations.shell import printable
 from dlbox.plan.stack import Stack
+from dlbox.text import printable
 
 
-def show(sessions: Iterable[Session]) -> None:
+def show(sessions: Collection[Session]) -> None:
+    twins = against_twins({session.host.name: session.last[0] for session in sessions if session.last})
     click.echo("--> Summary:", err=True)
     for session in sorted(sessions, key=lambda session: session.host.name):
         name = click.style(session.host.name, bold=True)
@@ -22,12 +25,12 @@ def show(sessions: Iterable[Session]) -> None:
             machine, stack = session.last
             status = "changed" if session.changed else "not changed"
             click.echo(f"\n    {name}: {status}", err=True)
-            rows = _rows(machine, stack) if stack else [("", session.why_left_alone)]
+            rows = _rows(machine, stack, twins[session.host.name]) if stack else [("", session.why_left_alone)]
             for label, text in rows:
                 click.echo(printable(f"      {label:12} {text}"), err=True)
 
 
-def _rows(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
+def _rows(machine: Machine, stack: Stack, twins: Iterable[Finding]) -> Iterator[tuple[str, str]]:
     def where(installed: object, place: str) -> str:
         return place if installed else "not installed"
 
@@ -49,5 +52,9 @@ def _rows(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
             framework.title,
             f"{framework.version} on Python {framework.python}, {where(framework.adopted, f'use: {activate}')}",
         )
+    outcome = verdict(machine)
+    yield "Benchmark", str(outcome)
+    for finding in (*outcome.findings, *twins):
+        yield finding.severity.title(), str(finding)
     for finding in pending(machine, stack):
         yield "Still needed", str(finding)

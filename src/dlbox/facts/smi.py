@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from xml.etree import ElementTree
 
 from dlbox import versions
@@ -17,8 +18,10 @@ class Smi:
     driver: str | None = None
     gpus: tuple[Gpu, ...] = ()
     links: tuple[Hop, ...] = ()
+    busy: frozenset[str] = frozenset()
 
 
+@lru_cache(maxsize=1)  # several facts of one snapshot ask
 def parse_smi(text: str) -> Smi:
     """`nvidia-smi -q`, as XML or as text. An error message gives an empty answer."""
     start, end = text.find("<nvidia_smi_log>"), text.rfind("</nvidia_smi_log>")
@@ -26,13 +29,16 @@ def parse_smi(text: str) -> Smi:
         root = ElementTree.fromstring(f"{text[start:end]}</nvidia_smi_log>") if start >= 0 else _as_tree(text)
     except ElementTree.ParseError:
         return Smi()
-    gpus, links = [], []
+    gpus, links, busy = [], [], set()
     for node in root.findall("gpu"):
         if address := pci_address(node.get("id")):
             gpus.append(_gpu(address, node))
             links.append(_link(address, node))
+            # A desktop's programs are "G" or "C+G".
+            if any((kind.text or "").strip() in ("C", "M", "M+C") for kind in node.findall("processes//type")):
+                busy.add(address)
     driver = versions.upstream(_first(root, "kmd_version", "driver_version") or "")
-    return Smi(driver or None, tuple(gpus), tuple(links))
+    return Smi(driver or None, tuple(gpus), tuple(links), frozenset(busy))
 
 
 def _first(node: ElementTree.Element, *places: str) -> str | None:

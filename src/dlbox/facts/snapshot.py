@@ -1,6 +1,6 @@
 """Everything about a host, in one command."""
 
-from dlbox.facts import keys, packages, system
+from dlbox.facts import keys, packages, results, system
 from dlbox.facts.base import ProbeFact, Readings
 from dlbox.facts.bios import Bios
 from dlbox.facts.cuda import Cuda
@@ -8,6 +8,7 @@ from dlbox.facts.cudnn import Cudnn
 from dlbox.facts.driver import Driver
 from dlbox.facts.gpus import Gpus
 from dlbox.facts.pcie import PcieLanes
+from dlbox.facts.smi import SMI, parse_smi
 from dlbox.facts.sources import parse_sources
 from dlbox.machine import Machine
 
@@ -23,6 +24,8 @@ class Snapshot(ProbeFact[Machine]):
         system.FILES,
         system.PYTHONS,
         system.DISKS,
+        system.SIMULATED,
+        results.RESULTS,
     )
 
     def parse(self, readings: Readings) -> Machine:
@@ -43,4 +46,7 @@ class Snapshot(ProbeFact[Machine]):
             pythons=system.pythons(readings),
             venvs=system.venvs(readings),
             disks=system.disks(readings),
+            busy=parse_smi(readings.text(SMI)).busy,
+            simulated=bool(readings.bytes(system.SIMULATED)),
+            results=results.results(readings),
         )

@@ -12,6 +12,7 @@ FRAMEWORKS = ("tensorflow", "torch")
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
 
 OS = Probe("os", 'echo "ARCH=$(dpkg --print-architecture)"; cat /etc/os-release')
+SIMULATED = Probe("simulated", "[ -e /sys/simulated ] && echo yes")
 FILES = Probe(
     "files",
     f"""

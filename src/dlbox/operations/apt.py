@@ -8,7 +8,8 @@ from shlex import join, quote
 from dlbox import paths
 from dlbox.facts.base import Probe
 from dlbox.operations import files
-from dlbox.operations.shell import Change, HostError, Shell, printable
+from dlbox.operations.shell import Change, HostError, Shell
+from dlbox.text import printable
 
 # needrestart would restart services under running jobs.
 _ENVIRONMENT = "export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none\n"

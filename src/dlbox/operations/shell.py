@@ -20,6 +20,7 @@ from pyinfra.api.exceptions import FactProcessError
 from dlbox import paths
 from dlbox.facts import base
 from dlbox.facts.base import Probe, Readings
+from dlbox.text import printable
 
 RUN_ID = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
 PROGRESS_SECONDS = 20
@@ -53,12 +54,6 @@ class Change:
     description: str
     script: str
     before: Callable[[], object] | None = None
-
-
-def printable(text: str) -> str:
-    """Text from a host, with nothing in it that a terminal would act on."""
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 class Shell:

@@ -37,6 +37,7 @@ def write_sysfs(root: Path, name: str) -> None:
     for folder in ("bus/pci/devices", "devices/system", "module", "firmware"):
         (root / folder).mkdir(parents=True)
     _write(root / "class/dmi/id", chosen.get("dmi", _DMI))
+    (root / "simulated").write_text(f"{name}\n")
     for device in chosen["devices"]:
         _add_with_bridges(root, device)
     for path in (root, *root.rglob("*")):  # whatever the controller's umask, /sys is world-readable

@@ -1,0 +1,40 @@
+"""Find out by experiment whether a program has native code for a card, only PTX, or neither."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+from dlbox.benchmark import Result
+
+_NO_CODE = re.compile(
+    r"no kernel image|NoKernelImage|NO_BINARY_FOR_GPU|INVALID_PTX|UNSUPPORTED_PTX|unsupported toolchain"
+    r"|ARCH_MISMATCH|invalid device function|PTX JIT compilation failed",
+    re.IGNORECASE,
+)
+
+
+def classify(run: Callable[[dict[str, str]], Result]) -> Result:
+    """
+    The result of `run` with a cold cache, plus `code` and, for PTX, the `delay` that the cold cache costs.
+    The driver's cache is private to this experiment, so nobody's own is used or cleared.
+    """
+    with tempfile.TemporaryDirectory() as cache:
+        private = {"CUDA_CACHE_PATH": cache, "CUDA_CACHE_DISABLE": "0", "CUDA_CACHE_MAXSIZE": str(2**32 - 1)}
+        cold = run(private)
+        if "failed" in cold:
+            return {**cold, "code": "none"} if _NO_CODE.search(cold["failed"]) else cold
+        if cold.get("device") == "cpu":
+            return cold
+        compiled = any(path.is_file() and path.name != "index" for path in Path(cache).rglob("*"))
+        # NVRTC shares that cache, so a full one alone does not prove that PTX is needed.
+        if not compiled or "failed" not in run({"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": "1"}):
+            return {**cold, "code": "native"}
+        warm = run(private)
+    if "failed" in warm:
+        return warm
+    # A framework times its own first step, which leaves out the noise of importing it.
+    timer = "first_step" if "first_step" in cold else "seconds"
+    return {**cold, "code": "ptx", "delay": max(0.0, cold[timer] - warm[timer])}

@@ -1,0 +1,139 @@
+"""Whether a host's present stack has been proven on its present cards."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dlbox.checks import Finding, software, speed
+from dlbox.machine import Machine
+from dlbox.results import RATES, Card, Result
+
+_SINCE_LAST = 0.85
+_AGAINST_TWINS = 0.85
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["verified", "failed", "not verified"]
+    reason: str = ""
+    findings: tuple[Finding, ...] = ()
+    # The addresses of the cards that have not passed.
+    unproven: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.reason}" if self.reason else self.status
+
+
+def stack_of(machine: Machine) -> dict[str, Any]:
+    """What a result vouches for. When any of it changes, the proof is void."""
+    return {
+        "kernel": machine.driver.running_kernel,
+        "driver": f"{machine.driver.loaded} {machine.driver.loaded_flavour}",
+        "cuda": machine.cuda.default,
+        "libraries": sorted(machine.cuda.libraries),
+        "cudnn": machine.cudnn.header,
+        "frameworks": {name: f"{venv.packages.get(name)} in {venv.path}" for name, venv in machine.venvs.items()},
+        "bios": machine.firmware.version,
+        "gpus": [f"{gpu.address} {gpu.pci_id} {gpu.uuid}" for gpu in machine.cards],
+    }
+
+
+def obstacle(machine: Machine) -> str | None:
+    """Why the benchmark cannot run at all."""
+    state = machine.driver
+    if not machine.cards:
+        return "there is no NVIDIA card for this host to use"
+    if machine.simulated:
+        return "the sandbox's cards are simulated"
+    if not state.library:
+        return "no driver is installed"
+    if state.loaded != state.library or any(gpu.driver not in (None, "nvidia") for gpu in machine.cards):
+        return f"a reboot is pending, to load driver {state.library}"
+    if not machine.cuda.default:
+        return "no CUDA toolkit is installed"
+    return None
+
+
+def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[Result, Card]]:
+    """For each card, its latest measurement with the present stack."""
+    found: dict[str, tuple[Result, Card]] = {}
+    stack = stack_of(machine)
+    for result in machine.results[: 1 if newest_only else None]:
+        if result.stack != stack or result.failed:
+            break
+        found = {card.address: (result, card) for card in result.gpus if not card.busy} | found
+    return found
+
+
+def verdict(machine: Machine, *, newest_only: bool = False) -> Verdict:
+    """A card that was busy keeps an earlier pass, unless `newest_only`."""
+    everything = tuple(gpu.address or "" for gpu in machine.cards)
+    if reason := obstacle(machine):
+        return Verdict("not verified", reason, unproven=everything)
+    newest = machine.results[0] if machine.results else None
+    if newest is None or newest.stack != stack_of(machine):
+        reason = (
+            "the stack or the hardware has changed since the last benchmark" if newest else "it has had no benchmark"
+        )
+        return Verdict("not verified", reason, unproven=everything)
+    if newest.failed:
+        return Verdict("failed", "", (software.failure(newest, "Listing the cards", newest.failed),), everything)
+
+    cards, findings, unproven = measured(machine, newest_only=newest_only), [], []
+    busy = {card.address: card for card in newest.gpus if card.busy}
+    for gpu, address in zip(machine.cards, everything, strict=True):
+        if address in cards:
+            own = list(_card(machine, *cards[address]))
+        elif address in busy:
+            message = f"The {gpu} was left alone, since it is in use by {', '.join(busy[address].busy[:5])}."
+            own = [Finding("gpu-not-measured", "info", message, "Run again when it is idle.")]
+        else:
+            own = [software.failure(newest, f"Finding the {gpu}", "the driver does not list it")]
+        findings += own
+        if address not in cards or any(finding.severity == "error" for finding in own):
+            unproven.append(address)
+    if any(finding.severity == "error" for finding in findings):
+        return Verdict("failed", "", tuple(dict.fromkeys(findings)), tuple(unproven))
+    if unproven:
+        return Verdict("not verified", "a card was busy", tuple(findings), tuple(unproven))
+    return Verdict("verified", "", tuple(findings))
+
+
+def earlier(machine: Machine, result: Result, card: Card) -> list[tuple[Result, Card]]:
+    """The same card's measurements before this one, newest first, with any stack."""
+    older = machine.results[machine.results.index(result) + 1 :]
+    return [(one, same) for one in older for same in one.gpus if same.uuid == card.uuid and same["fp32"].rate]
+
+
+def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
+    yield from software.judge(result, card)
+    yield from speed.judge(machine, card)
+    for peer in result.peers:
+        if peer.failed and peer.source == card.address:
+            message = f"A copy from the {card} to {peer.target} failed: {peer.failed}."
+            fix = "Multi-GPU jobs would fail or corrupt data. Turn off ACS in the BIOS, or boot with iommu=pt."
+            yield Finding("peer-copy-failed", "error", message, fix)
+    for before, same in earlier(machine, result, card)[:1]:
+        if rates := speed.slower(card, [same], list(RATES), _SINCE_LAST):
+            changed = [part for part, value in result.stack.items() if before.stack.get(part) != value]
+            fix = f"Since then these changed: {', '.join(changed)}." if changed else "Check its cooling and power."
+            yield Finding(
+                "slower-than-before", "warning", f"The {card} is slower than on {before.time[:10]}: {rates}.", fix
+            )
+
+
+def against_twins(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:
+    """For each host, its cards that lag behind the fleet's identical ones. Copies depend on the slot, not the card."""
+    models: dict[object, list[tuple[str, Card]]] = {}
+    for host, machine in fleet.items():
+        for _, card in measured(machine).values():
+            models.setdefault((card.name, card["device"].sms, card["device"].bus_bits), []).append((host, card))
+    findings: dict[str, list[Finding]] = {host: [] for host in fleet}
+    for twins in models.values():
+        for host, card in twins:
+            others = [other for _, other in twins if other is not card]
+            if rates := speed.slower(card, others, [*speed.PRODUCTS, "memory"], _AGAINST_TWINS):
+                message = f"The {card} is slower than the fleet's {len(others)} like it: {rates}."
+                fix = "Compare their cooling, power limits and CUDA versions."
+                findings[host].append(Finding("slower-than-twins", "warning", message, fix))
+    return findings

@@ -1,0 +1,63 @@
+"""Tables for a terminal."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from dlbox.checks import Finding
+from dlbox.machine import Machine
+from dlbox.report import measurements
+from dlbox.text import printable
+
+_STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
+
+
+def text(words: str, style: str = "") -> Text:
+    """As a plain string, rich would read a host's square brackets as markup."""
+    return Text(printable(words), style=style)
+
+
+def console() -> Console:
+    return Console() if Console().is_terminal else Console(width=140)
+
+
+def plain(table: RenderableType) -> str:
+    silent = Console(width=120, color_system=None)
+    with silent.capture() as capture:
+        silent.print(table)
+    return capture.get().rstrip()
+
+
+def benchmark_table(machine: Machine) -> Table:
+    """The newest result."""
+    table = Table("GPU", "Test", "Result", box=box.SIMPLE_HEAD, show_edge=False)
+    for result in machine.results[:1]:
+        for card in result.gpus:
+            rows = [(rate.title, _against_peak(rate)) for rate in measurements.rates(machine, card)]
+            rows += measurements.details(card)
+            for index, row in enumerate(rows or [("", "busy, and left alone" if card.busy else "not measured")]):
+                table.add_row(text("" if index else str(card)), *map(text, row))
+        for row in measurements.box(result):
+            table.add_row("", *map(text, row))
+    return table
+
+
+def findings_table(findings: Iterable[Finding]) -> Table:
+    table = Table(box=None, show_header=False)
+    for _ in range(2):
+        table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for finding in findings:
+        words = text(finding.message).append_text(text(f"\n{finding.fix}", "cyan"))
+        table.add_row(text(finding.severity, _STYLES[finding.severity]), text(finding.code), words)
+    return table
+
+
+def _against_peak(rate: measurements.Rate) -> str:
+    if rate.rate is None:
+        return "failed"
+    peak = f"{rate.rate / rate.peak:4.0%} of the peak, {rate.peak:.1f}" if rate.peak else "the peak is unknown"
+    return f"{rate.rate:7.1f} {rate.unit:8} {peak}"

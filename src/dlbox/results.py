@@ -1,0 +1,103 @@
+"""A benchmark result, as the program in `dlbox.benchmark` writes it. docs/verify.md describes the format."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+# What each rate is called, and its unit.
+RATES = {
+    "fp32": ("FP32", "TFLOP/s"),
+    "tf32": ("TF32", "TFLOP/s"),
+    "fp16": ("FP16", "TFLOP/s"),
+    "bf16": ("BF16", "TFLOP/s"),
+    "memory": ("Memory", "GB/s"),
+    "to_device": ("Copy to the card", "GB/s"),
+    "to_host": ("Copy from the card", "GB/s"),
+}
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
+
+
+class Measurement(_Model):
+    """Each kind fills the fields that apply to it."""
+
+    failed: str | None = None
+    rate: float | None = None
+    library: str | None = None
+    # The device
+    capability: str | None = None
+    sms: int | None = None
+    bus_bits: int | None = None
+    # The link
+    generation: int | None = None
+    width: int | None = None
+    # A load, and the device's rated clocks
+    clock_mhz: float | None = None
+    memory_clock_mhz: float | None = None
+    temperature_c: float | None = None
+    power_w: float | None = None
+    throttles: tuple[str, ...] = ()
+    seconds: float | None = None
+    windows: tuple["Measurement", ...] = ()
+    # Counters
+    ecc_corrected: int | None = None
+    ecc_uncorrected: int | None = None
+    replays: int | None = None
+    # cuDNN
+    header: str | None = None
+    loaded: str | None = None
+    # A program or a framework
+    code: Literal["native", "ptx", "none"] | None = None
+    delay: float | None = None
+    device: Literal["gpu", "cpu"] | None = None
+    startup: float | None = None
+    first_step: float | None = None
+    steady_step: float | None = None
+    cpu_step: float | None = None
+    first_loss: float | None = None
+    last_loss: float | None = None
+
+
+class Card(_Model):
+    address: str
+    uuid: str | None = None
+    name: str | None = None
+    cores: int | None = None
+    max_width: int | None = None
+    max_generation: int | None = None
+    power_limit_w: float | None = None
+    default_power_limit_w: float | None = None
+    busy: tuple[str, ...] = ()
+    tests: dict[str, Measurement] = {}
+
+    def __getitem__(self, name: str) -> Measurement:
+        return self.tests.get(name) or Measurement()
+
+    def __str__(self) -> str:
+        name = (self.name or "card").removeprefix("NVIDIA ").removeprefix("GeForce ")
+        return f"{name} ({self.address.removeprefix('0000:')})"
+
+
+class PeerCopy(_Model):
+    source: str
+    target: str
+    rate: float | None = None
+    direct: bool | None = None
+    failed: str | None = None
+
+
+class Result(_Model):
+    format: Literal[1]
+    time: str
+    stack: dict[str, Any] = {}
+    environment: dict[str, str | None] = {}
+    failed: str | None = None
+    gpus: tuple[Card, ...] = ()
+    peers: tuple[PeerCopy, ...] = ()
+
+    def total(self, precision: str) -> float | None:
+        """The box's TFLOP/s with all of its measured cards at work. FP32 stands in where a card has no FP16."""
+        rates = [card[f"load_{precision}"].rate or card["load_fp32"].rate or 0 for card in self.gpus]
+        return sum(rates) if any(card[f"load_{precision}"].rate for card in self.gpus) else None

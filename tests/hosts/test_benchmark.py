@@ -1,0 +1,85 @@
+"""The real benchmark program, sent over SSH to a host whose four cards are those of standins/card.c."""
+
+import json
+
+import pytest
+
+from lab import command
+
+
+def faults(box, **cards):
+    box.sh("rm -rf /etc/standin-card; mkdir /etc/standin-card")
+    for name, indexes in cards.items():
+        box.write(f"/etc/standin-card/{name}", indexes)
+
+
+def bench(lab, box, *arguments):
+    run = command("dlbox", "bench", lab.inventory(box), "--json", *arguments)
+    host = run.json["hosts"][box.name]
+    assert run.status == (host["verdict"] != "verified")
+    return host
+
+
+def problems(host):
+    return {
+        (one["code"], one["message"].partition(":00.0")[0][-1]) for one in host["findings"] if one["severity"] != "info"
+    }
+
+
+def results(box):
+    return box.host.file("/var/lib/dlbox/benchmarks").listdir()
+
+
+@pytest.fixture
+def box(lab):
+    box = lab.host("ubuntu", "x99-4x1080", tensorflow=False)
+    assert "not verified: the sandbox's cards are simulated" in lab.deploy(box).ok().log
+    box.install_card()
+    return box
+
+
+def test_the_deploy_verifies_once_for_each_stack(lab, box):
+    assert "not verified: a reboot is pending" in lab.deploy(box).ok().log
+    assert "a reboot is pending" in bench(lab, box)["reason"]
+    assert lab.deploy(box, playbook="benchmarks/verify.py").status == 1
+
+    box.boot("580.95.05")
+    faults(box, busy="2")
+    log = lab.deploy(box).ok().log
+    assert "not verified: a card was busy" in log and "GTX 1080 (03:00.0) was left alone" in log
+
+    faults(box)
+    log = lab.converge(box).log
+    assert "Benchmark    verified" in log
+    assert "8.0 TFLOP/s   90% of the peak, 8.9" in log and "32.0 TFLOP/s" in log
+    assert "its slot is wired x8" in log and "Warning" not in log
+    stored = json.loads(box.host.file(f"/var/lib/dlbox/benchmarks/{results(box)[-1]}").content_string)
+    assert (stored["format"], len(stored["gpus"]), len(stored["peers"]), len(results(box))) == (1, 4, 12, 2)
+
+    # A file that cannot be read is passed over, and kept.
+    box.write("/var/lib/dlbox/benchmarks/000003-cut.json", '{"format": 1, "ti')
+    (box.sandbox.folder / "sys/class/dmi/id/bios_version").write_text("F23\n")
+    faults(box, wrong="1")
+    run = lab.deploy(box)
+    assert run.status == 1 and "GTX 1080 (02:00.0), the FP32 test failed: wrong result" in run.log
+    assert len(results(box)) == 4
+
+
+def test_each_fault_is_told_apart(lab, box):
+    box.boot("580.95.05")
+    assert problems(bench(lab, box)) == set()
+    faults(box, narrow="0", hot="1", crash="2", tired="3")
+    host = bench(lab, box, "--soak", "0.02")
+    assert problems(host) == {
+        *(("pcie-narrow", "1"), ("slower-than-before", "1")),
+        *(("slow-compute", "2"), ("throttled", "2"), ("slower-than-before", "2"), ("slower-than-twins", "2")),
+        ("measurement-failed", "3"),
+        *(("slower-than-before", "4"), ("slower-than-twins", "4")),
+    }
+    assert "crashed with SIGSEGV" in str(host["findings"])
+    # The crash cost that card one measurement only.
+    assert host["result"]["gpus"][2]["tests"]["soak"]["rate"] == pytest.approx(8, 0.01)
+
+    faults(box, missing="3", peer="0")
+    codes = problems(bench(lab, box))
+    assert ("measurement-failed", "4") in codes and ("peer-copy-failed", "1") in codes

@@ -1,0 +1,142 @@
+"""The judge, on results that tests/gpu/test_planted_faults.py recorded on a real H200, and on edits of them."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from dlbox.checks import expected
+from dlbox.checks.verdict import against_twins, stack_of, verdict
+from dlbox.facts import results
+from dlbox.facts.base import Readings
+from dlbox.machine import CudaState, DriverState, Gpu, Hop, Machine, Os, PcieDevice
+from dlbox.report.terminal import benchmark_table, plain
+from dlbox.results import Result
+from lab import ROOT
+
+ADDRESS = "0000:00:06.0"
+HOST = Machine(
+    Os("ubuntu", "24.04"),
+    (Gpu(ADDRESS, "10de:2335", "NVIDIA H200", driver="nvidia"),),
+    driver=DriverState(loaded="580.178.04", library="580.178.04"),
+    cuda=CudaState("/usr/local/cuda-13.0"),
+)
+
+
+def recorded(name, card=None, **tests):
+    data = json.loads((ROOT / f"tests/recorded/{name}.json").read_text())
+    data["gpus"][0] |= card or {}
+    for test, values in tests.items():
+        if values is None:
+            del data["gpus"][0]["tests"][test]
+        else:
+            data["gpus"][0]["tests"][test] |= values
+    return Result(**data | {"stack": stack_of(HOST)})
+
+
+def judged(*history, machine=HOST, **options):
+    outcome = verdict(replace(machine, results=history), **options)
+    return outcome.status, [finding.code for finding in outcome.findings]
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "codes"),
+    [
+        ("healthy", "verified", []),
+        ("ptx-only", "verified", ["ptx-only"]),
+        ("no-code", "failed", ["no-gpu-code"]),
+        ("stub", "failed", ["stub-library"]),
+        ("cudnn-mismatch", "failed", ["cudnn-mismatch"]),
+        ("gpu-hidden", "failed", ["cpu-fallback"]),
+        ("busy", "not verified", ["gpu-not-measured"]),
+    ],
+)
+def test_the_planted_faults(name, status, codes):
+    assert judged(recorded(name)) == (status, codes)
+    assert "H200" in plain(benchmark_table(replace(HOST, results=(recorded(name),))))
+
+
+def test_format_1_opens_whole_however_it_was_saved():
+    for path in (ROOT / "tests/recorded").glob("*.json"):
+        stored = json.loads(path.read_text())
+        resaved = ("\f\ufeff" + json.dumps(stored, indent="\t").replace("\n", "\r\n")).encode()
+        (result,) = results.results(Readings({"results": resaved + b'\f{"format": 2}\f\xff'}))
+        assert result.model_dump(mode="json", exclude_unset=True) == stored
+
+
+@pytest.mark.parametrize(
+    ("card", "tests", "status", "codes"),
+    [
+        ({}, {"fp32": None}, "failed", ["measurement-failed"]),
+        ({}, {"memory": {"rate": 900}}, "failed", ["slow-memory"]),
+        ({}, {"to_host": {"rate": 20}}, "verified", ["slow-copy"]),
+        ({}, {"fp16": {"rate": 330}}, "verified", []),  # at its own power cap, as a T4 always is
+        ({}, {"fp16": {"rate": 100}}, "failed", ["slow-compute"]),
+        ({"power_limit_w": 200}, {"fp16": {"rate": 330}}, "verified", ["slow-compute"]),
+        ({}, {"load_fp16": {"throttles": ["power-brake"]}}, "failed", ["throttled"]),
+        ({}, {"soak": {"throttles": ["thermal"], "windows": [{"rate": 9}, {"rate": 8}]}}, "verified", ["throttled"]),
+        ({}, {"soak": {"throttles": ["thermal"], "windows": [{"rate": 9}, {"rate": 6}]}}, "failed", ["throttled"]),
+        ({}, {"counters": {"ecc_uncorrected": 2}}, "failed", ["ecc-errors"]),
+        ({}, {"counters": {"replays": 5000}}, "verified", ["pcie-replays"]),
+        ({}, {"torch": {"last_loss": None}}, "failed", ["no-learning"]),
+    ],
+)
+def test_shortfalls(card, tests, status, codes):
+    assert judged(recorded("healthy", card, **tests)) == (status, codes)
+
+
+@pytest.mark.parametrize(
+    ("port", "link", "codes"),
+    [
+        ((8, 32.0), (5, 8), ["pcie-slot"]),
+        ((16, 32.0), (5, 8), ["pcie-narrow"]),
+        ((16, 16.0), (4, 16), []),
+        ((16, 32.0), (4, 16), ["pcie-slow"]),
+    ],
+)
+def test_links_are_judged_under_load_by_both_ends(port, link, codes):
+    idle = (Hop(ADDRESS, link[1], 16, 2.5, 32.0), Hop("0000:00:01.0", link[1], port[0], 2.5, port[1]))
+    machine = replace(HOST, pcie=(PcieDevice(ADDRESS, "gpu", idle),))
+    result = recorded("healthy", link={"generation": link[0], "width": link[1]}, to_host={"rate": 26})
+    assert judged(result, machine=machine) == ("verified", codes)
+
+
+@pytest.mark.parametrize(
+    ("name", "capability", "sms", "clock", "fp32", "fp16"),
+    [  # NVIDIA's datasheet figures
+        ("NVIDIA GeForce RTX 4090", "8.9", 128, 2520, 82.6, 165.2),
+        ("NVIDIA L40S", "8.9", 142, 2520, 91.6, 362),
+        ("Tesla V100-SXM2-16GB", "7.0", 80, 1530, 15.7, 125),
+        ("NVIDIA GeForce GTX 1660", "7.5", 22, 1785, 5.0, None),
+    ],
+)
+def test_peaks(name, capability, sms, clock, fp32, fp16):
+    device = {"capability": capability, "sms": sms, "clock_mhz": clock}
+    card = recorded("healthy", {"name": name, "cores": None}, device=device).gpus[0]
+    assert expected.peak(HOST, card, "fp32") == pytest.approx(fp32, 0.02)
+    assert expected.peak(HOST, card, "fp16") == (fp16 and pytest.approx(fp16, 0.02))
+
+
+def test_a_card_in_no_table_gets_a_verdict():
+    future = {"capability": "14.0"}
+    assert judged(recorded("healthy", device=future)) == ("verified", [])
+    assert judged(recorded("healthy", device=future, fp32={"rate": 5})) == ("failed", ["slow-compute"])
+    assert "the peak is unknown" in plain(benchmark_table(replace(HOST, results=(recorded("healthy", device=future),))))
+
+
+def test_a_pass_outlasts_a_busy_spell_but_not_a_change():
+    history = (recorded("busy"), recorded("healthy"))
+    assert judged(*history)[0] == "verified"
+    assert judged(*history, newest_only=True)[0] == "not verified"
+    assert judged(recorded("busy"), recorded("stub"), recorded("healthy"))[0] == "failed"
+    assert judged(*history, machine=replace(HOST, cuda=CudaState("/usr/local/cuda-13.1")))[0] == "not verified"
+
+
+def test_earlier_results_and_twins():
+    good, tired = recorded("healthy"), recorded("healthy", fp32={"rate": 40})
+    assert judged(tired, good) == ("verified", ["slower-than-before"])
+    fleet = {name: replace(HOST, results=(result,)) for name, result in {"a": good, "b": tired}.items()}
+    assert {name: [one.code for one in found] for name, found in against_twins(fleet).items()} == {
+        "a": [],
+        "b": ["slower-than-twins"],
+    }
