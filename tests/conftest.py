@@ -36,7 +36,9 @@ def mirror(tmp_path_factory):
 
 
 @pytest.fixture
-def lab(sandbox_state, mirror, tmp_path):
+def lab(sandbox_state, mirror, tmp_path, monkeypatch):
+    for variable in ("XDG_CACHE_HOME", "XDG_DATA_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
     hosts = Lab(tmp_path, mirror)
     yield hosts
     hosts.close()

@@ -5,6 +5,7 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,13 @@ def command(*arguments, cwd=ROOT, **options):
     )
     assert "Traceback" not in done.stderr or "ImportError" in done.stderr, done.stderr
     return Run(done.returncode, done.stdout, done.stderr)
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
 
 
 class Box:
@@ -116,8 +124,14 @@ class Box:
         self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
         (self.sandbox.folder / "sys/simulated").unlink()
 
+    def changes(self):
+        """What dlbox's log says that it has done."""
+        log = self.sh("cat /var/log/dlbox/changes.jsonl 2>/dev/null || true")
+        return [json.loads(line)["change"] for line in log.splitlines()]
+
     def mount_small(self, path, size):
         """From outside, since the host's own root may not mount anything."""
+        self.sh(f"mkdir -p {path}")
         pid = (self.sandbox.folder / "pid").read_text().strip()
         mount = ["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "none", path]
         subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", *mount], check=True)
@@ -160,6 +174,22 @@ class Lab:
             apt-get -qq update; apt-get -qy install linux-image-{flavour} </dev/null
         """)
         return box
+
+    def clone(self, box, hardware=None):
+        """Another host with the same disk. dpkg replaces files and never edits them, so /usr and /opt are shared."""
+        twin = self.bare(hardware or box.sandbox.spec["hardware"], box.sandbox.spec["os"], box.sandbox.spec["kernel"])
+        twin.sandbox.stop()
+        source, target = (one.sandbox.folder / "upper" for one in (box, twin))
+        for top in source.iterdir():
+            subprocess.run(["cp", "-aln" if top.name in ("usr", "opt") else "-an", top, target], check=False)
+        twin.sandbox.start(tied=True)
+        twin.data = dict(box.data)
+        return twin
+
+    def launch(self, *boxes, playbook="dl_box"):
+        """A controller that is left running, with its log on a pipe."""
+        arguments = [BIN / "pyinfra", "-y", self.inventory(*boxes), f"deploys/{playbook}.py"]
+        return subprocess.Popen(arguments, cwd=ROOT, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
     def inventory(self, *boxes):
         path = self.folder / "lab_inventory.py"

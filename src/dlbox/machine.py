@@ -185,6 +185,16 @@ class Venv(Record):
     # None once its interpreter is gone, or has become another Python.
     python: str | None
     packages: Mapping[str, str]
+    # The name of the wheel that dlbox built and installed it from, if any.
+    built_wheel: str | None = None
+
+
+@dataclass(frozen=True)
+class Cpu(Record):
+    cores: int | None = None
+    flags: tuple[str, ...] = ()
+    memory_gb: float | None = None
+    free_gb: float | None = None
 
 
 @dataclass(frozen=True)
@@ -254,6 +264,9 @@ class Machine:
     venvs: Mapping[str, Venv] = field(default_factory=dict)
     # The disk under each folder that dlbox writes to.
     disks: Mapping[str, Disk] = field(default_factory=dict)
+    cpu: Cpu = Cpu()
+    # The versions of Bazel that dlbox installed.
+    bazels: tuple[str, ...] = ()
     # The addresses of the cards that nvidia-smi shows computing.
     busy: frozenset[str] = frozenset()
     # Whether it is a sandbox host, whose cards are only files.

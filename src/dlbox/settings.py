@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from dlbox.text import without_passwords
+
 PREFIX = "dlbox_"
+BAZEL_VERSION = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}(rc[0-9]{1,2})?"
 _WORDS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 
 
@@ -102,6 +105,30 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(value).strip()
 
 
+def _matching(pattern: str, example: str) -> Callable[[Any], str | None]:
+    def read(value: Any) -> str | None:
+        text = _text(value)
+        if text is not None and not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"it must be {example}")
+        return text
+
+    return read
+
+
+def _bazel(value: Any) -> str | None:
+    return _matching(BAZEL_VERSION, 'a whole version, such as "7.4.1"')(str(value).strip().lower().removeprefix("v"))
+
+
+def _count(value: Any) -> int:
+    if not re.fullmatch(r"\d{1,5}", str(value).strip(), re.ASCII):
+        raise ValueError("it must be a whole number")
+    return int(value)
+
+
+def is_archive(source: str | None) -> bool:
+    return bool(re.search(r"\.(tar(\.(gz|xz|bz2|zst))?|tgz)$", source or ""))
+
+
 def _capabilities(value: Any) -> dict[str, str]:
     example = 'it must map PCI ids to compute capabilities, such as {"10de:3340": "12.0"}'
     if not isinstance(value, Mapping):
@@ -119,6 +146,7 @@ def suggest(word: str, choices: Any) -> str:
 
 Url = Annotated[str | None, BeforeValidator(_url)]
 Text = Annotated[str | None, BeforeValidator(_text)]
+Sha256 = Annotated[str | None, BeforeValidator(_hex(64))]
 Source = Annotated[Literal["distro", "nvidia"] | None, BeforeValidator(_one_of("distro", "nvidia"))]
 
 
@@ -140,6 +168,26 @@ class Settings(BaseModel):
     cudnn_source: Annotated[str | None, BeforeValidator(_one_of("nvidia", "wheel", "archive"))] = None
     cudnn_archive: Text = None
     tensorflow: Annotated[str | bool, BeforeValidator(_switch_or(_version("2.20", {0: 12, 1: 15, 2: 29})))] = True
+    tensorflow_from: Annotated[str | None, BeforeValidator(_one_of("wheel", "source"))] = None
+    tensorflow_source: Text = None
+    tensorflow_ref: Annotated[str | None, BeforeValidator(_matching(r"\w[\w./+-]*", "a tag or a whole commit id"))] = (
+        None
+    )
+    tensorflow_sha256: Sha256 = None
+    tensorflow_patches: tuple[Annotated[str, BeforeValidator(_text)], ...] = ()
+    build_jobs: Annotated[int, BeforeValidator(_count)] = 0
+    build_disk_gb: Annotated[int, BeforeValidator(_count)] = 50
+    wheel_store: Text = None
+    bazel: Annotated[str | None, BeforeValidator(_bazel)] = None
+    bazel_mirror: Url = None
+    bazel_file: Text = None
+    bazel_sha256: Sha256 = None
+    bazel_flags: tuple[Annotated[str, BeforeValidator(_matching(r"--.+", "a flag, such as --config=nogcp"))], ...] = ()
+    bazel_remote_cache: Annotated[
+        str | None, BeforeValidator(_matching(r"(https?|grpcs?)://\S+", "an http, https, grpc or grpcs URL"))
+    ] = None
+    bazel_repository_cache: Annotated[str | None, BeforeValidator(_matching("/.+", "an absolute path"))] = None
+    download_via: Annotated[str | None, BeforeValidator(_one_of("host", "controller"))] = None
     torch: Annotated[str | bool, BeforeValidator(_switch_or(_version("2.14", {1: 13, 2: 19})))] = False
     python: Annotated[str | None, BeforeValidator(_python)] = None
     pip_index: Url = None
@@ -173,6 +221,5 @@ def _explain(problem: Any) -> str:
         near = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0.4)
         return f"{PREFIX}{name} is not a setting." + (f" Did you mean {PREFIX}{near[0]}?" if near else "")
     cause = problem["msg"].removeprefix("Value error, ")
-    # A URL can hold a password.
-    shown = re.sub(r"//[^/]*@", "//***@", repr(problem["input"]))
+    shown = without_passwords(repr(problem["input"]))
     return f"{PREFIX}{name} is {shown}, but {cause}{'' if cause.endswith('?') else '.'}"

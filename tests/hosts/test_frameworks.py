@@ -64,8 +64,3 @@ def test_a_python_that_the_host_lacks_is_fetched(lab):
     lab.converge(box, playbook="frameworks")
     assert box.host.file("/opt/dlbox/tensorflow/bin/python").linked_to.startswith("/opt/dlbox/python/")
     assert box.host.check_output(VERSION) == "2.22.0"
-
-
-def test_it_says_so_when_no_wheel_fits(lab):
-    run = lab.converge(lab.host("ubuntu", "rtx5090"), playbook="frameworks")
-    assert "No wheel fits: it has no code for the RTX 5090" in run.log.partition("--> Summary:")[2]

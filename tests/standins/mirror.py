@@ -1,6 +1,7 @@
 """A loopback web server that holds signed apt archives and a wheel index. It also acts as a proxy to itself."""
 
 import hashlib
+import io
 import subprocess
 import sys
 import tempfile
@@ -37,7 +38,7 @@ class Key:
 
 class Mirror:
     def __init__(self, root):
-        self.root, self.requests = root, []
+        self.root, self.requests, self.flaky = root, [], set()
         self.distro_key, self.nvidia_key = Key(), Key()
         mirror = self
 
@@ -49,7 +50,18 @@ class Mirror:
                 mirror.requests.append(self.path)
                 self.path = urlsplit(self.path).path
                 del self.headers["If-Modified-Since"]
+                if self.path in mirror.flaky:
+                    return self.send_part()
                 return super().send_head()
+
+            def send_part(self):
+                """Promise the rest of the file, and hang up after 100 kB of it."""
+                start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+                rest = (root / self.path[1:]).read_bytes()[start:]
+                self.send_response(206 if start else 200)
+                self.send_header("Content-Length", str(len(rest)))
+                self.end_headers()
+                return io.BytesIO(rest[:100_000])
 
             def log_message(self, *_):
                 pass
@@ -77,6 +89,12 @@ class Mirror:
     def put(self, path, content):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_bytes(content)
+
+    def bazel(self, path, version, content):
+        name = f"{path}/{version}/bazel-{version}-linux-x86_64"
+        self.put(name, content)
+        self.put(f"{name}.sha256", f"{hashlib.sha256(content).hexdigest()}  bazel\n".encode())
+        return name
 
     def index(self, path, wheels):
         for name, content in wheels:

@@ -46,7 +46,12 @@ def _base(compilers):
     def programs(gcc):
         return {f"/usr/bin/{name}-{gcc}": f"#!/bin/sh\necho {name}-{gcc}\n" for name in ("gcc", "g++")}
 
-    return [Deb("dkms", "3.0.11-1", {"/usr/sbin/dkms": _DKMS}), *(Deb(f"g++-{n}", "1", programs(n)) for n in compilers)]
+    tools = [Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip")]
+    return [
+        Deb("dkms", "3.0.11-1", {"/usr/sbin/dkms": _DKMS}),
+        *tools,
+        *(Deb(f"g++-{n}", "1", programs(n)) for n in compilers),
+    ]
 
 
 def _dkms_module(name, version, build, flavour, file="nvidia.ko", **fields):
@@ -268,7 +273,8 @@ def wheels():
     cuda = {"extras": ["and-cuda"], "requires": ['nvidia-cudnn-cu12>=9.3.0.75,<10; extra == "and-cuda"']}
     return [
         wheel("pip", "25.0", {"pip/__init__.py": ""}),
-        wheel("numpy", "2.0.0", {"numpy/__init__.py": ""}),
+        *(wheel("numpy", version, {"numpy/__init__.py": ""}) for version in ("1.26.4", "2.0.0")),
+        *(wheel(name, "1", {}) for name in ("packaging", "requests", "setuptools", "wheel")),
         framework_wheel("tensorflow", "2.22.0", **cuda),
         framework_wheel("tensorflow", "2.20.0", **cuda),
         framework_wheel("tensorflow", "2.21.0", "raise ImportError('libcusolver.so.11 is missing')", **cuda),

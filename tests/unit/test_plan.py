@@ -39,6 +39,8 @@ def brief(answer):
         (["RTX 4090"], "ubuntu22.04", "--tensorflow 2.10", "595 open 11.8 8.9 2.10.1 wheel"),
         (["RTX 5090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.22.0 source"),
         (["RTX 5090"], "debian13", "", "620 open 13.5 9.29 2.22.0 source"),
+        (["RTX 5090"], "noble", "--data dlbox_tensorflow_from=wheel", "595 open 12.9 9.29 2.22.0 wheel"),
+        (["RTX 4090"], "noble", "--data dlbox_tensorflow_from=source", "595 open 12.9 9.29 2.22.0 source"),
         (["GTX 970"], "ubuntu22.04", "", "580 proprietary 12.9 9.10 2.16.2 wheel"),
         (["K80"], "ubuntu22.04", "", "470 proprietary 11.7 8.7 2.14.1 wheel"),
         (["GTX 970"], "ubuntu14.04", "--cuda 7.5 --tensorflow 0.8", "384 proprietary 7.5 4.0 0.8.0 wheel"),
@@ -48,6 +50,19 @@ def brief(answer):
 )
 def test_stacks(cards, system, flags, expected):
     assert brief(plan(cards, system, *flags.split())) == expected
+
+
+def test_what_a_build_uses():
+    old = plan(["Titan V", "GTX 1060"], "ubuntu16.04", "--tensorflow", "1.4.1")["build"]
+    assert (old["cuda"], old["compute_capabilities"]) == ("9.0", ["6.1", "7.0"])
+    assert versions.between(old["bazel"], None, "0.8.1")
+    assert "it wants cuDNN 4, and the GTX 1080 needs cuDNN 5" in str(
+        plan(["GTX 1080"], "trusty", "--tensorflow", "0.8")
+    )
+    new = plan(["RTX 5090"])
+    assert new["build"]["compiler"] == "nvcc 12.9.1 with gcc 13"
+    assert "no code for the RTX 5090" in new["reasons"][-1] and "hours" in new["reasons"][-1]
+    assert plan(["RTX 4090"])["build"] is None
 
 
 @pytest.mark.parametrize(
@@ -64,6 +79,8 @@ def test_stacks(cards, system, flags, expected):
         (["RTX 4090"], "noble", "--cuda 12.7", "no such CUDA (the nearest is 12."),
         (["RTX 4090"], "noble", "--cuda 13.0 --cudnn 9.3", "No cuDNN 9.3 on offer fits CUDA 13.0"),
         (["RTX 4090"], "noble", "--tensorflow 2.15 --data dlbox_python=3.12", "needs Python 3.9 to 3.11"),
+        (["RTX 5090"], "noble", "--tensorflow 2.18", "it builds with CUDA 12.5, and the RTX 5090 needs CUDA 12.8"),
+        (["GTX 1080"], "trusty", "--tensorflow 0.8 --data dlbox_tensorflow_from=wheel", "it wants cuDNN 4"),
         (["K80"], "debian13", "", "No driver on offer for debian13"),
         (["10de:3340"], "noble", "", 'dlbox_compute_capabilities = {"10de:3340": "X.Y"}'),
     ],

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from dlbox import paths, versions
+from dlbox import paths
 from dlbox.checks import Finding
 from dlbox.machine import Machine
 from dlbox.plan.stack import Stack
 
 
 def pending(machine: Machine, stack: Stack) -> list[Finding]:
-    return [*reboot(machine, stack), *_loader(machine), *_frameworks(stack)]
+    return [*reboot(machine, stack), *_loader(machine)]
 
 
 def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
@@ -46,14 +46,4 @@ def _loader(machine: Machine) -> Iterator[Finding]:
             "error",
             f"The loader gives the stub {driver.path} for libcuda, so every CUDA program fails with error 34.",
             "Remove the stubs line from /etc/ld.so.conf.d, delete that link, and run ldconfig.",
-        )
-
-
-def _frameworks(stack: Stack) -> Iterator[Finding]:
-    if stack.tensorflow and stack.tensorflow.origin == "source":
-        yield Finding(
-            "tensorflow-no-wheel",
-            "warning",
-            f"TensorFlow {versions.series(stack.tensorflow.version)} is not installed. {stack.tensorflow.reason}",
-            "It must be built from source, which dlbox does not do. Set dlbox_tensorflow = False, or use dlbox_torch.",
         )

@@ -6,6 +6,7 @@ The whole deploy, and each of its steps. All are configured by `dlbox_*` invento
     dl_box()
 """
 
+from dlbox.deploys._bazel import bazel
 from dlbox.deploys._benchmark import benchmark
 from dlbox.deploys._cuda_repo import cuda_repo
 from dlbox.deploys._cudnn import cudnn
@@ -15,4 +16,4 @@ from dlbox.deploys._frameworks import frameworks
 from dlbox.deploys._loader import loader
 from dlbox.deploys._toolkit import toolkit
 
-__all__ = ["benchmark", "cuda_repo", "cudnn", "dl_box", "driver", "frameworks", "loader", "toolkit"]
+__all__ = ["bazel", "benchmark", "cuda_repo", "cudnn", "dl_box", "driver", "frameworks", "loader", "toolkit"]

@@ -11,7 +11,7 @@ from dlbox.deploys import _packages
 from dlbox.deploys._converge import converge, require_space
 from dlbox.deploys._session import Session
 from dlbox.machine import CudnnInstall
-from dlbox.operations import files
+from dlbox.operations import controller, files
 from dlbox.operations.apt import Transaction
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan import apt_files
@@ -26,12 +26,12 @@ def cudnn() -> None:
 
 def require_archive(session: Session, stack: Stack) -> None:
     needed = stack.cudnn and stack.cudnn.source == "archive" and not stack.cudnn.adopted
-    if needed and not _archive(session).is_file():
-        raise HostError(f"dlbox_cudnn_archive is {_archive(session)}, but the controller has no such file.")
+    if needed:
+        _archive(session)
 
 
 def _archive(session: Session) -> Path:
-    return Path(session.settings.cudnn_archive or "").expanduser()
+    return controller.setting_file("cudnn_archive", session.settings.cudnn_archive or "")
 
 
 def _changes(session: Session, stack: Stack) -> Iterator[Change]:

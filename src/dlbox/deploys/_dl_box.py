@@ -7,7 +7,8 @@ from pyinfra.api import deploy
 
 from dlbox import paths
 from dlbox.checks import blockers
-from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit
+from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit, _venvs
+from dlbox.deploys._bazel import bazel
 from dlbox.deploys._benchmark import benchmark
 from dlbox.deploys._converge import converge, refuse_on, require_space
 from dlbox.deploys._cuda_repo import cuda_repo
@@ -29,6 +30,7 @@ def dl_box() -> None:
     _toolkit.toolkit()
     _cudnn.cudnn()
     loader()
+    bazel(only_if_needed=True)
     _frameworks.frameworks()
     benchmark(only_if_needed=True)
 
@@ -50,7 +52,9 @@ def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:
     if not stack.driver.install:
         return
     debs = [_toolkit.transaction(stack, choice).download() for choice in stack.toolkits if choice.install]
-    wheels = [_frameworks.stage(session, choice) for choice in stack.frameworks if choice.requirements]
+    wheels = [
+        _venvs.stage(session, one, one.requirements) for one in stack.frameworks if one.requirements and not one.build
+    ]
     if wheels:
         yield from _packages.require(session, stack, "python3-venv")
     if debs or wheels:

@@ -9,6 +9,8 @@ from dlbox import catalog, plan, settings
 from dlbox.deploys._repositories import Repositories
 from dlbox.facts.snapshot import Snapshot
 from dlbox.machine import Machine
+from dlbox.operations import controller
+from dlbox.operations.fetch import Fetcher
 from dlbox.operations.shell import HostError, Shell
 from dlbox.operations.uv import Uv
 from dlbox.plan.stack import Conflict, Stack
@@ -45,6 +47,10 @@ class Session:
         return Uv(self.settings.pip_index, self.settings.proxy)
 
     @cached_property
+    def fetcher(self) -> Fetcher:
+        return Fetcher(self.shell, self.settings.download_via == "controller", self.settings.proxy)
+
+    @cached_property
     def machine(self) -> Machine:
         return Snapshot().parse(self.shell.read(*Snapshot.probes))
 
@@ -60,7 +66,7 @@ class Session:
                 f"{release.name} is past its end of life, and dlbox does not deploy to it. Upgrade the OS; "
                 f"`dlbox plan --gpu ... --os {release.name}` shows what to install by hand."
             )
-        return plan.choose(machine, chosen, lambda: self.repositories.offers(machine))
+        return plan.choose(machine, chosen, lambda: self.repositories.offers(machine), _digest)
 
     @property
     def why_left_alone(self) -> str:
@@ -94,3 +100,7 @@ class Session:
         if text not in self._said:
             self._said.add(text)
             self.host.log_styled(printable(text), log_func=logger.warning, fg="yellow")
+
+
+def _digest(key: str, path: str) -> str:
+    return controller.sha256(controller.setting_file(key, path))

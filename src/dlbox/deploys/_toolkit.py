@@ -116,6 +116,8 @@ done
 cat >$new/bin/nvcc <<'END'
 #!/bin/sh
 # {paths.MARK}
+# nvcc asks the first gcc on the path about itself, and that one may have no C++.
+PATH=/usr/lib/nvidia-cuda-toolkit/bin:$PATH
 # As system headers, since CUDA 12's clash with glibc 2.41 is an error anywhere else.
 exec /usr/bin/nvcc "$@" -isystem {root}/include -L{root}/lib64
 END

@@ -8,7 +8,8 @@ INSTALLED = Probe(
     r"""
 dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\n' |
 grep -E '^.[^nc]' |
-grep -E '^.[^i]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg\+\+|dkms|-venv\s|\sxz-utils'
+grep -E -e '^.[^i]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg\+\+|dkms|-venv\s' \
+    -e '\s(git|patch|patchelf|python3-dev|unzip|xz-utils|zip)\s'
 set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
 """,
 )

@@ -24,6 +24,8 @@ class Snapshot(ProbeFact[Machine]):
         system.FILES,
         system.PYTHONS,
         system.DISKS,
+        system.CPU,
+        system.BAZELS,
         system.SIMULATED,
         results.RESULTS,
     )
@@ -46,6 +48,8 @@ class Snapshot(ProbeFact[Machine]):
             pythons=system.pythons(readings),
             venvs=system.venvs(readings),
             disks=system.disks(readings),
+            cpu=system.cpu(readings),
+            bazels=system.bazels(readings),
             busy=parse_smi(readings.text(SMI)).busy,
             simulated=bool(readings.bytes(system.SIMULATED)),
             results=results.results(readings),

@@ -5,8 +5,8 @@ import re
 import tarfile
 
 from dlbox import paths
-from dlbox.facts.base import Probe, Readings, known
-from dlbox.machine import Disk, File, Os, Venv
+from dlbox.facts.base import Probe, Readings, integer, known, number
+from dlbox.machine import Cpu, Disk, File, Os, Venv
 
 FRAMEWORKS = ("tensorflow", "torch")
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
@@ -31,9 +31,12 @@ for name in {" ".join(FRAMEWORKS)}; do
     cd -P {paths.HOME}/$name || continue
     printf 'venv\t%s\t%s\t%s\n' $name "$PWD" "$(realpath -e bin/python)"
     printf 'package\t%s\n' lib/python3*/site-packages/*.dist-info
+    grep -ho '{paths.WHEELS}/[^/]*' lib/python3*/site-packages/$name-*.dist-info/direct_url.json
 done
 """,
 )
+CPU = Probe("cpu", "echo cores: $(nproc); grep -m 1 ^flags /proc/cpuinfo; grep ^Mem /proc/meminfo")
+BAZELS = Probe("bazels", f'for file in {paths.BAZEL}/*/bazel; do [ -x "$file" ] && echo "$file"; done')
 DISKS = Probe(
     "disks",
     f"""
@@ -73,8 +76,22 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         rows = re.findall(r"^package\tlib/python([\d.]+)/site-packages/([\w.]+)-(\S+)\.dist-info$", block, re.M)
         python = _python_version(interpreter)
         packages = {package.lower().replace("_", "-"): version for _, package, version in rows}
-        found[name] = Venv(path, python if python in {row[0] for row in rows} else None, packages)
+        built = re.search(rf"^{paths.WHEELS}/(.+)$", block, re.M)
+        usable = python if python in {row[0] for row in rows} else None
+        found[name] = Venv(path, usable, packages, built[1] if built else None)
     return found
+
+
+def cpu(readings: Readings) -> Cpu:
+    fields = dict(re.findall(r"^(\w+)\s*:[ \t]*(.*)$", readings.text(CPU), re.MULTILINE))
+    total, free = (
+        kib and kib * 1024 / 1e9 for kib in map(number, (fields.get("MemTotal"), fields.get("MemAvailable")))
+    )
+    return Cpu(integer(fields.get("cores")), tuple(fields.get("flags", "").split()), total, free)
+
+
+def bazels(readings: Readings) -> tuple[str, ...]:
+    return tuple(re.findall(r"/([^/\n]+)/bazel$", readings.text(BAZELS), re.MULTILINE))
 
 
 def disks(readings: Readings) -> dict[str, Disk]:

@@ -101,8 +101,16 @@ class Shell:
         try:
             if not self.host.put_file(source, target, **self.arguments()):
                 raise OSError("the host refused it")
-        except (OSError, SSHException) as error:
+        except (OSError, EOFError, SSHException) as error:
             raise HostError(f"Could not upload {source}: {error}.") from error
+
+    def download(self, source: str, target: str) -> None:
+        """Of a file that everyone may read: with sudo, pyinfra would first copy it to /tmp."""
+        try:
+            if not self.host.get_file(source, target):
+                raise OSError("the host refused it")
+        except (OSError, EOFError, SSHException) as error:
+            raise HostError(f"Could not fetch {source}: {error}. Run again.") from error
 
     def apply(self, change: Change, step: str) -> None:
         """

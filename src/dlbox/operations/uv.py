@@ -52,13 +52,19 @@ chmod -R a+rX {staging}; mkdir -p {quote(home.rpartition("/")[0])}; rm -rf {quot
 mv -T {staging}/{quote(inner)} {quote(home)}
 """
 
+    def venv(self, path: str, python: str, requirements: Sequence[str]) -> str:
+        """A venv of tools, made or completed in place."""
+        return f"""{self.setup()}
+{_create(python, quote(path))}
+"$uv" pip install {_arguments(requirements, quote(f"{path}/bin/python"), None)}
+"""
+
     def stage(self, label: str, python: str, requirements: Sequence[str], index: str | None, check: str) -> str:
         """
         Build a new venv and prove it with the shell in `check`, unless that was done already. Nothing
         uses it until `switch`, so this may run in the background.
         """
         digest = hashlib.sha256(repr((label, python, list(requirements), index)).encode()).hexdigest()[:12]
-        managed = "" if "/" in python else "--managed-python"
         return f"""{self.setup()}
 mkdir -p {paths.VENVS}; exec 7>{paths.VENVS}/.lock; flock 7
 staged={paths.VENVS}/.staged-{digest}
@@ -67,7 +73,7 @@ if [ ! -x $staged/bin/python ]; then
     venv=$(mktemp -d {paths.VENVS}/{quote(label)}-XXXX); chmod 755 "$venv"; touch "$venv/.unfinished"
     trap '[ ! -e "$venv/.unfinished" ] || rm -rf "$venv"' EXIT
     python=$venv/bin/python
-    "$uv" venv --allow-existing --no-project {managed} --python {quote(python)} "$venv"
+    {_create(python, '"$venv"')}
     "$uv" pip install --compile-bytecode {_arguments([*requirements, "pip"], '"$python"', index)}
     {check}
     ln -sfT "$venv" $staged; rm "$venv/.unfinished"
@@ -85,3 +91,8 @@ fi
 
 def _arguments(requirements: Sequence[str], python: str, index: str | None) -> str:
     return f"--python {python} {join(['--index', index] if index else [])} -- {join(requirements)}"
+
+
+def _create(python: str, folder: str) -> str:
+    managed = "" if "/" in python else "--managed-python"
+    return f'"$uv" venv --allow-existing --no-project {managed} --python {quote(python)} {folder}'

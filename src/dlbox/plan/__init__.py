@@ -5,7 +5,7 @@ from functools import cache
 
 from dlbox import catalog, versions
 from dlbox.machine import Machine
-from dlbox.plan import cudnn, driver, tensorflow, toolkit, torch
+from dlbox.plan import build, cudnn, driver, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
 from dlbox.plan.request import Request
@@ -14,7 +14,12 @@ from dlbox.plan.tensorflow import Candidate
 from dlbox.settings import Settings
 
 
-def choose(machine: Machine, settings: Settings, offers: Callable[[], Offers] | None = None) -> Stack:
+def choose(
+    machine: Machine,
+    settings: Settings,
+    offers: Callable[[], Offers] | None = None,
+    digest: Callable[[str, str], str] = lambda key, path: path,
+) -> Stack:
     """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
     release = catalog.os_release(machine.os.name)
     if release is None or machine.os.arch != "amd64":
@@ -26,6 +31,7 @@ def choose(machine: Machine, settings: Settings, offers: Callable[[], Offers] | 
         release,
         Cards(machine.cards, settings),
         cache(offers or (lambda: from_catalog(release))),
+        digest,
     )
     for key, wanted in (("cuda", settings.cuda), *(("cuda_extra", extra) for extra in settings.cuda_extra)):
         if wanted:
@@ -36,7 +42,7 @@ def choose(machine: Machine, settings: Settings, offers: Callable[[], Offers] | 
     if settings.tensorflow is False:
         found = next(search.stacks(None), None)
     else:  # any stack with a wheel beats hours of compiling
-        groups = (tensorflow.candidates(request, origin) for origin in ("wheel", "source"))
+        groups = (tensorflow.candidates(request, origin) for origin in tensorflow.origins(request))
         found = next((stack for group in groups if group for stack in search.stacks(group)), None)
     if found is None:
         raise search.conflict
@@ -97,7 +103,10 @@ class _Search:
         except Conflict as conflict:
             self._note(3, conflict)
         else:
-            yield library, fitting[0].choice if fitting else None
+            choice = fitting[0].choice if fitting else None
+            if fitting and choice and choice.origin == "source":
+                choice = build.finish(self.request, fitting[0].release, choice, cuda, library)
+            yield library, choice
 
 
 def _passing(candidates: list[Candidate], problem: Callable[[Candidate], str | None]) -> list[Candidate]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dlbox import catalog, versions
 from dlbox.catalog import Capability
 from dlbox.machine import Gpu
-from dlbox.plan.stack import Conflict
+from dlbox.plan.stack import Conflict, runs_on
 from dlbox.settings import Settings
 
 
@@ -68,13 +68,10 @@ class Cards:
         return None
 
     def code_problem(self, sass: Sequence[int]) -> str | None:
-        """Native code runs on its own major capability, from its minor upwards."""
         return _first(
             f"it has no code for the {gpu}, compute capability {row.cc}"
             for gpu, row in self.all
-            if not any(
-                divmod(sm, 10)[0] == versions.major(row.cc) and sm <= int(row.cc.replace(".", "")) for sm in sass
-            )
+            if not runs_on(sass, row.cc)
         )
 
 

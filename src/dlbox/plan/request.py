@@ -21,6 +21,8 @@ class Request:
     cards: Cards
     # Asking a host's repositories takes seconds, so it is called only once adoption has failed.
     offers: Callable[[], Offers]
+    # The checksum of a file on the controller, given the setting that names it and its path.
+    digest: Callable[[str, str], str]
 
     def none_offered(self, text: str) -> Conflict:
         missing = self.offers().missing

@@ -1,5 +1,7 @@
 """What a plan returns: one stack with its reasons, or a conflict."""
 
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +68,62 @@ class CudnnChoice:
         return "/usr" if self.source == "nvidia" else f"{paths.CUDNN}/{self.source}-{self.version}-cuda{self.cuda}"
 
 
+def runs_on(sass: Iterable[int], capability: str) -> bool:
+    """Native code runs on its own major capability, from its minor upwards."""
+    card = int(capability.replace(".", ""))
+    return any(sm // 10 == card // 10 and sm <= card for sm in sass)
+
+
+@dataclass(frozen=True)
+class WheelId:
+    """A wheel built from the inputs behind `key`, or what a host needs of one. Its name is stored: keep its form."""
+
+    key: str
+    capabilities: tuple[str, ...]
+    cpu_flags: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.key}-{'_'.join(self.capabilities)}-{'.'.join(self.cpu_flags) or 'generic'}"
+
+    @classmethod
+    def parse(cls, name: str | None) -> "WheelId | None":
+        found = re.fullmatch(r"([0-9a-f]{16})-(\d{1,2}\.\d(?:_\d{1,2}\.\d)*)-([\w.]+)", name or "", re.ASCII)
+        if not found:
+            return None
+        return cls(found[1], tuple(found[2].split("_")), () if found[3] == "generic" else tuple(found[3].split(".")))
+
+    @classmethod
+    def for_all(cls, needs: Sequence["WheelId"]) -> "WheelId":
+        capabilities = sorted({cc for need in needs for cc in need.capabilities}, key=versions.key)
+        flags = [flag for flag in needs[0].cpu_flags if all(flag in need.cpu_flags for need in needs)]
+        return cls(needs[0].key, tuple(capabilities), tuple(flags))
+
+    def serves(self, need: "WheelId") -> bool:
+        sass = [int(cc.replace(".", "")) for cc in self.capabilities]
+        fits = self.key == need.key and set(self.cpu_flags) <= set(need.cpu_flags)
+        return fits and all(runs_on(sass, cc) for cc in need.capabilities)
+
+
+@dataclass(frozen=True)
+class Build:
+    need: WheelId
+    inputs: Mapping[str, Any]
+    ref: str
+    # The checkout's own .bazelversion overrides the catalog's.
+    bazel: str
+
+    def to_json(self) -> dict[str, Any]:
+        chosen = {name: self.inputs[name] for name in ("cuda", "cudnn", "python")}
+        compiler = f"nvcc {self.inputs['cuda']} with gcc {self.inputs['gcc']}"
+        return {
+            "compute_capabilities": list(self.need.capabilities),
+            "bazel": self.bazel,
+            "compiler": compiler,
+            **chosen,
+        }
+
+
 @dataclass(frozen=True)
 class FrameworkChoice:
     name: str
@@ -79,6 +137,7 @@ class FrameworkChoice:
     index: str | None = None
     adopted: bool = False
     reason: str = ""
+    build: Build | None = None
 
     @property
     def title(self) -> str:
@@ -128,6 +187,7 @@ class Stack:
             "host_compiler": self.compiler,
             "cudnn": versions.series(self.cudnn.version) if self.cudnn else None,
             "tensorflow": framework(self.tensorflow),
+            "build": self.tensorflow.build.to_json() if self.tensorflow and self.tensorflow.build else None,
             "torch": framework(self.torch),
             "reasons": list(self.reasons),
         }

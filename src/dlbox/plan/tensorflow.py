@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 
 from dlbox import catalog, versions
 from dlbox.catalog import TensorflowRelease
-from dlbox.plan import python
+from dlbox.plan import build, python
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, ToolkitChoice
-
-# From this release, Bazel downloads the CUDA that it builds with.
-_HERMETIC = "2.18"
+from dlbox.settings import is_archive
 
 
 @dataclass(frozen=True)
@@ -21,34 +19,70 @@ class Candidate:
     def uses_system_cuda(self) -> bool:
         if self.choice.origin == "wheel":
             return not self.release.bundled
-        return not versions.between(self.release.version, _HERMETIC, None)
+        return not build.is_hermetic(self.release.version)
+
+
+def origins(request: Request) -> tuple[str, ...]:
+    """Where TensorFlow may come from, best first."""
+    settings = request.settings
+    source = settings.tensorflow_source or ""
+    if is_archive(source) and "://" in source and not settings.tensorflow_sha256:
+        raise Conflict("dlbox_tensorflow_source is an archive to download, so dlbox_tensorflow_sha256 must be set.")
+    if settings.tensorflow_patches or settings.tensorflow_ref:
+        if settings.tensorflow_from == "wheel":
+            raise refuse_setting("tensorflow_from", "a wheel", "patches and dlbox_tensorflow_ref need a build")
+        return ("source",)
+    return (settings.tensorflow_from,) if settings.tensorflow_from else ("wheel", "source")
 
 
 def candidates(request: Request, origin: str) -> list[Candidate]:
     """Releases that suit the cards and the settings: the installed one, then newest first."""
-    releases = _named(request)
-    found = []
+    releases, forced = _named(request), origins(request) == (origin,)
+    found, objections = [], []
     for release in releases:
         last = (release.last_wheel_python if origin == "wheel" else None) or release.python[1]
-        if not (interpreter := python.choose(request, (release.python[0], last))):
-            continue
-        problems = _wheel_problems(request, release)
-        if origin == "wheel" and not problems:
-            reason = "Its wheel has code for every card"
-            if cudnn := _bundled_cudnn(request, release):
-                reason += f", and its venv gets cuDNN {versions.series(cudnn)}"
-            choice = FrameworkChoice("tensorflow", release.version, origin, *interpreter, reason=f"{reason}.")
-            found.append(Candidate(release, replace(choice, requirements=_requirements(request, release))))
-        elif origin == "source":
-            why = "; ".join(problems) or f"it wants CUDA {release.cuda} and cuDNN {release.cudnn} from the system"
-            choice = FrameworkChoice(
-                "tensorflow", release.version, origin, *interpreter, reason=f"No wheel fits: {why}."
-            )
+        interpreter = python.choose(request, (release.python[0], last))
+        try:
+            if not interpreter:
+                raise Conflict(python.problem(request, (release.python[0], last)))
+            reason, requirements = (_wheel if origin == "wheel" else _source)(request, release, forced)
+        except Conflict as objection:
+            objections.append(objection)
+        else:
+            choice = FrameworkChoice("tensorflow", release.version, origin, *interpreter, requirements, reason=reason)
             found.append(Candidate(release, choice))
-    if origin == "source" and not found:
-        problem = python.problem(request, releases[0].python)
-        raise Conflict(f"TensorFlow {releases[0].version} cannot be installed: {problem}.")
-    return [*(_installed(request) if origin == "wheel" else ()), *found]
+    if not found and (forced or origin == "source"):
+        raise Conflict(f"TensorFlow {releases[0].version} cannot be installed from {origin}: {objections[0]}.")
+    if origin == "wheel":
+        found.sort(key=lambda one: bool(request.cards.code_problem(one.release.sass)))
+        return [*_installed(request, forced), *found]
+    # A built one stays at its version.
+    venv = request.machine.venvs.get("tensorflow")
+    present = versions.series(venv.packages.get("tensorflow", "0")) if venv and venv.built_wheel else None
+    return sorted(found, key=lambda one: versions.series(one.release.version) != present)
+
+
+def _wheel(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
+    if problems := _wheel_problems(request, release, forced):
+        raise Conflict(problems[0])
+    reason = "Its wheel has code for every card"
+    if problem := request.cards.code_problem(release.sass):
+        reason = f"dlbox_tensorflow_from asks for the wheel, though {problem}"
+    if cudnn := _bundled_cudnn(request, release):
+        reason += f", and its venv gets cuDNN {versions.series(cudnn)}"
+    wheel = f"{release.distribution}{'[and-cuda]' if release.bundled else ''}=={release.version}"
+    return f"{reason}.", (wheel, *_companions(request, release))
+
+
+def _source(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
+    hermetic = build.is_hermetic(release.version)
+    if hermetic and not build.hermetic_options(request, release):
+        raise Conflict(f"it builds with CUDA {release.cuda}, and {request.cards.cuda_problem(release.cuda)}")
+    if hermetic and not _cudnn_fits(request, release):
+        raise Conflict(_wheel_problems(request, release)[0])
+    why = "; ".join(_wheel_problems(request, release))
+    why = why or f"it wants CUDA {release.cuda} and cuDNN {release.cudnn} from the system"
+    return "The settings ask for a build." if forced else f"No wheel fits: {why}.", _companions(request, release)
 
 
 def driver_problem(request: Request, candidate: Candidate, driver: DriverChoice) -> str | None:
@@ -97,10 +131,10 @@ def _named(request: Request) -> list[TensorflowRelease]:
     return [replace(row, version=wanted) for row in named] if wanted.count(".") > 1 else named
 
 
-def _installed(request: Request) -> list[Candidate]:
+def _installed(request: Request, forced: bool) -> list[Candidate]:
     venv = request.machine.venvs.get("tensorflow")
     version = venv and (venv.packages.get("tensorflow") or venv.packages.get("tensorflow-gpu"))
-    if not venv or not venv.python or not version:
+    if not venv or not venv.python or not version or venv.built_wheel:
         return []
     older = (
         row for row in catalog.tensorflow_releases() if versions.between(version, versions.series(row.version), None)
@@ -109,7 +143,7 @@ def _installed(request: Request) -> list[Candidate]:
     bundled = [found for name, found in venv.packages.items() if name.startswith("nvidia-cudnn-")]
     if (
         release is None
-        or _wheel_problems(request, release)
+        or _wheel_problems(request, release, forced)
         or not versions.matches(version, request.settings.tensorflow)
         or not versions.matches(venv.python, request.settings.python)
         or any(map(request.cards.cudnn_problem, bundled))
@@ -121,16 +155,21 @@ def _installed(request: Request) -> list[Candidate]:
     return [Candidate(release, choice)]
 
 
-def _wheel_problems(request: Request, release: TensorflowRelease) -> list[str]:
-    cards, problems = request.cards, []
-    major = str(versions.major(release.cudnn))
-    usable = [release.cudnn]
+def _cudnn_fits(request: Request, release: TensorflowRelease) -> bool:
+    major, usable = str(versions.major(release.cudnn)), [release.cudnn]
     if not release.bundled or release.last_cudnn:
         usable += [row.first for row in catalog.cudnn_ranges() if versions.between(row.first, release.cudnn, major)]
-    if all(map(cards.cudnn_problem, usable)):
+    return not all(map(request.cards.cudnn_problem, usable))
+
+
+def _wheel_problems(request: Request, release: TensorflowRelease, forced: bool = False) -> list[str]:
+    """A wheel that was asked for may fall back on its PTX, for a card newer than its code."""
+    cards, problems = request.cards, []
+    if not _cudnn_fits(request, release):
         wants = versions.series(release.cudnn).removesuffix(".0")
         problems.append(f"it wants cuDNN {wants}, and {cards.cudnn_problem(release.cudnn)}")
-    if problem := cards.code_problem(release.sass):
+    newer = [sm for cc in cards.capabilities if forced and (sm := int(cc.replace(".", ""))) > max(release.sass)]
+    if problem := cards.code_problem([*release.sass, *newer]):
         problems.append(problem)
     return problems
 
@@ -148,8 +187,8 @@ def _bundled_cudnn(request: Request, release: TensorflowRelease) -> str | None:
     return (pinned or fitting)[-1]
 
 
-def _requirements(request: Request, release: TensorflowRelease) -> tuple[str, ...]:
-    requirements = [f"{release.distribution}{'[and-cuda]' if release.bundled else ''}=={release.version}"]
+def _companions(request: Request, release: TensorflowRelease) -> tuple[str, ...]:
+    requirements = []
     if release.last_cudnn:
         # Left alone, the extra takes the newest cuDNN, which may have no code for these cards.
         requirements.append(f"nvidia-cudnn-cu{versions.major(release.cuda)}=={_bundled_cudnn(request, release)}")

@@ -17,7 +17,7 @@ from dlbox.sandbox import SandboxError
 RELEASES = {"debian12": "bookworm", "debian13": "trixie"}
 DEFAULT = "debian13"
 USER = "lab"
-_PACKAGES = "openssh-server,sudo,python3,python3-venv,ca-certificates,kmod,initramfs-tools,zstd,procps,mount"
+_PACKAGES = "openssh-server,sudo,python3,python3-venv,ca-certificates,kmod,initramfs-tools,zstd,procps,mount,git,patch"
 _NEEDED_GB = 3
 # Options of this machine's apt that say how its mirror is reached.
 _CARRIED_OPTIONS = r'Acquire::(https?::Proxy\S*|Check-Valid-Until|Check-Date) ".*";'

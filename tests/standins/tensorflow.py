@@ -1,0 +1,62 @@
+"""A stand-in for the source of TensorFlow 2.18 or newer, and for the Bazel that builds it."""
+
+from standins.build import tar
+
+# Like the real one, it falls back to capabilities of its own.
+CONFIGURE = """\
+import os
+names = [name for name in os.environ if name.startswith("HERMETIC_") and not os.path.exists("/etc/fault-configure")]
+with open(".tf_configure.bazelrc", "w") as rc:
+    print("build:cuda --repo_env HERMETIC_CUDA_COMPUTE_CAPABILITIES=3.5,7.0", file=rc)
+    for name in names:
+        print(f'build:cuda --repo_env {name}="{os.environ[name]}"', file=rc)
+"""
+
+# It takes what it builds from its flags, and notes in the wheel how it was run. Files in /etc make it misbehave.
+BAZEL = """#!/usr/bin/python3
+import os, pwd, re, struct, sys, time, zipfile
+if sys.argv[1] == "--version":
+    sys.exit(print("bazel VERSION"))
+assert sys.argv[-1] == "//tensorflow/tools/pip_package:wheel" and "--config=cuda_wheel" in sys.argv
+print("[1 / 2] Compiling kernel.cu.cc", flush=True)
+while os.path.exists("/etc/fault-slow"):
+    time.sleep(0.1)
+if os.path.exists("/etc/fault-compile"):
+    print("ERROR: /source/BUILD:1:1: Compiling kernel.cu.cc failed: (Exit 1)")
+    print("kernel.cu.cc:7:3: error: 'tensor' was not declared", flush=True)
+    sys.exit("INFO: noise\\n" * 99 + "FAILED: Build did NOT complete")
+if os.path.exists("/etc/fault-disk"):
+    open("objects", "wb").write(bytes(99 << 20))
+targets = re.findall(r"(?:sm|compute)_(\\d+)", " ".join(sys.argv)) if not os.path.exists("/etc/fault-code") else [35]
+entries = b"".join(struct.pack("<HHIQ12xI32x", 2, 1, 64, 0, int(sm)) for sm in targets)
+built = {"user": pwd.getpwuid(os.getuid())[0], "nice": os.nice(0), "cpu": os.environ["CC_OPT_FLAGS"], "targets": targets,
+         "rc": open(re.search("--bazelrc=(\\\\S+)", " ".join(sys.argv))[1]).read()}
+os.makedirs(house := "bazel-bin/tensorflow/tools/pip_package/wheel_house", exist_ok=True)
+with zipfile.ZipFile(f"{house}/tensorflow-2.22.0-py3-none-linux_x86_64.whl", "w") as wheel:
+    wheel.writestr("tensorflow/__init__.py", open("api.py").read() + f"built = {built!r}")
+    wheel.writestr("tensorflow/libkernels.so", struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
+    info = "tensorflow-2.22.0.dist-info"
+    fields = "Name: tensorflow\\nVersion: 2.22.0\\nProvides-Extra: and-cuda"
+    wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\n{fields}\\n")
+    wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\n")
+    wheel.writestr(f"{info}/RECORD", "")
+"""
+
+SOURCE = {
+    ".bazelversion": "7.7.1\r\n# A comment, as in the real one.\n",
+    ".bazelrc": "",
+    "configure.py": CONFIGURE,
+    "api.py": "__version__ = '2.22.0'\ndef add(a, b):\n    return a + b\n",
+}
+PATCH = (
+    "--- a/api.py\n+++ b/api.py\n@@ -1,2 +1,2 @@\n-__version__ = '2.22.0'\n+__version__ = 'patched'\n def add(a, b):\n"
+)
+
+
+def bazel(version):
+    """Large enough for a download of it to be cut."""
+    return BAZEL.replace("VERSION", version).encode() + b"#" * 150_000
+
+
+def archive():
+    return tar({f"tensorflow/{name}": text for name, text in SOURCE.items()})
