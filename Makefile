@@ -4,7 +4,7 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
 
 SANDBOX_PACKAGES := mmdebstrap debian-archive-keyring openssh-client
-TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git procps
+TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git procps chromium
 
 # Only the sandbox needs root and system packages on this machine. Real hosts need neither.
 USES_SANDBOX := $(findstring @sandbox,$(INVENTORY))$(shell grep -s '^[^#]*@sandbox' '$(INVENTORY)')
@@ -21,9 +21,9 @@ define need
 fi
 endef
 
-.PHONY: deploy test test-slow lint test-tools clean
+.PHONY: deploy test test-slow lint bytecode test-tools clean
 
-deploy: $(BIN)/dlbox
+deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(call need,$(SANDBOX_PACKAGES)))
 	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra -y $(ARGS) '$(INVENTORY)' deploys/dl_box.py
 
@@ -31,6 +31,7 @@ test: test-tools
 	$(SUDO) $(BIN)/pytest -n 2 $(ARGS)
 
 test-slow: test-tools
+	$(call need,qemu-system-x86 ovmf e2fsprogs xz-utils)
 	$(SUDO) $(BIN)/pytest -m slow $(ARGS)
 
 lint: $(BIN)/pytest
@@ -39,7 +40,11 @@ lint: $(BIN)/pytest
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-tools: $(BIN)/pytest
+# pyinfra writes no bytecode, so without this it would compile dlbox on every run.
+bytecode: | $(BIN)/uv
+	@$(BIN)/python -m compileall -q src
+
+test-tools: $(BIN)/pytest bytecode
 	$(call need,$(TEST_PACKAGES))
 
 clean:
@@ -52,9 +57,9 @@ $(BIN)/uv:
 	$(BIN)/pip install -q uv
 
 $(BIN)/dlbox: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install -q -p .venv -e .
+	$(BIN)/uv pip install -q --compile-bytecode -p .venv -e .
 	@touch $@
 
 $(BIN)/pytest: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install -q -p .venv -e '.[dev]'
+	$(BIN)/uv pip install -q --compile-bytecode -p .venv -e '.[dev]'
 	@touch $@ $(BIN)/dlbox

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("lab")
 from dlbox.sandbox import SandboxError, image  # noqa: E402
 from dlbox.sandbox.host import require_support  # noqa: E402
 from lab import ROOT, Lab  # noqa: E402
+from standins import tensorflow  # noqa: E402
 from standins.mirror import Mirror  # noqa: E402
 
 
@@ -51,3 +52,15 @@ def captures():
     if not folder.is_dir():
         pytest.skip("set DLBOX_CAPTURES to a folder of captured tool output")
     return folder
+
+
+@pytest.fixture
+def source(lab):
+    """Settings for a build from the stand-ins for TensorFlow's source and Bazel."""
+    lab.mirror.bazel("bazel", "7.7.1", tensorflow.bazel("7.7.1"))
+    (lab.folder / "source.tar.gz").write_bytes(tensorflow.archive())
+    return {
+        "tensorflow_source": str(lab.folder / "source.tar.gz"),
+        "bazel_mirror": f"{lab.mirror.url}/bazel",
+        "build_disk_gb": 1,
+    }

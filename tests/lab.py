@@ -1,18 +1,28 @@
 """Sandbox hosts for tests, and the real pyinfra and dlbox commands run against them over SSH."""
 
 import base64
+import itertools
 import json
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from dlbox.sandbox.host import Sandbox
 from standins import build
 
 ROOT = Path(__file__).parent.parent
+# What the stand-in repositories lead to.
+DRIVERS = {
+    ("ubuntu", "gtx1080ti"): ("580.95.05", "proprietary"),
+    ("ubuntu", "x99-4x1080"): ("580.95.05", "proprietary"),
+    ("ubuntu", "rtx4090"): ("595.58.03", "open"),
+    ("debian", "gtx1080ti"): ("550.163.01", "proprietary"),
+}
 BIN = Path(sys.executable).parent
 
 
@@ -129,12 +139,25 @@ class Box:
         log = self.sh("cat /var/log/dlbox/changes.jsonl 2>/dev/null || true")
         return [json.loads(line)["change"] for line in log.splitlines()]
 
+    def pci(self, address, **values):
+        """Change what sysfs says of a device."""
+        for name, value in values.items():
+            content = value if isinstance(value, bytes) else f"{value}\n".encode()
+            (self.sandbox.folder / f"sys/bus/pci/devices/0000:{address}/{name}").write_bytes(content)
+
+    def secure_boot(self):
+        path = self.sandbox.folder / "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(b"\x06\0\0\0\x01")
+
     def mount_small(self, path, size):
         """From outside, since the host's own root may not mount anything."""
         self.sh(f"mkdir -p {path}")
+        self.mount("-t", "tmpfs", "-o", f"size={size},mode=755", "none", path)
+
+    def mount(self, *arguments):
         pid = (self.sandbox.folder / "pid").read_text().strip()
-        mount = ["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "none", path]
-        subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", *mount], check=True)
+        subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", "mount", *arguments], check=True)
 
     def start_job(self):
         """A process that holds a GPU's device file, as every CUDA program does."""
@@ -142,12 +165,15 @@ class Box:
 
 
 class Lab:
+    templates: ClassVar = {}
+    numbers = itertools.count()
+
     def __init__(self, folder, mirror):
         self.folder, self.mirror, self.sandboxes = folder, mirror, []
 
     def bare(self, hardware="gtx1080ti", release="debian13", kernel=False, **settings):
         """A host with Debian's real repositories."""
-        sandbox = Sandbox(f"{hardware}-{len(list(self.folder.parent.iterdir()))}-{len(self.sandboxes)}")
+        sandbox = Sandbox(f"{hardware}-{next(self.numbers)}")
         self.sandboxes.append(sandbox)
         sandbox.start(release, hardware, kernel=kernel, tied=True)
         return Box(sandbox, {f"dlbox_{name}": value for name, value in settings.items()})
@@ -161,7 +187,30 @@ class Lab:
             "pip_index": f"{url}/simple",
             "torch_mirror": f"{url}/torch",
         }
-        box = self.bare(hardware, **defaults | settings)
+        if system not in self.templates:
+            self.templates[system] = self.keep(self._standin_host(system))
+        box = self.clone(self.templates[system], hardware)
+        box.data = {f"dlbox_{name}": value for name, value in (defaults | settings).items()}
+        return box
+
+    def provisioned(self, system="ubuntu", hardware="gtx1080ti"):
+        """A host that has been deployed to, and rebooted."""
+        if (system, hardware) not in self.templates:
+            box = self.host(system, hardware)
+            self.deploy(box).ok()
+            self.templates[system, hardware] = self.keep(box)
+        box = self.clone(self.templates[system, hardware])
+        box.boot(*DRIVERS[system, hardware])
+        return box
+
+    def keep(self, box):
+        """As a template, for the rest of the test session."""
+        self.sandboxes.remove(box.sandbox)
+        box.sandbox.stop()
+        return box
+
+    def _standin_host(self, system):
+        box, url = self.bare(), self.mirror.url
         suite, version, flavour = {"ubuntu": ("noble", "24.04", "generic"), "debian": ("trixie", "13", "amd64")}[system]
         keyring = f"/usr/share/keyrings/{system}-archive-standin.gpg"
         box.sh(f"""
@@ -175,21 +224,25 @@ class Lab:
         """)
         return box
 
-    def clone(self, box, hardware=None):
-        """Another host with the same disk. dpkg replaces files and never edits them, so /usr and /opt are shared."""
+    def clone(self, box, hardware=None, share=()):
+        """Another host with the same disk. The top folders in `share` are too large to copy, and are linked."""
         twin = self.bare(hardware or box.sandbox.spec["hardware"], box.sandbox.spec["os"], box.sandbox.spec["kernel"])
         twin.sandbox.stop()
         source, target = (one.sandbox.folder / "upper" for one in (box, twin))
         for top in source.iterdir():
-            subprocess.run(["cp", "-aln" if top.name in ("usr", "opt") else "-an", top, target], check=False)
+            subprocess.run(["cp", "-aln" if top.name in share else "-an", top, target], check=False)
         twin.sandbox.start(tied=True)
         twin.data = dict(box.data)
         return twin
 
     def launch(self, *boxes, playbook="dl_box"):
-        """A controller that is left running, with its log on a pipe."""
+        """A controller that is left running, with its log on a pipe. It is killed after ten minutes."""
         arguments = [BIN / "pyinfra", "-y", self.inventory(*boxes), f"deploys/{playbook}.py"]
-        return subprocess.Popen(arguments, cwd=ROOT, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(arguments, cwd=ROOT, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        watchdog = threading.Timer(600, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        return process
 
     def inventory(self, *boxes):
         path = self.folder / "lab_inventory.py"
@@ -218,6 +271,15 @@ class Lab:
         assert run.status == 1, run.log
         assert box.disk() == before
         return run.log
+
+    def doctor(self, *boxes):
+        """The first host's findings by code. It shows that nothing was touched, too."""
+        before = boxes[0].disk()
+        run = command("dlbox", "doctor", self.inventory(*boxes), "--json")
+        assert boxes[0].disk() == before
+        everyone = [finding for host in run.json["hosts"].values() for finding in host["findings"]]
+        assert run.status == any(finding["severity"] == "error" for finding in everyone)
+        return {finding["code"]: finding for finding in run.json["hosts"][boxes[0].name]["findings"]}
 
     def fact(self, box, name):
         return next(iter(command("pyinfra", "--json", self.inventory(box), "fact", name).ok().json.values()))[box.name]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dlbox import versions
-from dlbox.results import Result
+from dlbox.results import Result, short_name
 
 # Drivers that keep a card for a virtual machine on purpose.
 PASSTHROUGH = ("vfio-pci", "pci-stub", "pciback")
@@ -23,6 +23,7 @@ class Os(Record):
     id: str
     version: str
     arch: str = "amd64"
+    foreign_archs: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -42,10 +43,12 @@ class Gpu(Record):
     vbios: str | None = None
     power_limit_w: float | None = None
 
+    @property
+    def name(self) -> str:
+        return short_name(self.model or f"card {self.pci_id or 'of unknown model'}")
+
     def __str__(self) -> str:
-        name = (self.model or f"card {self.pci_id or 'of unknown model'}").removeprefix("NVIDIA ")
-        name = name.removeprefix("GeForce ")
-        return f"{name} ({self.address.removeprefix('0000:')})" if self.address else name
+        return f"{self.name} ({self.address.removeprefix('0000:')})" if self.address else self.name
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class PcieDevice(Record):
     kind: str
     hops: tuple[Hop, ...]
     slot: str | None = None
+    behind_chipset: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,9 @@ class Kernel(Record):
     module: Module | None
     # Whether its initramfs holds dlbox's blacklist. None with no image, or no blacklist to look for.
     initramfs_blacklist: bool | None = None
+    initramfs_mb: int | None = None
+    # The major version of the gcc that built it.
+    gcc: int | None = None
 
 
 @dataclass(frozen=True)
@@ -118,12 +125,23 @@ class DriverState(Record):
     kernels: tuple[Kernel, ...] = ()
     # Processes that compute on a GPU, as "name (pid)".
     jobs: tuple[str, ...] = ()
+    # Programs of someone who is logged in, which only draw with one.
+    desktop_programs: tuple[str, ...] = ()
     dkms_key_enrolled: bool = False
+    default_gcc: int | None = None
+    # The entry that GRUB is set to start, if it is not the first.
+    boot_entry: str | None = None
+
+    @property
+    def chosen_kernel(self) -> Kernel | None:
+        """The kernel that `boot_entry` names. An entry that is only a number names none."""
+        named = [kernel for kernel in self.kernels if kernel.release in (self.boot_entry or "")]
+        return max(named, key=lambda kernel: len(kernel.release), default=None)
 
     @property
     def next_kernel(self) -> Kernel | None:
-        """The newest kernel, which the boot loader starts by default."""
-        return self.kernels[-1] if self.kernels else None
+        """Unless it is told otherwise, a boot loader starts the newest."""
+        return self.chosen_kernel or (self.kernels[-1] if self.kernels else None)
 
 
 @dataclass(frozen=True)
@@ -244,6 +262,25 @@ class Disk(Record):
 
 
 @dataclass(frozen=True)
+class Fault(Record):
+    address: str
+    # "off-bus", "no-bar", "xid", or "unseen" by a driver that is loaded.
+    kind: str
+    xid: int | None = None
+
+
+@dataclass(frozen=True)
+class Activity(Record):
+    boot_id: str | None = None
+    # The last dlbox run to change the host since it booted, and its connection's process if that still lives.
+    last_run: str | None = None
+    run_pid: str | None = None
+    changing: bool = False
+    # Who holds dpkg's lock.
+    dpkg: str | None = None
+
+
+@dataclass(frozen=True)
 class Machine:
     os: Os
     gpus: tuple[Gpu, ...] = ()
@@ -265,6 +302,11 @@ class Machine:
     # The disk under each folder that dlbox writes to.
     disks: Mapping[str, Disk] = field(default_factory=dict)
     cpu: Cpu = Cpu()
+    faults: tuple[Fault, ...] = ()
+    activity: Activity = Activity()
+    # Links named libcuda.so.1 beside the stubs, and login scripts that put the stubs on LD_LIBRARY_PATH.
+    stub_links: tuple[str, ...] = ()
+    stub_scripts: tuple[str, ...] = ()
     # The versions of Bazel that dlbox installed.
     bazels: tuple[str, ...] = ()
     # The addresses of the cards that nvidia-smi shows computing.

@@ -16,6 +16,8 @@ LOGS = "/var/log/dlbox"
 BUILD_LOG = f"{LOGS}/tensorflow-build.log"
 BACKUPS = "/var/backups/dlbox"
 LOCK = "/run/dlbox.lock"
+OWNER = "/run/dlbox.owner"
+REBOOTED = f"{STATE}/rebooted"
 MEMO = "/run/dlbox-memo"
 
 BLACKLIST = "/etc/modprobe.d/dlbox-blacklist.conf"

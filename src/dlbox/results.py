@@ -16,6 +16,10 @@ RATES = {
 }
 
 
+def short_name(model: str) -> str:
+    return model.removeprefix("NVIDIA ").removeprefix("GeForce ")
+
+
 class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
 
@@ -76,8 +80,7 @@ class Card(_Model):
         return self.tests.get(name) or Measurement()
 
     def __str__(self) -> str:
-        name = (self.name or "card").removeprefix("NVIDIA ").removeprefix("GeForce ")
-        return f"{name} ({self.address.removeprefix('0000:')})"
+        return f"{short_name(self.name or 'card')} ({self.address.removeprefix('0000:')})"
 
 
 class PeerCopy(_Model):

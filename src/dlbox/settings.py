@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from dlbox.text import without_passwords
 
@@ -102,6 +102,8 @@ def _hex(length: int) -> Callable[[Any], str | None]:
 def _text(value: Any) -> str | None:
     if value is not None and not hasattr(value, "__fspath__") and not isinstance(value, str):
         raise ValueError("it must be text")
+    if value is not None and not str(value).strip().isprintable():
+        raise ValueError("it must be one line, with no control characters")
     return None if value is None else str(value).strip()
 
 
@@ -117,6 +119,12 @@ def _matching(pattern: str, example: str) -> Callable[[Any], str | None]:
 
 def _bazel(value: Any) -> str | None:
     return _matching(BAZEL_VERSION, 'a whole version, such as "7.4.1"')(str(value).strip().lower().removeprefix("v"))
+
+
+def _bios(value: Any) -> str | None:
+    if isinstance(value, float):
+        raise ValueError("as a number it may have lost a final zero. Put it in quotes")
+    return _matching(r".*\d.*", 'a version such as "F22", or a date such as "2024-05-01"')(str(value))
 
 
 def _count(value: Any) -> int:
@@ -194,6 +202,11 @@ class Settings(BaseModel):
     torch_mirror: Url = None
     proxy: Url = None
     compute_capabilities: Annotated[dict[str, str], BeforeValidator(_capabilities)] = {}
+    read_timeout: Annotated[int, BeforeValidator(_count), Field(gt=0)] = 60
+    reboot: Annotated[bool, BeforeValidator(_flag)] = False
+    replace_runfile: Annotated[bool, BeforeValidator(_flag)] = False
+    expect_gpus: Annotated[int | None, BeforeValidator(_count)] = None
+    min_bios: Annotated[str | None, BeforeValidator(_bios)] = None
     sandbox_hardware: Text = None
     sandbox_os: Text = None
 

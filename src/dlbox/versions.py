@@ -1,6 +1,7 @@
 """Compare vendor versions while keeping their spelling: 550.163.01 must not become 550.163.1."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from packaging.version import Version
@@ -40,3 +41,12 @@ def between(version: str, first: str | None, last: str | None) -> bool:
     return (not first or key(version) >= key(first)) and (
         not last or key(version) <= key(last) or matches(version, last)
     )
+
+
+def nearest(wanted: str, known: Iterable[str]) -> str:
+    """The same major version if there is one, then the same minor, and so on."""
+
+    def distance(version: str) -> list[int]:
+        return [abs(a - b) for a, b in zip(key(version).release, key(wanted).release, strict=False)]
+
+    return min(sorted(known, key=key, reverse=True), key=distance)

@@ -52,7 +52,7 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
     log = lab.converge(box).log
     assert "Benchmark    verified" in log
     assert "8.0 TFLOP/s   90% of the peak, 8.9" in log and "32.0 TFLOP/s" in log
-    assert "its slot is wired x8" in log and "Warning" not in log
+    assert "its slot is wired x8" in log and "Still needed" not in log
     stored = json.loads(box.host.file(f"/var/lib/dlbox/benchmarks/{results(box)[-1]}").content_string)
     assert (stored["format"], len(stored["gpus"]), len(stored["peers"]), len(results(box))) == (1, 4, 12, 2)
 

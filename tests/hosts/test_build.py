@@ -5,8 +5,6 @@ import hashlib
 import json
 import subprocess
 
-import pytest
-
 from lab import wait_for
 from standins import tensorflow
 
@@ -17,17 +15,6 @@ def ask(box, attribute):
 
 def builds(*boxes):
     return [change for box in boxes for change in box.changes() if change.startswith("build TensorFlow")]
-
-
-@pytest.fixture
-def source(lab):
-    lab.mirror.bazel("bazel", "7.7.1", tensorflow.bazel("7.7.1"))
-    (lab.folder / "source.tar.gz").write_bytes(tensorflow.archive())
-    return {
-        "tensorflow_source": str(lab.folder / "source.tar.gz"),
-        "bazel_mirror": f"{lab.mirror.url}/bazel",
-        "build_disk_gb": 1,
-    }
 
 
 def test_one_build_serves_the_fleet(lab, source):
@@ -72,7 +59,7 @@ def test_one_build_serves_the_fleet(lab, source):
         second, later, playbook="frameworks", flags=["-y", "--serial"], cuda="12.8", download_via="controller"
     ).ok()
     assert len(builds(second, later)) == 2
-    assert ask(second, "built['targets']") == ask(later, "built['targets']") == "['61', '70']"
+    assert ask(second, 'built["targets"]') == ask(later, 'built["targets"]') == "['61', '70']"
 
 
 def test_a_build_outlives_its_controller_and_failures_keep_the_old_tensorflow(lab, source):

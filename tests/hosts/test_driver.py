@@ -6,8 +6,6 @@ from standins import packages
 from standins.build import library_files, tar
 from standins.packages import DEBIAN_KERNEL, UBUNTU_KERNEL
 
-SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-
 
 @pytest.fixture
 def ubuntu_535(lab):
@@ -67,8 +65,7 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     box = ubuntu_535
     assert "No driver on offer" in lab.refused(box, playbook="driver", driver=570)  # only a transitional name
 
-    (box.sandbox.folder / SECURE_BOOT).parent.mkdir(parents=True)
-    (box.sandbox.folder / SECURE_BOOT).write_bytes(b"\x06\0\0\0\x01")
+    box.secure_boot()
     assert "mokutil --import" in lab.refused(box, playbook="driver", driver=610)
 
     box.start_job()

@@ -52,7 +52,7 @@ def test_three_hosts_share_one_real_build(lab):
     first.sh("apt-get -qy install gcc </dev/null; /usr/local/cuda/bin/nvcc /tmp/empty.cu -o /tmp/empty")
     source, mirror = workspace_with_real_configure(lab, first), serve_real_bazel(lab, first)
     first.data |= {"dlbox_tensorflow_source": source, "dlbox_bazel_mirror": mirror, "dlbox_build_disk_gb": 2}
-    boxes = [first, lab.clone(first, "gtx1080ti"), lab.clone(first, "rtx4090")]
+    boxes = [first, *(lab.clone(first, hardware, share=("usr", "opt")) for hardware in ("gtx1080ti", "rtx4090"))]
 
     def builders():
         return [box for box in boxes for change in box.changes() if change.startswith("build TensorFlow")]

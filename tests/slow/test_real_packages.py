@@ -16,19 +16,11 @@ int main() { std::printf("%d %zu\\n", CUDNN_VERSION, cudnnGetVersion()); }
 """
 
 
-@pytest.mark.parametrize(
-    ("release", "hardware", "driver", "cuda"),
-    [("debian13", "x99-4x1080", "550.", "12.4"), ("debian12", "titanv-1060", "535.", "11.8")],
-)
-def test_the_whole_stack(lab, release, hardware, driver, cuda):
-    box = lab.bare(hardware, release, kernel=True, cuda_repo=False)
-    before = box.disk()
-    assert len(lab.deploy(box, flags=["--dry"]).ok().changed) >= 6
-    assert box.disk() == before
-    lab.converge(box)
-
-    kernel = lab.fact(box, "facts.Driver")["kernels"][-1]
-    assert kernel["module"]["version"].startswith(driver) and kernel["initramfs_blacklist"]
+def check_the_stack(lab, box, driver, cuda):
+    state = lab.fact(box, "facts.Driver")
+    kernel = state["kernels"][-1]
+    assert kernel["module"]["version"] == state["library"] and kernel["initramfs_blacklist"]
+    assert state["library"].startswith(driver)
     assert f"release {cuda}" in box.host.check_output("bash -lc 'nvcc --version'")
 
     box.write("/tmp/check.cu", PROGRAM)
@@ -38,6 +30,16 @@ def test_the_whole_stack(lab, release, hardware, driver, cuda):
     code = "import tensorflow as tf; print(float(tf.reduce_sum(tf.ones((3, 3)) @ tf.ones((3, 3)))))"
     assert box.host.check_output("tensorflow-python -c %s", code) == "27.0"
     assert "9.10.2.21" in box.host.check_output("tensorflow-python -m pip show nvidia-cudnn-cu12")
+    assert [code for code, one in lab.doctor(box).items() if one["severity"] != "info"] == ["reboot-needed"]
+
+
+def test_debian_13(lab):
+    box = lab.bare("x99-4x1080", "debian13", kernel=True, cuda_repo=False)
+    before = box.disk()
+    assert len(lab.deploy(box, flags=["--dry"]).ok().changed) >= 6
+    assert box.disk() == before
+    lab.converge(box)
+    check_the_stack(lab, box, "550.", "12.4")
 
     # The benchmark's workload, which finds no GPU here and must say so.
     box.write("/tmp/train.py", (ROOT / "src/dlbox/benchmark/train.py").read_text())
@@ -46,9 +48,26 @@ def test_the_whole_stack(lab, release, hardware, driver, cuda):
     assert trained["device"] == "cpu" and trained["last_loss"] < trained["first_loss"] / 2
 
 
-def test_debian_12s_open_module_despite_its_mismatched_versions(lab):
+def test_debian_12_is_upgraded_to_13_and_its_new_kernel_comes_without_headers(lab):
+    box = lab.bare("titanv-1060", "debian12", kernel=True, cuda_repo=False)
+    lab.converge(box)
+    check_the_stack(lab, box, "535.", "11.8")
+
+    box.apt("remove linux-headers-amd64")
+    box.sh("sed -i s/bookworm/trixie/ /etc/apt/sources.list /etc/apt/sources.list.d/*; apt-get -qq update")
+    print(box.apt("-o Dpkg::Options::=--force-confold --no-install-recommends dist-upgrade")[:9000])
+    found = lab.doctor(box)
+    print(found)
+    assert "The next boot will have no driver" in found["next-boot-no-driver"]["message"]
+    print(lab.converge(box).log)
+    check_the_stack(lab, box, "550.", "12.4")
+
+
+def test_a_driver_that_really_does_not_compile_is_undone(lab):
+    """Debian 12's open module is a release behind its proprietary one, and too old for its own newest kernel."""
     box = lab.bare("rtx4090", "debian12", kernel=True, cuda_repo=False, driver_module="open")
-    lab.converge(box, playbook="driver")
-    driver = lab.fact(box, "facts.Driver")
-    assert driver["kernels"][-1]["module"]["flavour"] == "open"
-    assert driver["on_disk"] == driver["library"]
+    before = box.packages()
+    run = lab.deploy(box, playbook="driver")
+    assert run.status == 1 and "error: too few arguments to function 'pci_resize_resource'" in run.log
+    assert "The host has the packages that it had before" in run.log, run.log
+    assert box.packages() == before and box.sh("dpkg --audit; grep -rl nouveau /etc/modprobe.d || true") == ""

@@ -7,13 +7,17 @@ MULTIARCH = "/usr/include/x86_64-linux-gnu"
 NVIDIA = "cudatools <cudatools@nvidia.com>"
 UBUNTU_KERNEL, DEBIAN_KERNEL = "6.8.0-90-generic", "6.12.90+deb13-amd64"
 
-# It "compiles" by copying a ready module, for each kernel that has headers. /etc/dkms-fails makes it fail.
+# It "compiles" by copying a ready module, for each kernel that has headers. It fails if /etc/dkms-fails exists,
+# for the sources listed in /etc/dkms-refuses, and if `cc` is not the gcc that the kernel's config names.
 _DKMS = """#!/bin/sh
 if [ -e /etc/dkms-fails ]; then echo 'nv.c:1:1: error: this kernel is too new' >&2; exit 1; fi
 for headers in /lib/modules/*/build; do
     for source in /usr/src/nvidia-*/*.ko; do
+        if grep -qsxF "${source%/*}" /etc/dkms-refuses; then echo 'nv.c:2:2: error: no such function' >&2; exit 1; fi
         kernel=${headers%/build}
         if [ -e "$headers/Makefile" ] && [ -e "$source" ]; then
+            gcc=$(sed -n 's/^CONFIG_GCC_VERSION=\\(..\\).*/gcc-\\1/p' "/boot/config-${kernel##*/}")
+            if [ -n "$gcc" ] && [ "$(cc)" != "$gcc" ]; then echo 'cc: error: unrecognized option' >&2; exit 1; fi
             mkdir -p "$kernel/updates/dkms"; cp "$source" "$kernel/updates/dkms/"; depmod "${kernel##*/}"
         fi
     done
@@ -43,14 +47,13 @@ def kernel(release, flavour, version):
 
 
 def _base(compilers):
-    def programs(gcc):
-        return {f"/usr/bin/{name}-{gcc}": f"#!/bin/sh\necho {name}-{gcc}\n" for name in ("gcc", "g++")}
+    def compiler(name, depends=""):
+        return Deb(name, "1", {f"/usr/bin/{name}": f"#!/bin/sh\necho {name}\n"}, depends)
 
-    tools = [Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip")]
     return [
         Deb("dkms", "3.0.11-1", {"/usr/sbin/dkms": _DKMS}),
-        *tools,
-        *(Deb(f"g++-{n}", "1", programs(n)) for n in compilers),
+        *(Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip")),
+        *(deb for n in compilers for deb in (compiler(f"gcc-{n}"), compiler(f"g++-{n}", f"gcc-{n}"))),
     ]
 
 

@@ -29,8 +29,8 @@ if os.path.exists("/etc/fault-disk"):
     open("objects", "wb").write(bytes(99 << 20))
 targets = re.findall(r"(?:sm|compute)_(\\d+)", " ".join(sys.argv)) if not os.path.exists("/etc/fault-code") else [35]
 entries = b"".join(struct.pack("<HHIQ12xI32x", 2, 1, 64, 0, int(sm)) for sm in targets)
-built = {"user": pwd.getpwuid(os.getuid())[0], "nice": os.nice(0), "cpu": os.environ["CC_OPT_FLAGS"], "targets": targets,
-         "rc": open(re.search("--bazelrc=(\\\\S+)", " ".join(sys.argv))[1]).read()}
+built = {"user": pwd.getpwuid(os.getuid())[0], "nice": os.nice(0), "cpu": os.environ["CC_OPT_FLAGS"],
+         "targets": targets, "rc": open(re.search("--bazelrc=(\\\\S+)", " ".join(sys.argv))[1]).read()}
 os.makedirs(house := "bazel-bin/tensorflow/tools/pip_package/wheel_house", exist_ok=True)
 with zipfile.ZipFile(f"{house}/tensorflow-2.22.0-py3-none-linux_x86_64.whl", "w") as wheel:
     wheel.writestr("tensorflow/__init__.py", open("api.py").read() + f"built = {built!r}")

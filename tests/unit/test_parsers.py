@@ -1,6 +1,6 @@
 """The parsers on awkward and hostile input."""
 
-import base64
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -58,7 +58,7 @@ def test_loaded_on_disk_and_library_versions_are_told_apart():
                 "kernels": b"kernel\t5.4.0-100-generic\nmodule\t/m\nversion\t460.73.01\nkernel\t5.4.0-99-generic\n",
                 "loader": b"/lib/libcuda.so.1\t/usr/lib/libcuda.so.470.82.00\n",
                 "nvidia-smi": b"Failed to initialize NVML: Driver/library version mismatch\n",
-                "gpu-users": b"7\tXorg\n8\tnvidia-persiste\n9\tpython3\n9\tpython3\n",
+                "open-files": b"7\tXorg\n8\tnvidia-persiste\n9\tpython3\n9\tpython3\n",
             }
         )
     )
@@ -67,13 +67,18 @@ def test_loaded_on_disk_and_library_versions_are_told_apart():
 
 
 def test_a_cut_garbled_or_oversized_answer_is_an_error():
-    huge = base64.b64encode(bytes(base.PROBE_LIMIT + 1)).decode()
-    for lines, cause in (
-        (["dlbox:os "], "cut short"),
-        (["dlbox:os !", "dlbox-end"], "garbled"),
-        ([f"dlbox:os {huge}", "dlbox-end"], "8 MiB"),
+    whole = subprocess.run(
+        ["sh"], input=base.script((base.Probe("os", "echo x"),)), capture_output=True, text=True
+    ).stdout
+    huge = subprocess.run(["sh"], input=base.script((base.Probe("os", "yes"),)), capture_output=True, text=True).stdout
+    assert base.decode(["Welcome!", *whole.split()]).text(base.Probe("os", "")) == "x\n"
+    for lines, said in (
+        ([], "cut short"),
+        ([whole.strip()[:-24]], "cut short"),
+        ([whole.strip() + "!"], "cut short"),
+        (huge.split(), "over 16 MiB, most of it about 'os'"),
     ):
-        with pytest.raises(FactProcessError, match=cause):
+        with pytest.raises(FactProcessError, match=said):
             base.decode(lines)
 
 

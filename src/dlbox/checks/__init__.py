@@ -6,6 +6,8 @@ from typing import Literal
 from dlbox.machine import Record
 
 Severity = Literal["error", "warning", "info"]
+# The fix for whatever is dlbox's to mend.
+DEPLOY = "Run the deploy."
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from dlbox.checks import Finding
+from dlbox.checks import DEPLOY, Finding, Severity
+from dlbox.checks import driver as driver_checks
 from dlbox.machine import Machine
 from dlbox.plan.stack import Stack
 from dlbox.plan.toolkit import is_spread
 
+STEPS = ("driver", "toolkit", "cudnn", "frameworks")
+
 
 def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
+    yield from _secure_boot(machine, stack)
     if not driver.install:
         return
     if not state.kernels:
@@ -20,7 +24,7 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
-    if state.jobs and (driver.remove or driver.version != state.library):
+    if state.jobs and (driver.remove or state.runfile or driver.version != state.library):
         yield Finding(
             "gpu-busy",
             "error",
@@ -28,16 +32,52 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "New libraries would not work with the loaded module.",
             "Run again when those jobs have finished.",
         )
-    if machine.firmware.secure_boot and not driver.signed and not state.dkms_key_enrolled:
-        key = "/var/lib/shim-signed/mok/MOK.der" if machine.os.id == "ubuntu" else "/var/lib/dkms/mok.pub"
-        make = "update-secureboot-policy --new-key" if machine.os.id == "ubuntu" else "dkms generate_mok"
-        yield Finding(
-            "secure-boot-key",
-            "error",
-            f"Secure Boot is on and no DKMS key is enrolled, so the kernel would reject driver {driver.version}.",
-            f"Someone at the console must run `apt install dkms mokutil && {make} && mokutil --import {key}`, "
-            "reboot, and choose Enroll MOK. Then run again.",
-        )
+
+
+def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
+    state, driver = machine.driver, stack.driver
+    if not machine.firmware.secure_boot or driver.signed or state.dkms_key_enrolled:
+        return
+    # A key that the running kernel has accepted is enrolled, whoever made it.
+    signers = {kernel.release: kernel.module.signer for kernel in state.kernels if kernel.module}
+    same_key = not state.next_kernel or signers.get(state.next_kernel.release) == signers.get(
+        state.running_kernel or ""
+    )
+    if state.loaded and same_key and not driver.install:
+        return
+    key = "/var/lib/shim-signed/mok/MOK.der" if machine.os.id == "ubuntu" else "/var/lib/dkms/mok.pub"
+    make = "update-secureboot-policy --new-key" if machine.os.id == "ubuntu" else "dkms generate_mok"
+    yield Finding(
+        "secure-boot-key",
+        "error",
+        f"Secure Boot is on and no DKMS key is enrolled, so the kernel would reject driver {driver.version}.",
+        f"Someone at the console must run `apt install dkms mokutil && {make} && mokutil --import {key}`, "
+        "reboot, and choose Enroll MOK. Then run again.",
+    )
+
+
+def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
+    """Every kernel that might boot must have a module that it accepts, and no nouveau to race it."""
+    state = machine.driver
+    yield from (finding for finding in driver_checks.reboot(machine, stack) if finding.severity == "error")
+    yield from _secure_boot(machine, stack)
+    unsure = state.boot_entry and not state.chosen_kernel
+    fix = f"GRUB is set to start entry {state.boot_entry}, which may be that kernel." if unsure else DEPLOY
+    for kernel in state.kernels if unsure else filter(None, [state.next_kernel]):
+        yield from driver_checks.module_for(machine, kernel, fix)
+        if stack.driver.source != "unmanaged":
+            yield from driver_checks.blacklist(machine, kernel)
+    if stack.driver.install or machine.dpkg_interrupted or not state.kernels:
+        yield Finding("unsafe-reboot", "error", "The driver's packages are not whole, so it is not rebooted.", DEPLOY)
+
+
+def boot_space(machine: Machine, severity: Severity) -> Iterator[Finding]:
+    """A new initramfs is written beside the old one."""
+    disk = machine.disks.get("/boot")
+    needed = max([20, *(1.1 * (kernel.initramfs_mb or 0) for kernel in machine.driver.kernels)])
+    if disk and disk.free_gb * 1000 < needed:
+        message = f"/boot has {disk.free_gb * 1000:.0f} MB free, and a new initramfs needs {needed:.0f} MB."
+        yield Finding("boot-full", severity, message, "Remove old kernels: apt autoremove --purge.")
 
 
 def disk_space(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[Finding]:

@@ -66,7 +66,7 @@ def failure(result: Result, what: str, cause: str) -> Finding:
     if "wrong result" in cause:
         fix = "Undo any overclock and run again. If it repeats, the card is faulty: trust nothing that it computes."
         return Finding("wrong-result", "error", message, fix)
-    fix = f"Run the deploy, then look for Xid lines in dmesg. The log is {paths.LOGS}/benchmark.log."
+    fix = "Mend any other finding first. Then look for Xid lines in dmesg, and run `dlbox bench`."
     return Finding("measurement-failed", "error", message, fix)
 
 

@@ -3,12 +3,16 @@
 import click
 
 from dlbox.cli.bench import bench
+from dlbox.cli.doctor import doctor
 from dlbox.cli.init import init
 from dlbox.cli.plan import plan
+from dlbox.cli.report import report
 from dlbox.cli.sandbox import sandbox
 
 
-@click.group(commands=[bench, init, plan, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[bench, doctor, init, plan, report, sandbox], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="pyinfra-dlbox")
 def main() -> None:
     """

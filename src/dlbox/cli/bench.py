@@ -28,6 +28,7 @@ def bench(
     # isort: split
     from dlbox.checks.verdict import Verdict, against_twins, obstacle, verdict
     from dlbox.deploys._benchmark import measure
+    from dlbox.deploys._turns import claim
     from dlbox.report import terminal
 
     if math.isnan(soak):
@@ -35,6 +36,7 @@ def bench(
 
     def run(session: "Session") -> "Machine | str":
         if not obstacle(session.machine):
+            claim(session)
             click.echo(f"{session.host.name}: measuring", err=True)
             session.shell.apply(measure(session, soak, programs), "benchmark")
             session.forget()

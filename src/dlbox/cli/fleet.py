@@ -18,6 +18,7 @@ from pyinfra.api.exceptions import ConnectError, PyinfraError
 from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
 
 from dlbox.deploys._session import STOPS, Session
+from dlbox.operations.shell import close
 
 T = TypeVar("T")
 
@@ -49,8 +50,7 @@ def visit(
             except STOPS as error:
                 return failure(str(error))
             finally:
-                if host.connected:
-                    host.disconnect()
+                close(host)
 
     return dict(zip((host.name for host in hosts), state.pool.map(one, hosts), strict=True))
 
@@ -65,6 +65,7 @@ def _load(inventory: str, data: Mapping[str, Any]) -> State:
     try:
         if Path("config.py").exists():
             exec_file("config.py")
+        config.SUDO_PASSWORD = click.get_current_context().meta.get("sudo_password") or config.SUDO_PASSWORD
         hosts = make_inventory(inventory, cwd=state.cwd, override_data=dict(data))
     except (PyinfraError, click.ClickException) as error:
         raise click.UsageError(f"Cannot load {inventory}: {getattr(error, 'exception', error)}") from None

@@ -23,11 +23,23 @@ def _data(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str
     return data
 
 
+def _ask(context: click.Context, _parameter: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        context.meta["sudo_password"] = click.prompt("sudo password", hide_input=True, err=True)
+
+
 def fleet_options(command: F) -> F:
     for option in (
         click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output."),
         click.option("--data", multiple=True, metavar="KEY=VALUE", callback=_data, help="Override inventory data."),
         click.option("--limit", multiple=True, help="Only these hosts or groups; * matches. Repeatable."),
+        click.option(
+            "--same-sudo-password",
+            is_flag=True,
+            expose_value=False,
+            callback=_ask,
+            help="Ask once for sudo's password.",
+        ),
     ):
         command = option(command)
     return command

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dlbox.cli.options import fleet_options
+from dlbox.text import printable
 
 if TYPE_CHECKING:
     from dlbox.deploys._session import Session
@@ -49,7 +50,7 @@ def plan(
         for name, one in plans.items():
             click.secho(f"{name}{'' if one['ok'] else ': refused'}", bold=True, fg=None if one["ok"] else "red")
             for reason in one["reasons"]:
-                click.echo(click.wrap_text(reason, 110, initial_indent="  ", subsequent_indent="      "))
+                click.echo(click.wrap_text(printable(reason), 110, initial_indent="  ", subsequent_indent="      "))
     sys.exit(0 if answer["ok"] else 1)
 
 

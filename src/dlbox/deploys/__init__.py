@@ -14,6 +14,7 @@ from dlbox.deploys._dl_box import dl_box
 from dlbox.deploys._driver import driver
 from dlbox.deploys._frameworks import frameworks
 from dlbox.deploys._loader import loader
+from dlbox.deploys._reboot import reboot
 from dlbox.deploys._toolkit import toolkit
 
-__all__ = ["bazel", "benchmark", "cuda_repo", "cudnn", "dl_box", "driver", "frameworks", "loader", "toolkit"]
+__all__ = ["bazel", "benchmark", "cuda_repo", "cudnn", "dl_box", "driver", "frameworks", "loader", "reboot", "toolkit"]

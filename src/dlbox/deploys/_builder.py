@@ -62,7 +62,7 @@ def make(session: Session, stack: Stack, choice: FrameworkChoice, build: Build, 
         if wheel.name not in state.wheels:
             raise _failure(session, state)
     path = state.wheels[wheel.name]
-    probe = Probe("checksum", f"sha256sum <{quote(path)}")
+    probe = Probe("checksum", f"sha256sum <{quote(path)}", extra_seconds=300)
     checksum = session.shell.read(probe).text(probe)[:64]
     store = WheelStore(session.settings)
 

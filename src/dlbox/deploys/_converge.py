@@ -1,7 +1,10 @@
 """The one pyinfra operation behind every step. It turns a step's `Change`s into pyinfra's commands."""
 
 import atexit
+import os
+import signal
 from collections.abc import Callable, Collection, Generator, Iterable
+from contextlib import suppress
 
 import pyinfra
 from pyinfra import logger
@@ -9,9 +12,10 @@ from pyinfra.api import FunctionCommand, Host, State, operation
 from pyinfra.context import ctx_host
 
 from dlbox.checks import Finding, blockers
-from dlbox.deploys import _summary
+from dlbox.checks.diagnosis import diagnose
+from dlbox.deploys import _summary, _turns
 from dlbox.deploys._session import STOPS, Session
-from dlbox.operations.shell import Change, HostError
+from dlbox.operations.shell import Change, Deferred, HostError, Unhealthy
 from dlbox.plan.stack import Stack
 from dlbox.text import printable
 
@@ -26,7 +30,16 @@ def session_of(host: Host) -> Session:
     if not _sessions and pyinfra.is_cli:
         # pyinfra has no hook after its own table of results, and runs no operation on a failed host.
         atexit.register(lambda: _summary.show(_sessions.values()))
+        signal.signal(signal.SIGINT, _interrupted)
     return _sessions.setdefault(host, Session(host))
+
+
+def _interrupted(*_: object) -> None:
+    """pyinfra's own handler exits 0, and only once every command in flight has ended."""
+    for session in _sessions.values():
+        session.failure = session.failure or "interrupted. A change that had begun goes on; run again to finish."
+    _summary.show(_sessions.values())
+    os._exit(130)
 
 
 @operation()
@@ -55,10 +68,18 @@ def converge(step: Step, log: str) -> Generator[FunctionCommand, None, None]:
 
 def _commands(session: Session, step: Step, log: str) -> Generator[FunctionCommand, None, None]:
     session.catch_up()
+    if session.executing:
+        _turns.settle(session)
     if session.stack is None:
         session.say(session.why_left_alone)
+        require_health(session, None)
     elif session.executing:
         for change in step(session, session.stack):
+            if not _turns.claim(session):
+                session.original = None
+                session.forget()
+                yield from _commands(session, step, log)
+                return
             yield FunctionCommand(_apply, [change, log], {})
     else:
         # pyinfra stops at the first yield, so everything that would change is listed before it.
@@ -74,13 +95,16 @@ def _commands(session: Session, step: Step, log: str) -> Generator[FunctionComma
 def _apply(state: State, host: Host, change: Change, log: str) -> bool:
     session = session_of(host)
     host.log(printable(change.description))
+    session.changed = True
     try:
         session.shell.apply(change, log)
     except STOPS as error:
-        session.changed = True
+        session.forget()
+        with suppress(*STOPS):
+            for undoing in change.undo() if change.undo else ():
+                session.shell.apply(undoing, log)
         _stop(session, error)
         return False
-    session.changed = True
     session.forget()
     return True
 
@@ -90,13 +114,24 @@ def _fail(state: State, host: Host) -> bool:
 
 
 def _stop(session: Session, error: Exception) -> None:
-    session.failure = printable(f"{'failed' if session.changed else 'refused'}. {error}")
+    word = "failed" if session.changed else "refused"
+    word = "deferred" if isinstance(error, Deferred) else "needs attention" if isinstance(error, Unhealthy) else word
+    session.failure = printable(f"{word}. {error}")
     session.host.log_styled(session.failure, log_func=logger.error, fg="red")
 
 
 def refuse_on(findings: Iterable[Finding]) -> None:
-    if text := " ".join(map(str, findings)):
-        raise HostError(text)
+    if found := list(findings):
+        kind = Deferred if all(finding.code == "gpu-busy" for finding in found) else HostError
+        raise kind(" ".join(map(str, found)))
+
+
+def require_health(session: Session, stack: Stack | None) -> Iterable[Change]:
+    """What is still wrong at the end is not dlbox's to mend."""
+    errors = [one for one in diagnose(session.machine, session.settings, stack) if one.severity == "error"]
+    if errors and session.executing:
+        raise Unhealthy(" ".join(map(str, errors)))
+    return ()
 
 
 def require_space(session: Session, stack: Stack, steps: Collection[str]) -> None:

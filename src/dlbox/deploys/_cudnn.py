@@ -21,7 +21,7 @@ from dlbox.plan.stack import CudnnChoice, Stack
 @deploy("cudnn")
 def cudnn() -> None:
     """Install cuDNN from NVIDIA's debs, its wheel or an archive, and link it into the toolkit."""
-    converge(name="Relocate cuDNN", step=_changes, log="cudnn")
+    converge(name="Relocate cuDNN", step=changes, log="cudnn")
 
 
 def require_archive(session: Session, stack: Stack) -> None:
@@ -34,7 +34,7 @@ def _archive(session: Session) -> Path:
     return controller.setting_file("cudnn_archive", session.settings.cudnn_archive or "")
 
 
-def _changes(session: Session, stack: Stack) -> Iterator[Change]:
+def changes(session: Session, stack: Stack) -> Iterator[Change]:
     choice, root = stack.cudnn, stack.toolkit.path
     if choice is None:
         session.say("cuDNN is left alone, since dlbox_cudnn is False.")

@@ -1,6 +1,6 @@
 """The whole deploy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from shlex import quote
 
 from pyinfra.api import deploy
@@ -10,11 +10,13 @@ from dlbox.checks import blockers
 from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit, _venvs
 from dlbox.deploys._bazel import bazel
 from dlbox.deploys._benchmark import benchmark
-from dlbox.deploys._converge import converge, refuse_on, require_space
+from dlbox.deploys._converge import converge, refuse_on, require_health, require_space
 from dlbox.deploys._cuda_repo import cuda_repo
 from dlbox.deploys._driver import driver
 from dlbox.deploys._loader import loader
+from dlbox.deploys._reboot import reboot
 from dlbox.deploys._session import Session
+from dlbox.operations import apt
 from dlbox.operations.shell import Change
 from dlbox.plan.stack import Stack
 
@@ -32,19 +34,23 @@ def dl_box() -> None:
     loader()
     bazel(only_if_needed=True)
     _frameworks.frameworks()
+    reboot()
     benchmark(only_if_needed=True)
+    converge(name="Check the result", step=require_health, log="plan")
 
 
-def _check(session: Session, stack: Stack) -> Iterable[Change]:
+def _check(session: Session, stack: Stack) -> Iterator[Change]:
     """Everything that could refuse the host later is asked now, before anything is touched."""
     refuse_on(blockers.driver_change(session.machine, stack))
-    require_space(session, stack, ["driver", "toolkit", "cudnn", "frameworks"])
+    require_space(session, stack, blockers.STEPS)
     _cudnn.require_archive(session, stack)
     list(_packages.planned_sources(session, stack))
     if not stack.adopted:
         for reason in stack.reasons:
             session.say(reason)
-    return ()
+    # A driver that is half set up is left to its own step, which can undo it.
+    if session.machine.dpkg_interrupted and not stack.driver.install:
+        yield apt.FINISH_DPKG
 
 
 def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from shlex import quote
 
 from pyinfra.api import deploy
 
 from dlbox import catalog, paths, versions
 from dlbox.checks import blockers
+from dlbox.checks.driver import kernel_compiler, last_good_kernel
 from dlbox.deploys import _packages
 from dlbox.deploys._converge import converge, refuse_on, require_space
 from dlbox.deploys._session import Session
@@ -32,12 +35,12 @@ _BUNDLES = re.compile(r"cuda|cuda-\d+-\d+|cuda-(runtime|demo-suite)-\d+-\d+")
 def driver() -> None:
     """
     Install the planned driver in one apt transaction, pin it, and keep nouveau and nova off the cards.
-    It never reboots, and never changes the driver under a running job.
+    It never changes the driver under a running job.
     """
-    converge(name="Switch the driver", step=_changes, log="driver")
+    converge(name="Switch the driver", step=changes, log="driver")
 
 
-def _changes(session: Session, stack: Stack) -> Iterator[Change]:
+def changes(session: Session, stack: Stack) -> Iterator[Change]:
     chosen = stack.driver
     for gpu in session.machine.gpus:
         if gpu not in session.machine.cards:
@@ -50,17 +53,11 @@ def _changes(session: Session, stack: Stack) -> Iterator[Change]:
 
     pins = apt_files.driver_pin(chosen)
     if chosen.install:
-        transaction = Transaction("driver", [*chosen.install, *_headers(session, stack)], chosen.remove, pins)
-        description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
-        yield from _packages.install(
-            session, stack, description, transaction, lambda outcome: _objection(chosen, outcome)
-        )
+        yield from _install(session, stack)
     elif not chosen.signed and (headers := _headers(session, stack)):
         transaction = Transaction("driver", headers, pins=pins)
         yield from _packages.install(session, stack, f"install {' '.join(headers)}", transaction)
     yield from files.put(session.machine, pins)
-    if chosen.install and session.executing:
-        yield from _ensure_module(session, chosen)
 
     # nouveau goes only now: had the build failed, it would be all that drives the screen.
     stale = (
@@ -70,7 +67,63 @@ def _changes(session: Session, stack: Stack) -> Iterator[Change]:
     yield from files.put(session.machine, {paths.BLACKLIST: _BLACKLIST})
     for kernel in _kernels_in_use(session):
         if kernel.initramfs_blacklist is False or (stale and (kernel.initramfs_blacklist or not session.executing)):
+            refuse_on(blockers.boot_space(session.machine, "error"))
             yield _rebuild_initramfs(kernel)
+
+
+def _install(session: Session, stack: Stack) -> Iterator[Change]:
+    machine, chosen = session.machine, stack.driver
+    kernel, headers, offers = machine.driver.next_kernel, _headers(session, stack), session.repositories.offers(machine)
+    assert kernel
+    advice = f"Do not reboot into it.{last_good_kernel(machine)}"
+    if not (chosen.signed or kernel.headers or offers.has(f"linux-headers-{kernel.release}")):
+        raise HostError(
+            f"Kernel {kernel.release} boots next, and no repository has its headers to build the driver with. "
+            f"{advice} Install its headers, or a kernel from the distribution."
+        )
+    gcc = None if chosen.signed else kernel_compiler(machine)
+    if gcc and not (machine.has(f"gcc-{gcc}") or offers.has(f"gcc-{gcc}")):
+        session.warn(f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.")
+        gcc = None
+    before = ""
+    if machine.driver.runfile:
+        session.warn("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.")
+        before = "nvidia-uninstall --silent"
+    packages = [*chosen.install, *headers, *([f"gcc-{gcc}"] if gcc else [])]
+    transaction = Transaction(
+        "driver", packages, chosen.remove, apt_files.driver_pin(chosen), gcc, before, undoable=True
+    )
+    release = quote(kernel.release)
+    # A package can install without having built anything.
+    proof = f"""
+built() {{
+    find /lib/modules/{release}/ -name 'nvidia*.ko*' -exec modinfo -F version {{}} + | grep -qxF {quote(chosen.version)}
+}}
+built || {{ dkms autoinstall -k {release} || true; }}
+built || {{ compiler_errors; echo "error: driver {chosen.version} has no module for kernel {kernel.release}"; exit 1; }}
+depmod {release}
+"""
+    description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
+
+    def restore() -> Iterator[Change]:
+        if machine.driver.library and not kernel.module:
+            session.warn(f"Kernel {kernel.release} boots next and has no driver. {advice}")
+        yield from _restore_apt_files(session)
+
+    for change in _packages.install(session, stack, description, transaction, partial(_objection, chosen), proof):
+        yield replace(change, undo=restore) if change.description == description else change
+
+
+def _restore_apt_files(session: Session) -> Iterator[Change]:
+    """The sources and pins that this run wrote were for a driver that is not there."""
+    then, now = (session.original or session.machine).files, session.machine.files
+    ours = (paths.COMPONENTS, paths.REPO_SOURCE, paths.REPO_KEYRING, paths.REPO_PIN, paths.APT_PROXY)
+    edited = [
+        path for path, file in now.items() if path.startswith("/etc/apt/") and b"Disabled by dlbox" in file.content
+    ]
+    yield from files.put(
+        session.machine, {path: then[path].content if path in then else None for path in (*ours, *edited)}
+    )
 
 
 def _kernels_in_use(session: Session) -> list[Kernel]:
@@ -100,31 +153,11 @@ def _objection(chosen: DriverChoice, outcome: Outcome) -> str | None:
     return None
 
 
-def _ensure_module(session: Session, chosen: DriverChoice) -> Iterator[Change]:
-    def lacking() -> Kernel | None:
-        kernel = session.machine.driver.next_kernel
-        built = kernel and kernel.module and (kernel.module.version, kernel.module.flavour)
-        return None if built == (chosen.version, chosen.flavour) else kernel
-
-    if (kernel := lacking()) and kernel.headers and not chosen.signed:
-        release = quote(kernel.release)
-        yield Change(f"build the module for {kernel.release}", f"dkms autoinstall -k {release}\ndepmod {release}")
-    if kernel := lacking():
-        working = [one.release for one in session.machine.driver.kernels if one.module]
-        cause = "" if kernel.headers or chosen.signed else " Its headers are not installed, and no repository has them."
-        advice = (
-            f"The last kernel with a module is {working[-1]}." if working else "Install a kernel from the distribution."
-        )
-        raise HostError(
-            f"Kernel {kernel.release} boots next and has no module for driver {chosen.version}.{cause} "
-            f"Do not reboot into it. {advice}"
-        )
-
-
 def _rebuild_initramfs(kernel: Kernel) -> Change:
     release = quote(kernel.release)
     return Change(
         f"rebuild the initramfs of {kernel.release}",
         f"if command -v update-initramfs >/dev/null; then update-initramfs -u -k {release}\n"
-        f"else dracut --force /boot/initrd.img-{release} {release}; fi",
+        f"else dracut --force /boot/initrd.img-{release} {release}; fi\n"
+        f"rm -f {paths.REBOOTED}",
     )

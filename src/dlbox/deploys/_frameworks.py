@@ -17,12 +17,12 @@ def frameworks() -> None:
     Install TensorFlow, and PyTorch if asked, for every user of the host. They get separate venvs because
     their cuDNN wheels overwrite each other. Where no wheel fits, TensorFlow is built, once for the fleet.
     """
-    converge(name="Install the frameworks", step=_changes, log="frameworks")
+    converge(name="Install the frameworks", step=changes, log="frameworks")
     converge(name="Build TensorFlow", step=_build.build_once, log="build")
     converge(name="Install the built TensorFlow", step=_build.install, log="frameworks")
 
 
-def _changes(session: Session, stack: Stack) -> Iterator[Change]:
+def changes(session: Session, stack: Stack) -> Iterator[Change]:
     require_space(session, stack, ["frameworks"])
     for choice in stack.frameworks:
         if choice.build:

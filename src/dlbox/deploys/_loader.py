@@ -1,6 +1,7 @@
 """Step: let the loader and login shells find CUDA."""
 
 from collections.abc import Iterator
+from shlex import quote
 
 from pyinfra.api import deploy
 
@@ -10,10 +11,10 @@ from dlbox.deploys._session import Session
 from dlbox.machine import Machine
 from dlbox.operations import files
 from dlbox.operations.shell import Change
+from dlbox.plan import loader_files
 from dlbox.plan.apt_files import owned
 from dlbox.plan.stack import Stack
 
-_LIB64 = f"{paths.CUDA}/lib64"
 _PROFILE = owned(
     f"export CUDA_HOME={paths.CUDA}\n"
     f'case ":$PATH:" in *:{paths.CUDA}/bin:*) ;; *) export PATH="{paths.CUDA}/bin:$PATH" ;; esac\n'
@@ -23,27 +24,20 @@ _PROFILE = owned(
 @deploy("loader")
 def loader() -> None:
     """Put /usr/local/cuda/lib64 in the loader's cache, and set PATH and CUDA_HOME for login shells."""
-    converge(name="Set up the loader", step=_changes, log="loader")
+    converge(name="Set up the loader", step=changes, log="loader")
 
 
-def _changes(session: Session, stack: Stack) -> Iterator[Change]:
+def changes(session: Session, stack: Stack) -> Iterator[Change]:
     machine = session.machine
-    conf = list(files.put(machine, {paths.LOADER_CONF: _conf(machine)}))
+    wanted = loader_files.without_stubs(machine) | {paths.LOADER_CONF: loader_files.cuda_conf(machine)}
+    conf = list(files.put(machine, wanted))
+    # ldconfig made these while the stubs were listed, and they stay when the line goes.
+    conf += [Change(f"back up {link}", f"backup {quote(link)}") for link in machine.stub_links]
     yield from conf
     yield from files.put(machine, {paths.PROFILE: _PROFILE})
     will_change = not session.executing and (stack.toolkit.install or (stack.cudnn and not stack.cudnn.adopted))
     if conf or will_change or _cache_is_stale(machine):
         yield Change("refresh the loader's cache", "ldconfig")
-
-
-def _conf(machine: Machine) -> bytes:
-    """Folders that someone listed in cuda.conf stay, after ours. The stubs never do."""
-    now = machine.files.get(paths.LOADER_CONF)
-    lines = (
-        line.partition("#")[0].strip().strip("\ufeff").rstrip("/") for line in (now.text if now else "").splitlines()
-    )
-    folders = dict.fromkeys([_LIB64, *(line for line in lines if line and "stubs" not in line.split("/"))])
-    return owned("".join(f"{folder}\n" for folder in folders))
 
 
 def _cache_is_stale(machine: Machine) -> bool:
@@ -52,4 +46,5 @@ def _cache_is_stale(machine: Machine) -> bool:
     # Of several copies of one library only the newest is cached, so ask by name.
     names = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries}
     found = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries if file in cached}
-    return None in cached or names != found
+    stubs = any("/stubs/" in entry.path for entry in machine.cuda.loader)
+    return stubs or None in cached or names != found

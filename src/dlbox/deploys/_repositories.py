@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from dlbox import catalog, paths
+from dlbox.checks import Finding
 from dlbox.facts import keys
 from dlbox.facts.base import clean
 from dlbox.facts.offers import download_probe, offers_probe, parse_offers
@@ -12,6 +13,7 @@ from dlbox.plan import apt_files
 from dlbox.plan.apt_files import Files
 from dlbox.plan.offers import Offers, from_packages
 from dlbox.settings import Settings
+from dlbox.text import without_passwords
 
 
 class Unreachable(HostError):
@@ -23,6 +25,7 @@ class Repositories:
         self._shell = shell
         self._settings = settings
         self._warn = warn
+        self.findings: list[Finding] = []
         self._download: bytes | None = None
         self._offers: Offers | None = None
 
@@ -56,9 +59,12 @@ class Repositories:
         for problem in problems:
             files = {source.file for source in machine.sources if source.uri.partition("//")[2] in problem}
             if files:
-                self._warn(
+                message = (
                     f"apt has trouble with a source in {', '.join(sorted(files))}, which is left as it is: {problem}"
                 )
+                fix = "Correct or disable it. A deploy goes on without it."
+                self.findings.append(Finding("source-dead", "warning", without_passwords(message), fix))
+                self._warn(self.findings[-1].message)
         if not missing and not any(package.source == "nvidia" for package in packages):
             cause = next(iter(problems), "it lists no packages")
             missing = f"NVIDIA's repository, {apt_files.cuda_url(machine, settings)}, could not be used: {cause}"

@@ -24,9 +24,10 @@ STOPS = (Conflict, HostError, SettingsError)
 class Session:
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.shell = Shell(host)
         self.failure: str | None = None
         self.changed = False
+        # The host as it was before this run's first change.
+        self.original: Machine | None = None
         self.lists_fresh = False
         self.space_checked: set[str] = set()
         # The last state that a step left the host in, for the summary.
@@ -37,6 +38,10 @@ class Session:
     @cached_property
     def settings(self) -> Settings:
         return settings.load(self.host.data.dict())
+
+    @cached_property
+    def shell(self) -> Shell:
+        return Shell(self.host, self.settings.read_timeout)
 
     @cached_property
     def repositories(self) -> Repositories:

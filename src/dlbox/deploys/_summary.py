@@ -1,13 +1,12 @@
 """The last thing that a deploy prints: each host's stack, and what it still needs."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import click
 
 from dlbox import paths, versions
-from dlbox.checks import Finding
-from dlbox.checks.pending import pending
-from dlbox.checks.verdict import against_twins, verdict
+from dlbox.checks.diagnosis import across, diagnose
+from dlbox.checks.verdict import verdict
 from dlbox.deploys._session import Session
 from dlbox.machine import Machine
 from dlbox.plan.stack import Stack
@@ -15,7 +14,7 @@ from dlbox.text import printable
 
 
 def show(sessions: Collection[Session]) -> None:
-    twins = against_twins({session.host.name: session.last[0] for session in sessions if session.last})
+    compared = across({session.host.name: session.last[0] for session in sessions if session.last})
     click.echo("--> Summary:", err=True)
     for session in sorted(sessions, key=lambda session: session.host.name):
         name = click.style(session.host.name, bold=True)
@@ -25,12 +24,16 @@ def show(sessions: Collection[Session]) -> None:
             machine, stack = session.last
             status = "changed" if session.changed else "not changed"
             click.echo(f"\n    {name}: {status}", err=True)
-            rows = _rows(machine, stack, twins[session.host.name]) if stack else [("", session.why_left_alone)]
+            rows = list(_rows(machine, stack)) if stack else [("", session.why_left_alone)]
+            notes = verdict(machine).findings
+            for finding in (*diagnose(machine, session.settings, stack), *compared[session.host.name]):
+                if finding.severity != "info" or finding in notes:
+                    rows.append(("Note" if finding.severity == "info" else "Still needed", str(finding)))
             for label, text in rows:
                 click.echo(printable(f"      {label:12} {text}"), err=True)
 
 
-def _rows(machine: Machine, stack: Stack, twins: Iterable[Finding]) -> Iterator[tuple[str, str]]:
+def _rows(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
     def where(installed: object, place: str) -> str:
         return place if installed else "not installed"
 
@@ -52,9 +55,4 @@ def _rows(machine: Machine, stack: Stack, twins: Iterable[Finding]) -> Iterator[
             framework.title,
             f"{framework.version} on Python {framework.python}, {where(framework.adopted, f'use: {activate}')}",
         )
-    outcome = verdict(machine)
-    yield "Benchmark", str(outcome)
-    for finding in (*outcome.findings, *twins):
-        yield finding.severity.title(), str(finding)
-    for finding in pending(machine, stack):
-        yield "Still needed", str(finding)
+    yield "Benchmark", str(verdict(machine))

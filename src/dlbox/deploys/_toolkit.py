@@ -19,7 +19,7 @@ from dlbox.plan.toolkit import is_spread
 @deploy("toolkit")
 def toolkit() -> None:
     """Install the planned toolkits side by side, and point /usr/local/cuda at the chosen one."""
-    converge(name="Install the CUDA toolkit", step=_changes, log="toolkit")
+    converge(name="Install the CUDA toolkit", step=changes, log="toolkit")
 
 
 def transaction(stack: Stack, choice: ToolkitChoice) -> Transaction:
@@ -28,7 +28,7 @@ def transaction(stack: Stack, choice: ToolkitChoice) -> Transaction:
     return Transaction(f"toolkit-{choice.version}", choice.install, pins=pins)
 
 
-def _changes(session: Session, stack: Stack) -> Iterator[Change]:
+def changes(session: Session, stack: Stack) -> Iterator[Change]:
     require_space(session, stack, ["toolkit"])
     whole = session.machine.cuda.facades
     for path in whole:

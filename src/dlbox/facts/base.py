@@ -3,6 +3,7 @@
 import base64
 import binascii
 import re
+import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
@@ -14,8 +15,11 @@ from dlbox import paths
 
 T = TypeVar("T")
 
-PROBE_LIMIT = 8 * 2**20
-_END = "dlbox-end"
+OUTPUT_LIMIT = 16 * 2**20
+PREFIX = "dlbox:"
+_END = "end"
+# What parts one probe's output from the next. No file on a host can hold it by design or by chance.
+_SEPARATOR = f"dlbox-{secrets.token_hex(8)}"
 
 # Output travels as base64: pyinfra silently cuts a command's output at the first byte that is not UTF-8.
 # `memo` keeps the answer of a slow command about a file, in memory, until that file changes.
@@ -23,7 +27,9 @@ _PRELUDE = f"""\
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 memo() {{
     memo_file={paths.MEMO}/$1-$(stat -Lc %d-%i-%s-%.9Y-%.9Z "$2") || return
-    if [ -e "$memo_file" ]; then cat "$memo_file"; return; fi
+    if [ -e "$memo_file" ]; then
+        while IFS= read -r memo_text; do printf '%s\\n' "$memo_text"; done <"$memo_file"; return
+    fi
     memo_text=$("$1" "$2") || return
     printf '%s\\n' "$memo_text"
     mkdir -p -m 700 {paths.MEMO} && printf '%s\\n' "$memo_text" >"$memo_file.$$" && mv "$memo_file.$$" "$memo_file"
@@ -44,6 +50,8 @@ class Probe:
 
     name: str
     script: str
+    # How much longer than an ordinary read it may take.
+    extra_seconds: int = 0
 
 
 class Readings:
@@ -77,28 +85,28 @@ class ProbeFact(FactBase[T]):
 
 
 def script(probes: tuple[Probe, ...]) -> str:
-    parts = (
-        f"printf 'dlbox:{probe.name} '; {{\n{probe.script.strip()}\n}} 2>/dev/null </dev/null"
-        f" | head -c {PROBE_LIMIT + 1} | base64 -w0; echo"
-        for probe in dict.fromkeys(probes)
+    """Starting processes is most of what a snapshot costs, so all probes share one encoder."""
+    parts = "".join(f"echo {_SEPARATOR}{probe.name}\n(\n{probe.script.strip()}\n)\n" for probe in dict.fromkeys(probes))
+    return (
+        f"{_PRELUDE}printf '\\n{PREFIX}'\n{{\n{parts}echo {_SEPARATOR}{_END}\n}} 2>/dev/null </dev/null"
+        f" | head -c {OUTPUT_LIMIT + 1} | base64 -w0; echo"
     )
-    return "\n".join([_PRELUDE, "echo", *parts, f"echo {_END}"])
 
 
 def decode(output: list[str]) -> Readings:
-    lines = [line.strip() for line in output]
-    if _END not in lines:
+    # Any other line is a login script talking.
+    encoded = next((line.strip() for line in reversed(output) if line.startswith(PREFIX)), "")
+    try:
+        stream = base64.b64decode(encoded.removeprefix(PREFIX), validate=True)
+    except (binascii.Error, ValueError):
+        stream = b""
+    sections = (part.partition(b"\n") for part in stream.split(_SEPARATOR.encode())[1:])
+    raw = {name.decode(errors="replace"): content for name, _, content in sections}
+    if len(stream) > OUTPUT_LIMIT:
+        largest = max(raw, key=lambda name: len(raw[name]), default="everything")
+        raise FactProcessError(f"The host's answer is over {OUTPUT_LIMIT >> 20} MiB, most of it about {largest!r}.")
+    if _END not in raw:
         raise FactProcessError("The host's answer was cut short. Check the connection and run again.")
-    raw = {}
-    for line in lines:  # anything else is a login script talking
-        if line.startswith("dlbox:"):
-            name, _, data = line.removeprefix("dlbox:").partition(" ")
-            try:
-                raw[name] = base64.b64decode(data, validate=True)
-            except (binascii.Error, ValueError):
-                raise FactProcessError(f"The host's answer about {name!r} is garbled.") from None
-            if len(raw[name]) > PROBE_LIMIT:
-                raise FactProcessError(f"The host's answer about {name!r} is over {PROBE_LIMIT >> 20} MiB.")
     return Readings(raw)
 
 

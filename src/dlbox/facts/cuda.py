@@ -16,15 +16,16 @@ for folder in {paths.CUDA} {paths.CUDA}-* /usr; do
     [ "$folder" = {paths.CUDA} ] || [ ! -L "$folder" ] || continue
     [ -x bin/nvcc ] || continue
     kind=toolkit
-    if head -n 2 bin/nvcc | grep -q '^# Written by dlbox'; then
+    second=; {{ read -r first && [ "$first" = '#!/bin/sh' ] && read -r second; }} <bin/nvcc
+    if [ "$second" = '# {paths.MARK}' ]; then
         kind=facade
         [ -z "$(find . -maxdepth 2 -xtype l ! -name '*cudnn*' -print -quit)" ] || kind=broken-facade
     fi
     compiler=; [ -x nvvm/bin/g++ ] && compiler=$(readlink nvvm/bin/g++)
-    printf '%s\t%s\t%s\t%s\n' $kind "$PWD" "${{compiler##*/}}" \
-        "$(grep -m 1 -E '^#\s*define\s+CUDA_VERSION\s' include/cuda.h | tr '\t' ' ')"
+    printf '%s\t%s\t%s\t' $kind "$PWD" "${{compiler##*/}}"
+    grep -m 1 -E '^#\s*define\s+CUDA_VERSION\s' include/cuda.h || echo
 done
-cd {paths.CUDA}/lib64 && realpath -e libcudart.so.* libcublas.so.* libcudnn*.so.* | sed 's/^/library\t/'
+cd {paths.CUDA}/lib64 && realpath -e libcudart.so.* libcublas.so.* libcudnn*.so.*
 """,
 )
 
@@ -48,8 +49,8 @@ class Cuda(ProbeFact[CudaState]):
             version = f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}" if found else None
             if kind == "default":
                 default = path
-            elif kind == "library":
-                libraries.append(path)
+            elif kind.startswith("/"):
+                libraries.append(kind)
             elif kind.endswith("facade"):
                 # After a release upgrade the links lead to another version than the folder's name says.
                 facades[path] = kind == "facade" and path == f"{paths.CUDA}-{version}"

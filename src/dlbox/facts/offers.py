@@ -10,7 +10,7 @@ from dlbox import paths
 from dlbox.facts.base import Probe, Readings
 from dlbox.machine import Offer
 
-_NAMES = r"nvidia|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-headers-|^g[+][+]-[0-9]+$"
+_NAMES = r"nvidia|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-headers-|^g(cc|[+][+])-[0-9]+$"
 _PER_KERNEL_MODULES = r"^linux-(modules|objects|signatures)-.*[0-9]+[.][0-9]+[.][0-9]+-"
 
 _SCRATCH = """\
@@ -33,6 +33,7 @@ if /usr/lib/apt/apt-helper -c apt.conf -o Acquire::Retries=1 -o Acquire::http::T
     -o Acquire::https::Timeout=15 download-file {shlex.quote(url)} "$scratch/file" >log 2>&1
 then cat file; else printf 'error '; sed -n 's/^E: Failed to fetch [^ ]* *//p' log | head -n 1; fi
 """,
+        extra_seconds=60,
     )
 
 
@@ -71,6 +72,7 @@ while read -r list origin; do
         END {{ flush() }}'
 done
 """,
+        extra_seconds=660,
     )
 
 

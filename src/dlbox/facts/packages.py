@@ -7,8 +7,7 @@ INSTALLED = Probe(
     "packages",
     r"""
 dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\n' |
-grep -E '^.[^nc]' |
-grep -E -e '^.[^i]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg\+\+|dkms|-venv\s' \
+grep -E -e '^.[^inc]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg(cc|\+\+)|dkms|-venv\s' \
     -e '\s(git|patch|patchelf|python3-dev|unzip|xz-utils|zip)\s'
 set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
 """,
@@ -19,12 +18,17 @@ def packages(readings: Readings) -> dict[str, Package]:
     return {
         name: Package(name, version, configured=_configured(status), from_nvidia="nvidia.com" in maintainer)
         for status, arch, name, version, maintainer in readings.rows(INSTALLED, 5)
-        if arch in ("amd64", "all")
+        if arch in ("amd64", "all") and _present(status)
     }
 
 
 def interrupted(readings: Readings) -> bool:
-    return any(not _configured(status) for status, *_ in readings.rows(INSTALLED, 5))
+    return any(_present(status) and not _configured(status) for status, *_ in readings.rows(INSTALLED, 5))
+
+
+def _present(status: str) -> bool:
+    """Neither never installed, nor removed with its configuration left."""
+    return status[1:2] not in ("n", "c")
 
 
 def _configured(status: str) -> bool:

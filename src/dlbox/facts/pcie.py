@@ -1,10 +1,15 @@
 """PCIe links, hop by hop."""
 
+import re
+
 from dlbox.facts import pci
 from dlbox.facts.base import ProbeFact, Readings
 from dlbox.facts.bios import Bios
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import Hop, PcieDevice
+
+# Intel's chipsets have their ports at 00:1a to 00:1d. AMD's are switches with ids of their own.
+_CHIPSET = re.compile(r"8086:\w+ 0000:00:1[a-d]\.\d|1022:(43\w\w|57a[34d]) \S+")
 
 
 class PcieLanes(ProbeFact[tuple[PcieDevice, ...]]):
@@ -28,13 +33,14 @@ class PcieLanes(ProbeFact[tuple[PcieDevice, ...]]):
         for address, function in functions.items():
             if not function.kind:
                 continue
-            hops = [function.link]
+            hops, chipset = [function.link], False
             # In a virtual machine only the driver can see the real link.
             if function.link == Hop(address):
                 hops = [driver_links.get(address, function.link)]
             while function.parent in functions and len(hops) <= len(functions):
                 function = functions[function.parent]
                 hops.append(function.link)
+                chipset |= bool(_CHIPSET.fullmatch(f"{function.pci_id} {function.link.address}"))
             slot = next((slots[hop.address] for hop in hops if hop.address in slots), None)
-            devices[address] = PcieDevice(address, functions[address].kind or "", tuple(hops), slot)
+            devices[address] = PcieDevice(address, functions[address].kind or "", tuple(hops), slot, chipset)
         return tuple(devices[address] for address in sorted(devices))

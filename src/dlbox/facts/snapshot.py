@@ -1,6 +1,6 @@
 """Everything about a host, in one command."""
 
-from dlbox.facts import keys, packages, results, system
+from dlbox.facts import activity, faults, keys, packages, results, stubs, system
 from dlbox.facts.base import ProbeFact, Readings
 from dlbox.facts.bios import Bios
 from dlbox.facts.cuda import Cuda
@@ -21,20 +21,29 @@ class Snapshot(ProbeFact[Machine]):
         *Cuda.probes,
         *Cudnn.probes,
         system.OS,
+        system.ARCHITECTURES,
         system.FILES,
         system.PYTHONS,
         system.DISKS,
         system.CPU,
+        activity.ACTIVITY,
+        faults.CARDS,
+        faults.KERNEL_LOG,
+        stubs.STUBS,
         system.BAZELS,
         system.SIMULATED,
         results.RESULTS,
     )
 
     def parse(self, readings: Readings) -> Machine:
-        files = system.files(readings)
+        files, gpus = system.files(readings), Gpus().parse(readings)
         return Machine(
             os=system.operating_system(readings),
-            gpus=Gpus().parse(readings),
+            gpus=gpus,
+            faults=faults.faults(readings, gpus),
+            activity=activity.activity(readings),
+            stub_links=stubs.links(readings),
+            stub_scripts=stubs.scripts(readings),
             firmware=Bios().parse(readings),
             pcie=PcieLanes().parse(readings),
             driver=Driver().parse(readings),

@@ -12,6 +12,7 @@ FRAMEWORKS = ("tensorflow", "torch")
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
 
 OS = Probe("os", 'echo "ARCH=$(dpkg --print-architecture)"; cat /etc/os-release')
+ARCHITECTURES = Probe("architectures", "[ ! -e /var/lib/dpkg/arch ] || cat /var/lib/dpkg/arch")
 SIMULATED = Probe("simulated", "[ -e /sys/simulated ] && echo yes")
 FILES = Probe(
     "files",
@@ -19,7 +20,7 @@ FILES = Probe(
 tar -chPf - --hard-dereference --no-recursion --ignore-failed-read /etc/apt/sources.list \\
     /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/apt/preferences.d/* \\
     /usr/share/keyrings/*cuda* /usr/share/keyrings/*nvidia* /etc/apt/keyrings/*cuda* /etc/apt/keyrings/*nvidia* \\
-    /etc/ld.so.conf.d/*.conf {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
+    /etc/ld.so.conf /etc/ld.so.conf.d/*.conf {paths.REBOOTED} {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
     {" ".join(map(paths.launcher, FRAMEWORKS))}
 """,
 )
@@ -31,11 +32,12 @@ for name in {" ".join(FRAMEWORKS)}; do
     cd -P {paths.HOME}/$name || continue
     printf 'venv\t%s\t%s\t%s\n' $name "$PWD" "$(realpath -e bin/python)"
     printf 'package\t%s\n' lib/python3*/site-packages/*.dist-info
-    grep -ho '{paths.WHEELS}/[^/]*' lib/python3*/site-packages/$name-*.dist-info/direct_url.json
+    set -- lib/python3*/site-packages/$name-*.dist-info/direct_url.json
+    [ ! -e "$1" ] || grep -ho '{paths.WHEELS}/[^/]*' "$1"
 done
 """,
 )
-CPU = Probe("cpu", "echo cores: $(nproc); grep -m 1 ^flags /proc/cpuinfo; grep ^Mem /proc/meminfo")
+CPU = Probe("cpu", "printf 'cores: '; nproc; grep -hm 3 -e ^flags -e ^Mem /proc/cpuinfo /proc/meminfo")
 BAZELS = Probe("bazels", f'for file in {paths.BAZEL}/*/bazel; do [ -x "$file" ] && echo "$file"; done')
 DISKS = Probe(
     "disks",
@@ -47,9 +49,10 @@ df -k --output=avail,target "$@"
 
 
 def operating_system(readings: Readings) -> Os:
-    fields = dict(re.findall(r"""^\s*(\w+)=["']?([^"'\n#]*)""", readings.text(OS), re.MULTILINE))
+    fields = dict(re.findall(r"""^[\s\ufeff]*(\w+)=["']?([^"'\n#]*)""", readings.text(OS), re.MULTILINE))
     name, version, arch = (known(fields.get(key)) for key in ("ID", "VERSION_ID", "ARCH"))
-    return Os((name or "unknown").lower(), version or "", arch or "unknown")
+    foreign = tuple(other for other in readings.text(ARCHITECTURES).split() if other != arch)
+    return Os((name or "unknown").lower(), version or "", arch or "unknown", foreign)
 
 
 def files(readings: Readings) -> dict[str, File]:

@@ -7,7 +7,7 @@ from shlex import join, quote
 
 from dlbox import paths
 from dlbox.facts.base import Probe
-from dlbox.operations import files
+from dlbox.operations import files, rollback
 from dlbox.operations.shell import Change, HostError, Shell
 from dlbox.text import printable
 
@@ -57,6 +57,11 @@ class Transaction:
     install: Sequence[str]
     remove: Sequence[str] = ()
     pins: Mapping[str, bytes | None] = field(default_factory=dict)
+    # The version of gcc that `cc` means while it runs, for DKMS.
+    gcc: int | None = None
+    # Shell to run once the packages are downloaded.
+    before: str = ""
+    undoable: bool = False
 
     def simulate(self, shell: Shell) -> Outcome:
         probe = Probe("simulation", f'{self._setup()}apt -s 2>&1; echo "status $?"')
@@ -79,20 +84,28 @@ cache={paths.CACHE}/apt/{quote(self.name)}; mkdir -p "$cache/partial"
 
     def change(self, description: str, after: str = "") -> Change:
         # Several hosts may share the cache, and apt locks the folder that it installs from: hence the links.
-        script = f"""{self.download()}
-mkdir -p "$scratch/archives/partial"
+        script = f"""
+mkdir -p "$scratch/archives/partial" "$scratch/bin"
 find "$cache" -maxdepth 1 -name '*.deb' -exec ln -s -t "$scratch/archives" {{}} +
-apt -o Dir::Cache::archives="$scratch/archives" || {{
-    find /var/lib/dkms -name make.log -mmin -60 -path '*nvidia*/build/*' -exec grep -Hm 3 -iE 'error[: ]' {{}} +
-    exit 1
+{f'for name in cc gcc; do ln -s /usr/bin/gcc-{self.gcc} "$scratch/bin/$name"; done' if self.gcc else ""}
+PATH=$scratch/bin:$PATH
+compiler_errors() {{
+    find /var/lib/dkms -name make.log -mmin -60 -path '*nvidia*/build/*' -exec grep -Hm 3 -iE 'error[: ]' {{}} + \\
+        2>/dev/null || true
 }}
+{self.before}
+apt -o Dir::Cache::archives="$scratch/archives" -o DPkg::Path="$scratch/bin:/usr/sbin:/usr/bin:/sbin:/bin" ||
+    {{ compiler_errors; exit 1; }}
+{after}
 mountpoint -q {paths.CACHE} || rm -rf "$cache"
-{after}"""
-        return Change(description, script)
+"""
+        if self.undoable:
+            script = rollback.undoable(script, f"{paths.LOGS}/rollback.log")
+        return Change(description, self.download() + script)
 
     def _setup(self) -> str:
         script = f"""{_ENVIRONMENT}
-scratch=$(mktemp -d); trap 'rm -rf "$scratch"' EXIT; chmod 755 "$scratch"
+scratch=$(mktemp -d -p /var/tmp); trap 'rm -rf "$scratch"' EXIT; chmod 755 "$scratch"
 cp -rL /etc/apt/preferences.d "$scratch/pins" || mkdir -p "$scratch/pins"
 cd "$scratch"
 """

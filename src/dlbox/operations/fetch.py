@@ -31,7 +31,7 @@ class Fetcher:
         if self.via_controller:
             return clean(controller.download(url, None, self.proxy, self.shell.host.log).read_bytes())
         script = f'folder=$(mktemp -d); chmod 755 "$folder"; file=$folder/file\n{self._download(url)} >/dev/null'
-        probe = Probe("download", f'{script} && cat "$file"; rm -rf "$folder"')
+        probe = Probe("download", f'{script} && cat "$file"; rm -rf "$folder"', extra_seconds=300)
         return self.shell.read(probe).text(probe)
 
     def change(self, description: str, source: str | Path, checksum: str, then: str) -> Change:

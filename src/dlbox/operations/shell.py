@@ -2,11 +2,13 @@
 
 import base64
 import json
+import os
 import re
 import shlex
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +17,13 @@ from paramiko import SSHException
 from pyinfra import logger
 from pyinfra.api import Host, StringCommand
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS, pop_global_arguments
-from pyinfra.api.exceptions import FactProcessError
+from pyinfra.api.exceptions import ConnectError, FactProcessError
+from pyinfra.connectors.util import clear_askpass_cache
 
 from dlbox import paths
 from dlbox.facts import base
 from dlbox.facts.base import Probe, Readings
+from dlbox.operations import prompts
 from dlbox.text import printable
 
 RUN_ID = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
@@ -47,18 +51,41 @@ class HostError(Exception):
     """Work on one host cannot go on. The message says what was seen, and what to do."""
 
 
+class Deferred(HostError):
+    """Nothing is wrong, but now is not the time."""
+
+
+class Unhealthy(HostError):
+    """The run has done what it can, and the rest takes a person."""
+
+
 @dataclass(frozen=True)
 class Change:
-    """`script` runs under `set -e`. `before` runs first, on the controller: an upload, for example."""
+    """
+    `script` runs under `set -e`. `before` runs first, on the controller: an upload, for example.
+    If the script fails, the changes that `undo` gives are applied.
+    """
 
     description: str
     script: str
     before: Callable[[], object] | None = None
+    undo: "Callable[[], Iterable[Change]] | None" = None
+
+
+def close(host: Host) -> None:
+    """pyinfra's own disconnect leaves the socket open."""
+    with suppress(OSError, EOFError, SSHException):
+        if host.connected:
+            host.disconnect()
+    host.connected = False
+    if client := getattr(host.connector, "client", None):
+        client.close()
 
 
 class Shell:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, read_seconds: int) -> None:
         self.host = host
+        self._read_seconds = read_seconds
         self._elevate = False
 
     def arguments(self) -> dict[str, Any]:
@@ -73,10 +100,12 @@ class Shell:
     def run(self, script: str) -> tuple[bool, list[str]]:
         """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
         guarded = f'[ "$(id -u)" = 0 ] || {{ echo {_NOT_ROOT}; exit 0; }}\n{script}'
+        arguments = self.arguments() | {"_stdin": guarded, "_get_pty": False}
         try:
-            ok, output = self.host.run_shell_command(
-                StringCommand('eval "$(cat)"'), **self.arguments() | {"_stdin": guarded, "_get_pty": False}
-            )
+            with prompts.forbidden(len(self.host.state.inventory) > 1 or not os.isatty(0)):
+                ok, output = self.host.run_shell_command(StringCommand('eval "$(cat)"'), **arguments)
+        except prompts.PasswordNeeded:
+            raise HostError("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
         except (OSError, EOFError, SSHException) as error:
             raise HostError(f"The connection failed ({error or type(error).__name__}). Run again.") from error
         if _NOT_ROOT not in output.stdout_lines:
@@ -86,10 +115,22 @@ class Shell:
         self._elevate = True
         return self.run(script)
 
+    def reconnect(self) -> None:
+        """Whatever pyinfra left in the host's /tmp for sudo may be gone too."""
+        clear_askpass_cache(self.host)
+        close(self.host)
+        try:
+            self.host.connect(show_errors=False, raise_exceptions=True)
+        except ConnectError as error:
+            raise HostError(str(error)) from None
+
     def read(self, *probes: Probe) -> Readings:
-        ok, lines = self.run(base.script(probes))
+        limit = self._read_seconds + max(probe.extra_seconds for probe in probes)
+        late = HostError(f"It did not answer within {limit} s. If it is only slow, raise dlbox_read_timeout.")
+        with gevent.Timeout(limit, late):
+            ok, lines = self.run(base.script(probes))
         if not ok:
-            said = printable(" ".join(line for line in lines if not line.startswith("dlbox:")))[-300:]
+            said = printable(" ".join(line for line in lines if not line.startswith(base.PREFIX)))[-300:]
             raise HostError(f"The host could not be read as root: {said or 'the connection was lost'}.")
         try:
             return base.decode(lines)
@@ -143,15 +184,20 @@ exit $status
             raise HostError(f"Could not {change.description}:\n{_cause(lines)}\nThe whole log is {log}.")
 
     def _show_progress(self, change: Change, log: str) -> None:
-        start = time.monotonic()
-        while True:
+        start, silences = time.monotonic(), 0
+        while silences < 3:
             gevent.sleep(PROGRESS_SECONDS)
             try:
                 last = self.read(probe := Probe("log", f"tail -c 2000 {log}")).text(probe).strip().rpartition("\n")[2]
             except HostError:
-                return
+                silences += 1
+                continue
+            silences = 0
             minutes, seconds = divmod(int(time.monotonic() - start), 60)
             self.host.log(f"  {minutes}:{seconds:02} {printable(last)[:110]}", logger.info)
+        # SSH itself would wait for hours on a host that has frozen. The change goes on if the host does.
+        if client := getattr(self.host.connector, "client", None):
+            client.close()
 
 
 def _cause(output: list[str]) -> str:

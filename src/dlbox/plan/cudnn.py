@@ -17,6 +17,15 @@ def check_settings(request: Request) -> None:
     if settings.cudnn_source == "archive" and not settings.cudnn_archive:
         raise Conflict("dlbox_cudnn_source is archive, so dlbox_cudnn_archive must name the file.")
     if isinstance(wanted := settings.cudnn, str):
+        known = sorted(
+            {*catalog.table("cuda")["cudnn_archives"], *(v for n in (11, 12, 13) for v in catalog.cudnn_wheels(n))}
+        )
+        listed = catalog.cudnn_range(wanted) or any(versions.matches(version, wanted) for version in known)
+        # The next major version may well exist by now.
+        if not (listed or settings.cudnn_archive or versions.major(wanted) == max(map(versions.major, known)) + 1):
+            raise refuse_setting(
+                "cudnn", wanted, f"dlbox knows no such cuDNN (the nearest is {versions.nearest(wanted, known)})"
+            )
         firsts = [row.first for row in catalog.cudnn_ranges() if versions.matches(row.first, wanted)]
         problems = [request.cards.cudnn_problem(version) for version in firsts or [wanted]]
         if all(problems):
@@ -53,6 +62,9 @@ def options(request: Request, toolkit: ToolkitChoice, favourite: str | None) -> 
     if not fitting:
         why = f" Against {offered[0].version}: {_problem(request, toolkit, offered[0])}." if offered else ""
         pinned = f" {request.settings.cudnn}" if isinstance(request.settings.cudnn, str) else ""
+        usable = [one.version for one in _offered(request, toolkit) if not request.cards.cudnn_problem(one.version)]
+        if pinned and usable and not offered:
+            why = f" The nearest is {versions.nearest(pinned.strip(), usable)}."
         raise request.none_offered(
             f"No cuDNN{pinned} on offer fits CUDA {toolkit.version} and the cards.{why} "
             "Give an archive from NVIDIA's site as dlbox_cudnn_archive, or change dlbox_cudnn."

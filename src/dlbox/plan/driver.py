@@ -26,13 +26,16 @@ def options(request: Request) -> Iterator[DriverChoice]:
     _check_settings(request)
     machine = request.machine
     present = installed(machine)
+    if machine.driver.runfile and request.settings.replace_runfile:
+        present = None
     problem = _problem(request, present) if present else None
     if present and present.source == "unmanaged":
         problem = problem or (None if machine.driver.loaded or machine.driver.on_disk else "it has no kernel module")
         if problem:
             raise Conflict(
                 f"Driver {present.version} was not installed by apt, and {problem}. Packages laid over it would "
-                "break both: remove it (for a runfile, with nvidia-uninstall) and run again."
+                "break both: remove it and run again. "
+                "For a runfile, dlbox_replace_runfile = True runs nvidia-uninstall."
             )
         yield replace(present, reason="It is installed and fits. No package owns it, so it is left alone.")
         return
@@ -47,6 +50,9 @@ def options(request: Request) -> Iterator[DriverChoice]:
         )
         newest = max(offers.drivers, key=lambda offer: offer.branch, default=None)
         why = f" Against the newest: {_problem(request, newest)}." if newest else ""
+        usable = [offer.version for offer in offers.drivers if not request.cards.driver_problem(offer.branch)]
+        if (wanted := request.settings.driver) and usable and not any(versions.matches(one, wanted) for one in usable):
+            why = f" dlbox_driver asks for {wanted}; the nearest is {versions.nearest(wanted, usable)}."
         raise request.none_offered(
             f"No driver on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}"
         )

@@ -99,10 +99,13 @@ class WheelId:
         flags = [flag for flag in needs[0].cpu_flags if all(flag in need.cpu_flags for need in needs)]
         return cls(needs[0].key, tuple(capabilities), tuple(flags))
 
+    @property
+    def sass(self) -> list[int]:
+        return [int(cc.replace(".", "")) for cc in self.capabilities]
+
     def serves(self, need: "WheelId") -> bool:
-        sass = [int(cc.replace(".", "")) for cc in self.capabilities]
         fits = self.key == need.key and set(self.cpu_flags) <= set(need.cpu_flags)
-        return fits and all(runs_on(sass, cc) for cc in need.capabilities)
+        return fits and all(runs_on(self.sass, cc) for cc in need.capabilities)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def check_version(request: Request, key: str, wanted: str) -> None:
     known = [row.version for row in catalog.cuda_releases()]
     named = [version for version in known if versions.matches(version, _series(wanted))]
     if not named and versions.key(wanted) < versions.key(known[-1]):
-        nearest = min(known, key=lambda version: abs(float(version) - float(versions.series(wanted))))
+        nearest = versions.nearest(wanted, known)
         raise refuse_setting(key, wanted, f"dlbox knows no such CUDA (the nearest is {nearest})")
     problems = [request.cards.cuda_problem(version) for version in named or [wanted]]
     if all(problems):
@@ -52,6 +52,8 @@ def options(
     if all(problems):
         seen = ", ".join(sorted({offer.version for offer in request.offers().toolkits}, key=versions.key))
         why = f" Against {offered[0].version}: {problems[0]}." if offered else ""
+        if wanted and seen and not offered:
+            why = f" The nearest to dlbox_cuda is {versions.nearest(wanted, seen.split(', '))}."
         raise request.none_offered(
             f"No CUDA {wanted or 'toolkit'} on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}"
         )

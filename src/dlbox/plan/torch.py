@@ -19,8 +19,8 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
     series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
     releases = [row for row in catalog.torch_releases() if versions.matches(row.version, series)]
     if not releases:
-        known = catalog.torch_releases()
-        raise refuse_setting("torch", wanted, f"dlbox knows only {known[-1].version} to {known[0].version}")
+        nearest = versions.nearest(str(wanted), (row.version for row in catalog.torch_releases()))
+        raise refuse_setting("torch", wanted, f"dlbox knows no such release (the nearest is {nearest})")
     problems = []
     for release in releases:
         version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else release.version

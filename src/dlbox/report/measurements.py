@@ -36,8 +36,12 @@ def details(card: Card) -> Iterator[tuple[str, str]]:
         ends = [f"{window.rate or 0:.1f}" for window in (*soak.windows[:1], *soak.windows[-1:])]
         yield "Soak", _load(soak) + (f"; {' to '.join(ends)} TFLOP/s in {soak.seconds:.0f} s" if ends else "")
     if counts := card.tests.get("counters"):
-        ecc = f"{_known(counts.ecc_corrected)} corrected, {_known(counts.ecc_uncorrected)} uncorrected"
-        yield "Errors", f"ECC {ecc}; PCIe replays {_known(counts.replays)}"
+        named = {
+            "corrected ECC": counts.ecc_corrected,
+            "uncorrected ECC": counts.ecc_uncorrected,
+            "PCIe replays": counts.replays,
+        }
+        yield "Errors", ", ".join(f"{n} {name}" for name, n in named.items() if n is not None) or "unknown"
     if cudnn := card.tests.get("convolution"):
         outcome = "failed" if cudnn.failed else "correct"
         yield "Convolution", f"{outcome}; headers {_known(cudnn.header)}, loaded {_known(cudnn.loaded)}"
@@ -63,7 +67,8 @@ def _known(value: float | str | None) -> str:
 def _load(test: Measurement) -> str:
     if test.failed:
         return "failed"
-    sensors = f"{_known(test.temperature_c)} C, {_known(test.power_w)} W, {_known(test.clock_mhz)} MHz"
+    readings = {"C": test.temperature_c, "W": test.power_w, "MHz": test.clock_mhz}
+    sensors = ", ".join(f"{value:.0f} {unit}" for unit, value in readings.items() if value is not None) or "unknown"
     return f"{sensors}, held by {', '.join(test.throttles)}" if test.throttles else sensors
 
 

@@ -19,7 +19,9 @@ read_only() {
 
 # Relative names keep commas and colons in the state folder's path out of the mount options.
 ln -sfn "$image" lower
-mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work root
+# `base` may link to the disk of a stopped host, which this one then starts as a copy of.
+layers=lower; if [ -e base ]; then layers=base:lower; fi
+mount -t overlay overlay -o lowerdir=$layers,upperdir=upper,workdir=work root
 
 mount -t proc -o nosuid,nodev,noexec proc root/proc
 for path in root/proc/sys root/proc/sysrq-trigger root/proc/irq root/proc/bus root/proc/fs root/proc/acpi; do

@@ -1,0 +1,58 @@
+"""Every finding about a host, for the doctor, the report and the end of a deploy alike."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from dlbox.checks import Finding, blockers, driver, hardware, libraries, packages
+from dlbox.checks.verdict import against_twins, measured, obstacle, verdict
+from dlbox.machine import Machine
+from dlbox.plan.cards import Cards
+from dlbox.plan.stack import Conflict, Stack
+from dlbox.settings import Settings
+
+SEVERITIES = ("error", "warning", "info")
+
+
+@dataclass
+class Examination:
+    """`machine` is None for a host that could not be read."""
+
+    findings: list[Finding] = field(default_factory=list)
+    machine: Machine | None = None
+    stack: Stack | None = None
+
+
+def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[Finding]:
+    """With no stack, as when none fits, it tells what can be told without one."""
+    proven = frozenset(() if obstacle(machine) else measured(machine))
+    found = list(hardware.judge(machine, settings, skip_links=proven))
+    if machine.cards:
+        found += [*packages.judge(machine, settings, stack), *_software(machine, settings, stack)]
+        found += verdict(machine).findings
+    return worst_first(found)
+
+
+def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
+    try:
+        cards = Cards(machine.cards, settings)
+    except Conflict:
+        return
+    yield from driver.judge(machine, cards)
+    yield from libraries.judge(machine, cards, stack)
+    yield from blockers.boot_space(machine, "warning")
+    if stack:
+        yield from blockers.driver_change(machine, stack)
+        yield from blockers.disk_space(machine, stack, blockers.STEPS)
+        yield from driver.reboot(machine, stack)
+
+
+def across(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:
+    """What shows only when hosts are compared."""
+    found = against_twins(fleet)
+    for host, finding in hardware.across_boards(fleet):
+        found[host].append(finding)
+    return found
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))

@@ -1,0 +1,113 @@
+"""The driver: whether it fits the cards, is whole, and will be there after the next boot."""
+
+from collections.abc import Iterator
+
+from dlbox import catalog, paths
+from dlbox.checks import DEPLOY, Finding
+from dlbox.machine import Kernel, Machine
+from dlbox.plan import apt_files
+from dlbox.plan.cards import Cards
+from dlbox.plan.driver import installed
+from dlbox.plan.offers import kernel_flavours
+from dlbox.plan.stack import DriverChoice, Stack
+
+
+def judge(machine: Machine, cards: Cards) -> Iterator[Finding]:
+    present, state = installed(machine), machine.driver
+    if present is None:
+        holders = f"{others(machine)} holds the cards, and no" if others(machine) else "No"
+        yield Finding("driver-missing", "error", f"{holders} NVIDIA driver is installed.", DEPLOY)
+        return
+    fix = DEPLOY
+    if present.source == "unmanaged":
+        fix = "Install it again, or set dlbox_replace_runfile = True to move to packages."
+        message = f"No package owns driver {present.version}, so a kernel update may leave it behind."
+        yield Finding("driver-unmanaged", "info", message, f"If so: {fix[0].lower()}{fix[1:]}")
+    if problem := cards.flavour_problem(present.flavour):
+        yield Finding("wrong-module", "error", f"The {present.flavour} module is installed, but {problem}.", fix)
+    if problem := cards.driver_problem(present.branch):
+        yield Finding("driver-unfit", "error", f"Driver {present.version} is installed, but {problem}.", fix)
+    if state.next_kernel:
+        yield from module_for(machine, state.next_kernel, fix)
+    if present.source != "unmanaged":
+        yield from _upkeep(machine, present)
+
+
+def others(machine: Machine) -> str:
+    """The drivers other than NVIDIA's that hold a card."""
+    return " and ".join(sorted({gpu.driver for gpu in machine.cards if gpu.driver and gpu.driver != "nvidia"}))
+
+
+def last_good_kernel(machine: Machine) -> str:
+    working = [kernel.release for kernel in machine.driver.kernels if kernel.module]
+    return f" The last kernel with a module is {working[-1]}." if working else ""
+
+
+def module_for(machine: Machine, kernel: Kernel, fix: str) -> Iterator[Finding]:
+    library = machine.driver.library
+    if kernel.module is None:
+        cause = "" if kernel.headers else ", and its headers are not installed"
+        message = f"The next boot will have no driver: kernel {kernel.release} has no NVIDIA module{cause}."
+        yield Finding("next-boot-no-driver", "error", message + last_good_kernel(machine), f"Do not reboot yet. {fix}")
+        if gcc := kernel_compiler(machine):
+            message = f"Kernel {kernel.release} was built by gcc {gcc}, which is not this host's default compiler."
+            yield Finding("kernel-compiler", "warning", message, f"{DEPLOY} It uses gcc-{gcc} for that build alone.")
+    elif library and kernel.module.version not in (None, library):
+        message = f"The module of kernel {kernel.release} is {kernel.module.version}, and the libraries are {library}."
+        yield Finding("driver-mismatch", "error", message, f"A reboot will not help. {fix}")
+
+
+def kernel_compiler(machine: Machine) -> int | None:
+    """The gcc that built the next kernel, if `cc` is another."""
+    kernel, release = machine.driver.next_kernel, catalog.os_release(machine.os.name)
+    default = machine.driver.default_gcc or (release.gcc if release else None)
+    return kernel.gcc if kernel and kernel.gcc != default else None
+
+
+def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
+    pin = machine.files.get(paths.DRIVER_PIN)
+    if not pin or pin.content != apt_files.driver_pin(present)[paths.DRIVER_PIN]:
+        message = f"Driver {present.version} is not pinned as a whole, so an upgrade can change it under a running job."
+        yield Finding("driver-unpinned", "warning", message, DEPLOY)
+    missing = [name for flavour in kernel_flavours(machine) if not machine.has(name := f"linux-headers-{flavour}")]
+    if missing and not present.signed:
+        message = f"{' and '.join(missing)} is not installed, so the next new kernel will get no module."
+        yield Finding("headers-missing", "warning", message, DEPLOY)
+    if machine.driver.next_kernel:
+        yield from blacklist(machine, machine.driver.next_kernel)
+
+
+def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
+    if paths.BLACKLIST not in machine.files:
+        yield Finding("nouveau-not-blocked", "warning", "dlbox's blacklist of nouveau and nova is missing.", DEPLOY)
+    elif kernel.initramfs_blacklist is False:
+        message = f"The initramfs of {kernel.release} lacks the blacklist, so nouveau or nova may take the cards."
+        yield Finding("nouveau-not-blocked", "warning", message, DEPLOY)
+
+
+def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
+    state, driver = machine.driver, stack.driver
+    if driver.install:
+        return  # a reboot would not help yet
+    if others(machine):
+        seen = f"{others(machine)} still holds the cards"
+    elif not state.loaded:
+        seen = "its module is not loaded"
+    elif (state.loaded, state.loaded_flavour or driver.flavour) != (driver.version, driver.flavour):
+        seen = f"the {state.loaded_flavour or 'old'} {state.loaded} module is still loaded"
+    else:
+        return
+    message = f"Driver {driver.version} is installed, but {seen}."
+    tried = machine.files.get(paths.REBOOTED)
+    goal, _, boot = tried.text.strip().rpartition("\n")[2].rpartition(" from ") if tried else ("", "", "")
+    if goal == reboot_goal(machine, stack) and boot != machine.activity.boot_id:
+        fix = f"Look for NVRM in dmesg, and at which kernel booted. To let dlbox try again, delete {paths.REBOOTED}."
+        yield Finding("reboot-did-not-help", "error", f"{message} dlbox has already rebooted it for this.", fix)
+    else:
+        wait = f" once {', '.join(state.jobs[:5])} has finished" if state.jobs else ""
+        yield Finding("reboot-needed", "warning", message, f"Reboot{wait}.")
+
+
+def reboot_goal(machine: Machine, stack: Stack) -> str:
+    kernel = machine.driver.next_kernel
+    return f"{stack.driver.version} {stack.driver.flavour} on {kernel.release if kernel else None}"

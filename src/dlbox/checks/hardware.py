@@ -1,0 +1,82 @@
+"""Cards, links and firmware. dlbox can mend none of these."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from dlbox.checks import Finding, links
+from dlbox.machine import Fault, Machine
+from dlbox.settings import Settings
+
+_FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in the BIOS."
+# From NVIDIA's Xid catalogue: those that a program's own bug raises, and those that mean bad memory or a bad link.
+_PROGRAM_XIDS, _FATAL_XIDS = (13, 31, 43, 45), (48, 64, 74, 95, 140)
+
+
+def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = frozenset()) -> Iterator[Finding]:
+    """`skip_links` are cards whose links the benchmark has judged under load."""
+    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    dead = {fault.address for fault in machine.faults if fault.kind in ("off-bus", "no-bar")}
+    for fault in machine.faults:
+        if fault.kind != "unseen" or fault.address not in dead:
+            yield _fault(fault, names.get(fault.address, f"card at {fault.address}"))
+    for gpu in machine.gpus:
+        if gpu not in machine.cards:
+            yield Finding("passthrough", "info", f"The {gpu} is bound to {gpu.driver}.", "dlbox leaves it alone.")
+    for device in machine.pcie:
+        name = names.get(device.address, f"NVMe drive at {device.address.removeprefix('0000:')}")
+        if device.address not in skip_links | dead:
+            yield from links.judge(name, links.links(device), speed_counts=device.kind == "nvme")
+        if device.kind == "gpu" and device.behind_chipset:
+            message = f"The {name} is behind the chipset, and shares its link to the CPU with disks and the network."
+            yield Finding("behind-chipset", "warning", message, "Move it to a slot that is wired to the CPU.")
+    if settings.expect_gpus is not None and len(machine.gpus) != settings.expect_gpus:
+        yield Finding(
+            "gpu-count",
+            "error" if len(machine.gpus) < settings.expect_gpus else "warning",
+            f"dlbox_expect_gpus is {settings.expect_gpus}, and the bus shows {len(machine.gpus)}.",
+            "Check each card's seat and power cables, or correct the inventory.",
+        )
+    if least := settings.min_bios:
+        found = machine.firmware.date if re.fullmatch(r"\d{4}-\d\d-\d\d", least) else machine.firmware.version
+        if found is None or _order(found) < _order(least):
+            message = f"dlbox_min_bios is {least}, and this BIOS is {found or 'unknown'}."
+            yield Finding(
+                "bios-old", "error" if found else "warning", message, "Update it from the board maker's site."
+            )
+
+
+def _fault(fault: Fault, name: str) -> Finding:
+    if fault.kind == "off-bus":
+        fix = "Power the host off and on. If it happens again, check its power cables, its riser and its cooling."
+        return Finding("gpu-off-bus", "error", f"The {name} has fallen off the bus.", fix)
+    if fault.kind == "no-bar":
+        return Finding("gpu-no-bar", "error", f"The firmware gave the {name} no address space (BAR).", _FIRMWARE)
+    if fault.kind == "unseen":
+        message = f"The driver is loaded, but nvidia-smi does not list the {name}."
+        return Finding("gpu-unseen", "error", message, f"If the driver fits it, see dmesg. {_FIRMWARE}")
+    message = f"The {name} has logged Xid {fault.xid} since the last boot."
+    if fault.xid in _PROGRAM_XIDS:
+        return Finding("xid", "info", message, "That is usually a bug in a program, not in the card.")
+    fix = "Look the number up in NVIDIA's Xid catalogue, and reboot. If it returns, suspect the card."
+    return Finding("xid", "error" if fault.xid in _FATAL_XIDS else "warning", message, fix)
+
+
+def _order(version: str) -> list[tuple[int, str]]:
+    """F9 comes before F22, and 0804 is 804."""
+    parts = re.findall(r"[0-9]{1,12}|[a-z]+", version.lower().strip().removeprefix("v"))
+    return [(int(part), "") if part.isdigit() else (-1, part) for part in parts]
+
+
+def across_boards(fleet: Mapping[str, Machine]) -> Iterator[tuple[str, Finding]]:
+    boards: dict[object, dict[str, str]] = {}
+    for host, machine in fleet.items():
+        if machine.firmware.board and machine.firmware.version:
+            boards.setdefault((machine.firmware.board_vendor, machine.firmware.board), {})[host] = (
+                machine.firmware.version
+            )
+    for hosts in boards.values():
+        newest = max(hosts, key=lambda host: _order(hosts[host]))
+        for host, version in hosts.items():
+            if _order(version) < _order(hosts[newest]):
+                message = f"Its BIOS is {version}, and {newest} has {hosts[newest]} on the same board."
+                yield host, Finding("bios-differs", "warning", message, "Update it, so that the two behave alike.")

@@ -1,0 +1,90 @@
+"""CUDA, cuDNN, the loader and the frameworks' venvs."""
+
+import re
+from collections.abc import Iterator
+
+from dlbox import catalog, paths, versions
+from dlbox.checks import DEPLOY, Finding
+from dlbox.machine import Machine
+from dlbox.plan import loader_files
+from dlbox.plan.cards import Cards
+from dlbox.plan.stack import Stack, WheelId
+
+
+def judge(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
+    yield from _toolkit(machine, cards, stack)
+    yield from _cudnn(machine, cards, stack)
+    yield from _stubs(machine)
+    yield from _venvs(machine, cards, stack)
+
+
+def _toolkit(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
+    state = machine.cuda
+    for toolkit in state.toolkits:
+        is_default = toolkit.path == state.default or (
+            toolkit.path == "/usr" and state.facades.get(state.default or "")
+        )
+        if is_default and (problem := cards.cuda_problem(toolkit.version)):
+            yield Finding("cuda-unfit", "error", f"{paths.CUDA} is CUDA {toolkit.version}, but {problem}.", DEPLOY)
+        for choice in stack.toolkits if stack else ():
+            if choice.path == toolkit.path and choice.compiler not in (None, toolkit.compiler):
+                message = f"This host's default gcc is too new for the nvcc of CUDA {toolkit.version}."
+                yield Finding("compiler-too-new", "error", message, f"{DEPLOY} It ties that nvcc to {choice.compiler}.")
+    if state.facades.get(state.default or "") is False:
+        message = f"{state.default} links to a distribution's toolkit that has since been replaced."
+        yield Finding("cuda-links-broken", "error", message, DEPLOY)
+
+
+def _cudnn(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
+    header, resolved = machine.cudnn.header, machine.cudnn.resolved
+    if not header:
+        return
+    chosen = stack.cudnn if stack else None
+    if problem := cards.cudnn_problem(header):
+        yield Finding("cudnn-unfit", "error", f"{paths.CUDA} has cuDNN {header}, but {problem}.", DEPLOY)
+    elif chosen and chosen.adopted and versions.key(header).release < versions.key(chosen.version).release[:3]:
+        message = f"A copy of cuDNN {header} in {paths.CUDA} hides {chosen.version} in {chosen.home}."
+        yield Finding("cudnn-stale", "warning", message, f"{DEPLOY} It backs the copy up.")
+    if resolved and resolved not in machine.cuda.libraries:
+        yield Finding(
+            "cudnn-shadowed",
+            "warning",
+            f"Programs compile against cuDNN {header} in {paths.CUDA}, but the loader gives them {resolved}.",
+            "Remove that copy, or its folder's line in /etc/ld.so.conf.d, and run again.",
+        )
+
+
+def _stubs(machine: Machine) -> Iterator[Finding]:
+    driver = next((entry for entry in machine.cuda.loader if entry.soname == "libcuda.so.1"), None)
+    listed = " and ".join(loader_files.without_stubs(machine))
+    if listed or (driver and re.search(r"/stubs/", driver.file or driver.path)):
+        message = f"CUDA's stubs are in {listed or 'the cache of the loader'}, so programs can fail with error 34."
+        yield Finding("stub-library", "error", message, DEPLOY)
+    for link in machine.stub_links:
+        message = f"{link} lets any program that has that folder on its path load the stub in place of the driver."
+        yield Finding("stub-link", "warning", message, f"{DEPLOY} It backs the link up.")
+    for script in machine.stub_scripts:
+        message = f"{script} puts CUDA's stubs on LD_LIBRARY_PATH, where they can hide the driver."
+        yield Finding("stub-in-environment", "warning", message, "Edit it: stubs belong on LIBRARY_PATH, for linking.")
+
+
+def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
+    for choice in stack.frameworks if stack else ():
+        venv = machine.venvs.get(choice.name)
+        if not venv or choice.adopted:
+            continue
+        version = venv.packages.get(choice.name, "0")
+        if not venv.python:
+            message = f"The Python that {venv.path} was made for is gone, so {choice.title} cannot start."
+            yield Finding("venv-broken", "error", message, f"{DEPLOY} It makes a new venv, and keeps the old.")
+            continue
+        problems = [cards.cudnn_problem(found) for name, found in venv.packages.items() if "nvidia-cudnn" in name]
+        if built := WheelId.parse(venv.built_wheel):
+            problems.append(cards.code_problem(built.sass))
+        elif choice.name == "tensorflow":
+            known = (
+                row for row in catalog.tensorflow_releases() if versions.matches(version, versions.series(row.version))
+            )
+            problems += [cards.code_problem(row.sass) for row in known]
+        for problem in list(filter(None, problems))[:1]:
+            yield Finding("framework-unfit", "error", f"{choice.title} {version} does not fit: {problem}.", DEPLOY)

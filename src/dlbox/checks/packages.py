@@ -1,0 +1,70 @@
+"""apt and dpkg: NVIDIA's repository, its neighbours, and work that was left half done."""
+
+from collections.abc import Iterator
+
+from dlbox.checks import DEPLOY, Finding
+from dlbox.machine import AptSource, Machine
+from dlbox.plan import apt_files
+from dlbox.plan.stack import Stack
+from dlbox.settings import Settings
+from dlbox.text import without_passwords
+
+
+def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
+    if machine.activity.dpkg:
+        message = f"{machine.activity.dpkg} holds dpkg's lock, so some findings may pass by themselves."
+        yield Finding("dpkg-locked", "info", message, "A deploy waits for it.")
+    elif machine.dpkg_interrupted:
+        names = " ".join([name for name, package in machine.packages.items() if not package.configured][:8])
+        message = f"dpkg was interrupted, or could not configure a package{f': {names}' if names else ''}."
+        yield Finding(
+            "dpkg-interrupted", "error", message, f"{DEPLOY} If it stays, see what `dpkg --configure -a` says."
+        )
+    yield from _neighbours(machine, settings)
+    if settings.cuda_repo is not False:
+        yield from _cuda(machine, settings, stack)
+
+
+def _cuda(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
+    entries, url = apt_files.cuda_entries(machine, settings), apt_files.cuda_url(machine, settings)
+    right = [entry for entry in entries if entry.uri == url]
+    for entry in entries:
+        if entry.uri != url:
+            message = f"{entry.file} has NVIDIA's repository as {entry.uri}; this host's is {url}."
+            yield Finding("repo-wrong-release", "warning", without_passwords(message), DEPLOY)
+    if len(right) > 1:
+        message = f"NVIDIA's repository is listed {len(right)} times, in {_files(right)}."
+        yield Finding("repo-duplicate", "error" if _disagree(right) else "warning", message, DEPLOY)
+    if right and not apt_files.working_entry(machine, settings):
+        message = (
+            f"{_files(right)} does not check NVIDIA's repository against {apt_files.fingerprint(machine, settings)}."
+        )
+        yield Finding("repo-key", "warning", message, DEPLOY)
+    if not entries and stack and stack.uses("nvidia") and any(one.from_nvidia for one in machine.packages.values()):
+        message = "Packages from NVIDIA's repository are installed, but no entry for it is enabled."
+        yield Finding("repo-disabled", "warning", message, DEPLOY)
+
+
+def _neighbours(machine: Machine, settings: Settings) -> Iterator[Finding]:
+    """Other people's sources are theirs to mend."""
+    ours, places = apt_files.cuda_entries(machine, settings), dict[tuple[str, str], list[AptSource]]()
+    for source in machine.sources:
+        if source not in ours:
+            places.setdefault((source.uri.partition("//")[2], source.suite), []).append(source)
+        if "bazel-apt" in source.uri and machine.os.foreign_archs and "architectures" not in source.options:
+            message = f"{source.file} asks Bazel's repository for {' '.join(machine.os.foreign_archs)}, which it lacks."
+            yield Finding("source-architecture", "warning", message, "Add arch=amd64 to it. dlbox does not use it.")
+    for (_, suite), sources in places.items():
+        if _disagree(sources):
+            message = (
+                f"{sources[0].uri} {suite} has different keys in {_files(sources)}, so apt reads no source at all."
+            )
+            yield Finding("source-conflict", "error", without_passwords(message), "Remove one of the entries.")
+
+
+def _disagree(sources: list[AptSource]) -> bool:
+    return len({source.options.get("signed-by") for source in sources}) > 1
+
+
+def _files(sources: list[AptSource]) -> str:
+    return " and ".join(dict.fromkeys(source.file for source in sources))

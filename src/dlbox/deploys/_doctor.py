@@ -1,0 +1,59 @@
+"""Examine a host without changing it: the checks, and what each step would do."""
+
+from collections.abc import Iterator
+
+from dlbox.checks import DEPLOY, Finding
+from dlbox.checks.diagnosis import Examination, across, diagnose, worst_first
+from dlbox.checks.verdict import verdict
+from dlbox.deploys import _build, _cudnn, _driver, _frameworks, _loader, _packages, _toolkit, _turns
+from dlbox.deploys._session import Session
+from dlbox.operations.shell import HostError
+from dlbox.plan.stack import Conflict, Stack
+from dlbox.settings import SettingsError
+
+_STEPS = (_packages.sources, _driver.changes, _toolkit.changes, _cudnn.changes, _loader.changes, _frameworks.changes)
+
+
+def unreachable(cause: str) -> Examination:
+    return Examination(
+        [Finding("unreachable", "error", cause, "Check that ssh reaches it, and that sudo works there.")]
+    )
+
+
+def examine(session: Session, *, ask_repositories: bool = False) -> Examination:
+    try:
+        settings = session.settings
+    except SettingsError as error:
+        return Examination([Finding("bad-setting", "error", str(error), "Correct the inventory.")])
+    machine, stack, found = session.machine, None, []
+    try:
+        stack = session.stack
+        if stack and ask_repositories:
+            session.repositories.offers(machine)
+    except (Conflict, HostError) as error:
+        found.append(Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended."))
+    found += [*diagnose(machine, settings, stack), *session.repositories.findings]
+    if busy := _turns.taken(machine.activity):
+        found.append(Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves."))
+    if stack and (changes := list(dict.fromkeys(_drift(session, stack)))):
+        found.append(Finding("drift", "warning", f"A deploy would {'; '.join(changes)}.", DEPLOY))
+    if stack and (outcome := verdict(machine)).status == "not verified":
+        found.append(Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can."))
+    return Examination(worst_first(found), machine, stack)
+
+
+def _drift(session: Session, stack: Stack) -> Iterator[str]:
+    for step in (*_STEPS, _build.install):
+        try:
+            yield from (change.description for change in step(session, stack))
+        except HostError as error:
+            yield f"stop: {str(error).rstrip('.')}"
+            return
+
+
+def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
+    """Add what shows only across hosts."""
+    machines = {name: one.machine for name, one in fleet.items() if one.machine}
+    for name, found in across(machines).items():
+        fleet[name].findings = worst_first([*fleet[name].findings, *found])
+    return fleet

@@ -1,0 +1,50 @@
+"""Signs of a card in trouble: from sysfs, the kernel's log and nvidia-smi."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dlbox.facts.base import Probe, Readings, pci_address
+from dlbox.facts.smi import SMI, parse_smi
+from dlbox.machine import Fault, Gpu
+
+# A card that has left the bus reads as all ones, while sysfs still shows what it was.
+CARDS = Probe(
+    "card-health",
+    r"""
+set --
+for card in /sys/bus/pci/devices/*; do
+    read -r vendor <"$card/vendor"; read -r class <"$card/class"
+    case $vendor$class in 0x10de0x030*) ;; *) continue ;; esac
+    { read -r first _; read -r second _; } <"$card/resource"
+    printf 'bars\t%s\t%s %s\n' "${card##*/}" "$first" "$second"; set -- "$@" "$card/config"
+done
+[ $# = 0 ] || head -vc 2 "$@"
+""",
+)
+KERNEL_LOG = Probe("kernel-log", "dmesg | grep -aE -m 5000 'NVRM.*(Xid|fallen off)'")
+
+
+def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
+    return tuple(dict.fromkeys(_faults(readings, gpus)))
+
+
+def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
+    for address in re.findall(rb"devices/([0-9a-f:.]+)/config <==\n\xff\xff", readings.bytes(CARDS)):
+        yield Fault(address.decode(), "off-bus")
+    for kind, address, bars in readings.rows(CARDS, 3):
+        if kind == "bars" and any(re.fullmatch("0x0+", start) for start in bars.split()):
+            yield Fault(address, "no-bar")
+    log = readings.text(KERNEL_LOG)
+    for slot, number in re.findall(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,4})\b", log, re.ASCII):
+        if address := pci_address(f"{slot}.0"):
+            yield Fault(address, "off-bus") if number == "79" else Fault(address, "xid", int(number))
+    for slot in re.findall(r"NVRM: GPU (?:at )?([0-9a-fA-F:.]+\.\d):? (?:GPU )?has fallen off the bus", log):
+        if address := pci_address(slot):
+            yield Fault(address, "off-bus")
+    said = readings.text(SMI)
+    smi = parse_smi(said)
+    if smi.driver or "No devices were found" in said:
+        listed = {gpu.address for gpu in smi.gpus}
+        for gpu in gpus:
+            if gpu.address and gpu.address not in listed and gpu.driver in (None, "nvidia"):
+                yield Fault(gpu.address, "unseen")

@@ -1,0 +1,153 @@
+"""
+A QEMU machine that boots Debian's real kernel through UEFI, the signed shim and GRUB, with the real nouveau.
+QEMU has no NVIDIA card, so the card is a simulated PCI tree, and the driver is a real module that does nothing.
+"""
+
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from lab import Box, wait_for
+from standins import packages
+
+pytestmark = pytest.mark.slow
+
+MODULE = """
+#include <linux/module.h>
+static int __init start(void) { return 0; }
+module_init(start);
+MODULE_VERSION("550.163.01");
+MODULE_LICENSE("NVIDIA");
+"""
+# As on a real card, whichever module comes first takes it. nouveau is asked for by the display's PCI id.
+START = """#!/bin/sh
+ip link set eth0 up; ip address add 10.0.2.15/24 dev eth0
+[ -d /sys/module/nouveau ] || modprobe nvidia-current
+card=/simulated/bus/pci/devices/0000:01:00.0; rm -f $card/driver
+for name in nvidia nouveau; do
+    [ ! -d /sys/module/$name ] || { mkdir -p /run/$name; ln -sfT /run/$name $card/driver; }
+done
+mkdir /run/devices; ln -s "$(realpath $card)" /run/devices; mount --bind /run/devices /sys/bus/pci/devices
+"""
+SERVICE = """
+[Unit]
+After=systemd-udev-settle.service
+Wants=systemd-udev-settle.service
+[Service]
+ExecStartPre=/usr/local/sbin/start
+ExecStart=/usr/sbin/sshd -D -f /etc/ssh/sandbox_config -o ListenAddress=10.0.2.15
+RuntimeDirectory=sshd
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def make_disk(lab):
+    box = lab.bare("gtx1080ti", "debian13", kernel=True)
+    release = box.sh("ls /lib/modules")
+    box.write("/root/module/nvidia.c", MODULE)
+    box.write("/usr/local/sbin/start", START, "755")
+    box.write("/etc/systemd/system/test.service", SERVICE)
+    box.write("/etc/modprobe.d/card.conf", "alias pci:v00001234d00001111* nouveau\n")
+    box.sh(f"""
+        printf 'MODULES=list\\nBUSYBOX=n\\nCOMPRESSLEVEL=1\\n' >/etc/initramfs-tools/conf.d/small
+        printf '%s\\n' virtio_pci virtio_blk virtio_net ext4 crc32c >>/etc/initramfs-tools/modules
+        apt-get -qq update
+        DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends install systemd-sysv iproute2 \
+            linux-headers-amd64 make </dev/null
+        cd /root/module; echo obj-m := nvidia.o >Kbuild; make -C /lib/modules/{release}/build M=$PWD
+        apt-get download shim-signed grub-efi-amd64-signed; for deb in *.deb; do dpkg -x $deb signed; done
+        systemctl enable test.service; systemctl mask ssh.service ssh.socket apt-daily.timer apt-daily-upgrade.timer
+        update-initramfs -u
+        echo '{lab.mirror.distro_key.armoured.decode()}' >/etc/apt/trusted.gpg.d/standin.asc
+        echo 'deb {lab.mirror.url.replace("127.0.0.1", "10.0.2.2")}/qemu/debian trixie main' >/etc/apt/sources.list
+        rm -f /etc/apt/apt.conf.d/99mmdebstrap /var/lib/apt/lists/*_*; apt-get clean
+    """)
+    made = box.sandbox.folder / "upper/root/module"
+    debs = packages.debian()
+    for deb in debs:
+        if deb.name == "nvidia-kernel-dkms":
+            deb.files = dict.fromkeys(deb.files, (made / "nvidia.ko").read_bytes())
+    lab.mirror.archive("qemu/debian", "trixie", [deb for deb in debs if not deb.name.startswith("linux-")])
+
+    boot = lab.folder / "esp/EFI/BOOT"
+    for folder in (boot, boot.with_name("debian")):
+        folder.mkdir(parents=True)
+    shutil.copy(made / "signed/usr/lib/shim/shimx64.efi.signed", boot / "BOOTX64.EFI")
+    shutil.copy(made / "signed/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed", boot / "grubx64.efi")
+    (boot.with_name("debian") / "grub.cfg").write_text(
+        f"search --label root --set=root\nlinux /boot/vmlinuz-{release} "
+        f"root=LABEL=root rw console=ttyS0 net.ifnames=0\n"
+        f"initrd /boot/initrd.img-{release}\nboot\n"
+    )
+    box.sh("tar -C / -cf /var/tmp/root.tar --one-file-system --exclude=./var/tmp/root.tar .")
+    root = lab.folder / "root"
+    root.mkdir()
+    subprocess.run(
+        ["tar", "-xf", box.sandbox.folder / "upper/var/tmp/root.tar", "--numeric-owner", "-C", root], check=True
+    )
+    shutil.copytree(box.sandbox.folder / "sys", root / "simulated", symlinks=True)
+    subprocess.run(["mke2fs", "-qt", "ext4", "-L", "root", "-d", root, lab.folder / "disk.img", "14G"], check=True)
+    shutil.rmtree(root)
+    return box
+
+
+@contextmanager
+def machine(lab, box, variables):
+    """It takes over the sandbox host's keys and its port."""
+    box.sandbox.stop()
+    shutil.copy(f"/usr/share/OVMF/{variables}", lab.folder / "vars.fd")
+    arguments = f"""
+        qemu-system-x86_64 -machine q35,smm=on -accel tcg -m 2048 -display none -serial file:console.log
+        -global driver=cfi.pflash01,property=secure,value=on
+        -drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.secboot.fd
+        -drive if=pflash,format=raw,file=vars.fd
+        -drive if=none,id=esp,format=raw,readonly=on,file=fat:esp -device virtio-blk-pci,drive=esp,bootindex=1
+        -drive if=virtio,format=raw,cache=unsafe,snapshot=on,file=disk.img
+        -nic user,model=virtio-net-pci,hostfwd=tcp:127.0.0.1:{box.sandbox.port}-:22
+    """
+    guest = Box(box.sandbox, {"ssh_config_file": str(box.sandbox.folder / "ssh_config")})
+    guest.data |= {"ssh_known_hosts_file": str(box.sandbox.folder / "known_hosts"), "dlbox_reboot": True}
+    guest.data |= {"dlbox_cuda_repo": False, "dlbox_cudnn": False, "dlbox_tensorflow": False}
+    guest.name = box.sandbox.name
+
+    def answers():
+        assert qemu.poll() is None
+        try:
+            with socket.create_connection(("127.0.0.1", box.sandbox.port), timeout=3) as connection:
+                return connection.recv(4) == b"SSH-"
+        except OSError:
+            return False
+
+    with subprocess.Popen(arguments.split(), cwd=lab.folder, stdin=subprocess.DEVNULL) as qemu:
+        try:
+            wait_for(answers, 400)
+            yield guest
+        finally:
+            qemu.kill()
+
+
+def test_nouveau_goes_with_one_reboot_unless_secure_boot_would_reject_the_driver(lab):
+    box = make_disk(lab)
+    boot_id, loaded = "cat /proc/sys/kernel/random/boot_id", "cut -d' ' -f1 /proc/modules | grep -xE 'nouveau|nvidia'"
+
+    with machine(lab, box, "OVMF_VARS_4M.ms.fd") as guest:
+        before = guest.sh(f"{boot_id}; {loaded}; dpkg -l")
+        run = lab.deploy(guest)
+        assert run.status == 1 and "refused. Secure Boot is on" in run.log and "Enroll MOK" in run.log, run.log
+        assert guest.sh(f"{boot_id}; {loaded}; dpkg -l") == before and guest.sh(loaded) == "nouveau"
+        assert "Key was rejected" in guest.sh("insmod /root/module/nvidia.ko 2>&1 || true")
+
+    with machine(lab, box, "OVMF_VARS_4M.fd") as guest:
+        first = guest.sh(boot_id)
+        assert guest.sh(loaded) == "nouveau"
+        run = lab.deploy(guest)
+        print(run.log)
+        assert guest.sh(loaded) == "nvidia" and guest.sh(boot_id) != first
+        # It went on to the benchmark, which a card that is not there must not pass.
+        assert guest.changes()[-3:] == ["reboot", "remove /var/lib/dlbox/rebooted", "run the benchmark"]
+        assert run.status == 1 and "Listing the cards failed" in run.log
+        assert lab.deploy(guest, playbook="reboot").ok().changed == []
