@@ -54,7 +54,8 @@ def prepare_peers(work, hosts):
     (work / "ansible.cfg").write_text(
         f"[defaults]\nforks = {len(hosts)}\ninterpreter_python = /usr/bin/python3\n"
         f"strategy_plugins = {site}/ansible_mitogen/plugins/strategy\n[ssh_connection]\npipelining = true\n"
-        f"control_path_dir = {work}/control\nssh_args = -F {work}/ssh_config -o ControlMaster=auto -o ControlPersist=300\n"
+        f"control_path_dir = {work}/control\n"
+        f"ssh_args = -F {work}/ssh_config -o ControlMaster=auto -o ControlPersist=300\n"
     )
     return [work / "venv/bin/ansible-playbook", "-i", "hosts", "checks.yml"]
 

@@ -55,7 +55,9 @@ def test_debian_12_is_upgraded_to_13_and_its_new_kernel_comes_without_headers(la
 
     box.apt("remove linux-headers-amd64")
     box.sh("sed -i s/bookworm/trixie/ /etc/apt/sources.list /etc/apt/sources.list.d/*; apt-get -qq update")
-    print(box.apt("-o Dpkg::Options::=--force-confold --no-install-recommends dist-upgrade")[:9000])
+    box.apt("-o Dpkg::Options::=--force-confold --no-install-recommends dist-upgrade")
+    box.sandbox.stop()  # the sandbox has no init to restart sshd
+    box.sandbox.start(tied=True)
     found = lab.doctor(box)
     print(found)
     assert "The next boot will have no driver" in found["next-boot-no-driver"]["message"]

@@ -106,7 +106,8 @@ def machine(lab, box, variables):
         -drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.secboot.fd
         -drive if=pflash,format=raw,file=vars.fd
         -drive if=none,id=esp,format=raw,readonly=on,file=fat:esp -device virtio-blk-pci,drive=esp,bootindex=1
-        -drive if=virtio,format=raw,cache=unsafe,snapshot=on,file=disk.img
+        -drive if=none,id=root,format=raw,cache=unsafe,snapshot=on,file=disk.img
+        -device virtio-blk-pci,drive=root,bootindex=2
         -nic user,model=virtio-net-pci,hostfwd=tcp:127.0.0.1:{box.sandbox.port}-:22
     """
     guest = Box(box.sandbox, {"ssh_config_file": str(box.sandbox.folder / "ssh_config")})

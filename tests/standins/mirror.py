@@ -60,6 +60,7 @@ class Mirror:
                 rest = (root / self.path[1:]).read_bytes()[start:]
                 self.send_response(206 if start else 200)
                 self.send_header("Content-Length", str(len(rest)))
+                self.send_header("Content-Range", f"bytes {start}-{start + len(rest) - 1}/{start + len(rest)}")
                 self.end_headers()
                 return io.BytesIO(rest[:100_000])
 
@@ -100,21 +101,21 @@ class Mirror:
         for name, content in wheels:
             self.put(f"{path}/{name.partition('-')[0].replace('_', '-')}/{name}", content)
 
-    def archive(self, path, suite, debs):
+    def archive(self, path, suite, debs, components=None):
         """A distribution's archive, with suites and components."""
         family = Path(path).name
         lists = {
             f"{component}/binary-amd64/Packages": self._pool(path, [deb for deb in debs if deb.component == component])
-            for component in ("main", *catalog.table("systems")["components"][family])
+            for component in components or ("main", *catalog.table("systems")["components"][family])
         }
         header = f"Origin: {family.title()}\nLabel: {family.title()}\nSuite: {suite}\nCodename: {suite}\n"
         self._release(f"{path}/dists/{suite}", header, lists, self.distro_key)
 
-    def flat(self, path, key_name, debs):
+    def flat(self, path, key_name, debs, key=None, label="NVIDIA CUDA"):
         """NVIDIA's layout: everything in one folder."""
         self.put(f"{path}/{key_name}", self.nvidia_key.armoured)
         lists = {"Packages": self._pool(path, debs)}
-        self._release(path, "Origin: NVIDIA\nLabel: NVIDIA CUDA\n", lists, self.nvidia_key)
+        self._release(path, f"Origin: NVIDIA\nLabel: {label}\n", lists, key or self.nvidia_key)
 
     def _pool(self, path, debs):
         stanzas = []

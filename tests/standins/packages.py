@@ -16,8 +16,8 @@ for headers in /lib/modules/*/build; do
         if grep -qsxF "${source%/*}" /etc/dkms-refuses; then echo 'nv.c:2:2: error: no such function' >&2; exit 1; fi
         kernel=${headers%/build}
         if [ -e "$headers/Makefile" ] && [ -e "$source" ]; then
-            gcc=$(sed -n 's/^CONFIG_GCC_VERSION=\\(..\\).*/gcc-\\1/p' "/boot/config-${kernel##*/}")
-            if [ -n "$gcc" ] && [ "$(cc)" != "$gcc" ]; then echo 'cc: error: unrecognized option' >&2; exit 1; fi
+            gcc=$(sed -n 's/^CONFIG_GCC_VERSION=\\(..\\).*/\\1/p' "/boot/config-${kernel##*/}")
+            if [ -n "$gcc" ] && ! cc --version | grep -qw "$gcc"; then echo 'cc: error: no such option' >&2; exit 1; fi
             mkdir -p "$kernel/updates/dkms"; cp "$source" "$kernel/updates/dkms/"; depmod "${kernel##*/}"
         fi
     done
@@ -52,7 +52,7 @@ def _base(compilers):
 
     return [
         Deb("dkms", "3.0.11-1", {"/usr/sbin/dkms": _DKMS}),
-        *(Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip")),
+        *(Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip", "tmux")),
         *(deb for n in compilers for deb in (compiler(f"gcc-{n}"), compiler(f"g++-{n}", f"gcc-{n}"))),
     ]
 
@@ -238,6 +238,13 @@ def nvidia_ubuntu():
         debs += ubuntu_driver(version, "1ubuntu1", suffix, flavours, maintainer=NVIDIA)
         build = f"{version}-1ubuntu1"
         debs.append(Deb(f"nvidia-open{suffix}", build, depends=f"nvidia-driver{suffix}-open (= {build})"))
+    for version in ("2025.1.0", "2025.3.1"):
+        home = f"/opt/nvidia/nsight-compute/{version}"
+        contents = {
+            f"{home}/ncu": f"#!/bin/sh\necho {version}\n",
+            f"{home}/extras/python/ncu_report.py": f"v = {version!r}",
+        }
+        debs.append(Deb(f"nsight-compute-{version}", f"{version}.14-1", contents, maintainer=NVIDIA))
     debs += [deb for version in ("10.2", "11.8", "12.8", "12.9", "13.0", "13.2") for deb in nvidia_toolkit(version)]
     for version, cuda in (
         ("7.6.5.32", "10.2"),

@@ -6,7 +6,9 @@ from lab import ROOT
 def test_the_manual_lists_exactly_the_findings():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     codes = set(re.findall(r'\bFinding\(\s*"([\w-]+)"', source)) | set(re.findall(r'\("(slow-\w+)",', source))
-    assert len(re.findall(r'\bFinding\(\s*[^"\s]', source)) == 1, "give each code as a literal, so that it is found"
+    assert len(re.findall(r'(?<!class )\bFinding\(\s*[^"\s]', source)) == 1, (
+        "give each code as a literal, so that it is found"
+    )
     listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(codes)
 

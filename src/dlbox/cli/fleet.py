@@ -1,5 +1,6 @@
 """Visit an inventory's hosts through pyinfra's API, all at once."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
@@ -31,6 +32,8 @@ def visit(
     failure: Callable[[str], T],
 ) -> dict[str, T]:
     """`action`'s answer for each host, or `failure`'s for one that is unreachable or refused."""
+    # Its tracebacks add nothing to "unreachable".
+    logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
     state = _load(inventory, data)
     hosts = [
         host

@@ -63,6 +63,7 @@ def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) ->
     from dlbox.machine import Gpu, Machine, Os
     from dlbox.plan import choose
     from dlbox.plan.stack import Conflict
+    from dlbox.settings.read import suggest
 
     release = catalog.find_os(system)
     if release is None:
@@ -74,7 +75,7 @@ def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) ->
         if pci_id is None:
             models = {model.removeprefix("GeForce ").upper() for model in catalog.models().values()}
             raise click.BadParameter(
-                f"No card is known as {name!r}.{settings.suggest(name.upper(), sorted(models))} "
+                f"No card is known as {name!r}.{suggest(name.upper(), sorted(models))} "
                 "Any card can be given by its PCI id, such as 10de:2684.",
                 param_hint="--gpu",
             )

@@ -13,7 +13,7 @@ from dlbox.facts.base import Probe
 from dlbox.operations import controller
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan.stack import Stack
-from dlbox.settings import BAZEL_VERSION
+from dlbox.settings.read import BAZEL_VERSION
 
 _ASKED = Probe("bazelversion", f"head -c 1000 {paths.BUILD}/source/.bazelversion")
 

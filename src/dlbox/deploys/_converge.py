@@ -22,6 +22,7 @@ from dlbox.text import printable
 # A step compares the host with the stack and yields what differs. While pyinfra executes, the code after a
 # yield sees the host as changed. While it only detects changes, nothing is applied.
 Step = Callable[[Session, Stack], Iterable[Change]]
+Chore = Callable[[Session], Iterable[Change]]
 
 _sessions: dict[Host, Session] = {}
 
@@ -42,14 +43,30 @@ def _interrupted(*_: object) -> None:
     os._exit(130)
 
 
-@operation()
-def converge(step: Step, log: str) -> Generator[FunctionCommand, None, None]:
+def converge(name: str, step: Step, log: str) -> None:
     """
-    Bring one part of the stack into line. `log` names the step's log file on the host.
+    Bring one part of the GPU stack into line. A host with no card is left alone.
+
+        converge(name="Set up the loader", step=changes, log="loader")
+    """
+
+    def with_stack(session: Session) -> Iterable[Change]:
+        if session.stack is None:
+            session.say(session.why_left_alone)
+            return require_health(session, None)
+        return step(session, session.stack)
+
+    tend(name=name, step=with_stack, log=log)
+
+
+@operation()
+def tend(step: Chore, log: str) -> Generator[FunctionCommand, None, None]:
+    """
+    Apply what a step yields, on any host. `log` names the step's log file there.
 
     .. code:: python
 
-        converge(name="Set up the loader", step=_changes, log="loader")
+        tend(name="Set up the data drive", step=changes, log="data_drive")
     """
     host = ctx_host.get()
     assert host is not None
@@ -66,15 +83,11 @@ def converge(step: Step, log: str) -> Generator[FunctionCommand, None, None]:
         yield FunctionCommand(_fail, [], {})
 
 
-def _commands(session: Session, step: Step, log: str) -> Generator[FunctionCommand, None, None]:
+def _commands(session: Session, step: Chore, log: str) -> Generator[FunctionCommand, None, None]:
     session.catch_up()
     if session.executing:
         _turns.settle(session)
-    if session.stack is None:
-        session.say(session.why_left_alone)
-        require_health(session, None)
-    elif session.executing:
-        for change in step(session, session.stack):
+        for change in step(session):
             if not _turns.claim(session):
                 session.original = None
                 session.forget()
@@ -83,7 +96,7 @@ def _commands(session: Session, step: Step, log: str) -> Generator[FunctionComma
             yield FunctionCommand(_apply, [change, log], {})
     else:
         # pyinfra stops at the first yield, so everything that would change is listed before it.
-        changes = list(step(session, session.stack))
+        changes = list(step(session))
         for change in changes:
             session.say(f"would {change.description}")
         session.last = (session.machine, session.stack)

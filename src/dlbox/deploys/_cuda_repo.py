@@ -22,7 +22,7 @@ def cuda_repo(only_if_needed: bool = False) -> None:
         if session.settings.cuda_repo is False:
             session.say("NVIDIA's repository is not added, since dlbox_cuda_repo is False.")
         changed = False
-        for change in _packages.sources(session, stack, always_nvidia=not only_if_needed):
+        for change in _packages.sources(session, stack, always=None if only_if_needed else "nvidia"):
             changed = True
             yield change
         if changed:

@@ -1,13 +1,28 @@
 """Examine a host without changing it: the checks, and what each step would do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from dlbox.checks import DEPLOY, Finding
 from dlbox.checks.diagnosis import Examination, across, diagnose, worst_first
 from dlbox.checks.verdict import verdict
-from dlbox.deploys import _build, _cudnn, _driver, _frameworks, _loader, _packages, _toolkit, _turns
+from dlbox.deploys import (
+    _base,
+    _build,
+    _cudnn,
+    _data_drive,
+    _docker,
+    _driver,
+    _frameworks,
+    _loader,
+    _nsight,
+    _packages,
+    _toolkit,
+    _turns,
+)
+from dlbox.deploys._converge import Chore
 from dlbox.deploys._session import Session
-from dlbox.operations.shell import HostError
+from dlbox.operations.shell import Change, HostError
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.settings import SettingsError
 
@@ -43,9 +58,12 @@ def examine(session: Session, *, ask_repositories: bool = False) -> Examination:
 
 
 def _drift(session: Session, stack: Stack) -> Iterator[str]:
-    for step in (*_STEPS, _build.install):
+    chores: list[Chore] = [_data_drive.changes, _base.changes, *([_docker.changes] if session.settings.docker else [])]
+    steps: list[Callable[..., Iterable[Change]]] = [*_STEPS, _nsight.changes, _build.install]
+    chores += [partial(step, stack=stack) for step in steps]
+    for step in chores:
         try:
-            yield from (change.description for change in step(session, stack))
+            yield from (change.description for change in step(session))
         except HostError as error:
             yield f"stop: {str(error).rstrip('.')}"
             return

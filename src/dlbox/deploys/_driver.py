@@ -65,10 +65,10 @@ def changes(session: Session, stack: Stack) -> Iterator[Change]:
         or session.machine.files[paths.BLACKLIST].content != _BLACKLIST
     )
     yield from files.put(session.machine, {paths.BLACKLIST: _BLACKLIST})
-    for kernel in _kernels_in_use(session):
+    for kernel in kernels_in_use(session):
         if kernel.initramfs_blacklist is False or (stale and (kernel.initramfs_blacklist or not session.executing)):
             refuse_on(blockers.boot_space(session.machine, "error"))
-            yield _rebuild_initramfs(kernel)
+            yield rebuild_initramfs(kernel)
 
 
 def _install(session: Session, stack: Stack) -> Iterator[Change]:
@@ -126,7 +126,7 @@ def _restore_apt_files(session: Session) -> Iterator[Change]:
     )
 
 
-def _kernels_in_use(session: Session) -> list[Kernel]:
+def kernels_in_use(session: Session) -> list[Kernel]:
     """The running kernel and the next. Older ones keep their initramfs, as a way back."""
     state = session.machine.driver
     return [kernel for kernel in state.kernels if kernel == state.next_kernel or kernel.release == state.running_kernel]
@@ -138,7 +138,7 @@ def _headers(session: Session, stack: Stack) -> list[str]:
     flavours = guessed_flavours(machine) if stack.driver.install else kernel_flavours(machine)
     wanted = [f"linux-headers-{flavour}" for flavour in flavours]
     if stack.driver.install and not stack.driver.signed:
-        wanted += [f"linux-headers-{kernel.release}" for kernel in _kernels_in_use(session) if not kernel.headers]
+        wanted += [f"linux-headers-{kernel.release}" for kernel in kernels_in_use(session) if not kernel.headers]
     return [name for name in wanted if not machine.has(name) and session.repositories.offers(machine).has(name)]
 
 
@@ -153,7 +153,7 @@ def _objection(chosen: DriverChoice, outcome: Outcome) -> str | None:
     return None
 
 
-def _rebuild_initramfs(kernel: Kernel) -> Change:
+def rebuild_initramfs(kernel: Kernel) -> Change:
     release = quote(kernel.release)
     return Change(
         f"rebuild the initramfs of {kernel.release}",

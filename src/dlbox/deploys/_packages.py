@@ -12,21 +12,23 @@ from dlbox.plan import apt_files
 from dlbox.plan.stack import Stack
 
 
-def sources(session: Session, stack: Stack, *, always_nvidia: bool = False) -> Iterator[Change]:
-    """The repositories that the stack comes from, and the pin that keeps NVIDIA's from taking over."""
-    for change in planned_sources(session, stack, always_nvidia):
+def sources(session: Session, stack: Stack | None, *, always: str | None = None) -> Iterator[Change]:
+    """The stack's repositories, the one named by `always`, and the pin that keeps NVIDIA's from taking over."""
+    for change in planned_sources(session, stack, always):
         session.lists_fresh = False
         yield change
 
 
-def planned_sources(session: Session, stack: Stack, always_nvidia: bool = False) -> Iterator[Change]:
+def planned_sources(session: Session, stack: Stack | None, always: str | None = None) -> Iterator[Change]:
     machine, settings = session.machine, session.settings
-    if stack.uses("distro", to_install=True) or paths.COMPONENTS in machine.files:
+    if stack is None:
+        return
+    if always == "distro" or stack.uses("distro", to_install=True) or paths.COMPONENTS in machine.files:
         yield from files.put(machine, apt_files.components(machine))
     if settings.cuda_repo is False:
         yield from files.put(machine, {paths.REPO_SOURCE: None, paths.APT_PROXY: None})
         return
-    required = always_nvidia or settings.cuda_repo or stack.uses("nvidia", to_install=True)
+    required = always == "nvidia" or settings.cuda_repo or stack.uses("nvidia", to_install=True)
     present = apt_files.cuda_entries(machine, settings)
     if not (required or present or stack.uses("nvidia")):
         return
@@ -43,7 +45,7 @@ def planned_sources(session: Session, stack: Stack, always_nvidia: bool = False)
         yield from files.put(machine, repository)
 
 
-def refresh(session: Session, stack: Stack) -> Iterator[Change]:
+def refresh(session: Session, stack: Stack | None) -> Iterator[Change]:
     yield from sources(session, stack)
     if not session.lists_fresh:
         yield apt.UPDATE
@@ -52,7 +54,7 @@ def refresh(session: Session, stack: Stack) -> Iterator[Change]:
 
 def install(
     session: Session,
-    stack: Stack,
+    stack: Stack | None,
     description: str,
     transaction: Transaction,
     objection: Callable[[Outcome], str | None] | None = None,
@@ -70,18 +72,22 @@ def install(
     yield transaction.change(description, after)
 
 
-def require(session: Session, stack: Stack, *packages: str) -> Iterator[Change]:
+def require(session: Session, stack: Stack | None, *packages: str) -> Iterator[Change]:
     if missing := [name for name in packages if not session.machine.has(name)]:
         yield from install(session, stack, f"install {' '.join(missing)}", Transaction("tools", missing))
 
 
-def _disturbs(session: Session, stack: Stack, outcome: Outcome) -> str | None:
+def _disturbs(session: Session, stack: Stack | None, outcome: Outcome) -> str | None:
     """Outside the driver step, a transaction may remove only cuDNN, and must leave the driver as it is."""
     if removed := [name for name in outcome.removals if "cudnn" not in name]:
         return f"remove {' '.join(removed)}. Remove them yourself if they are not needed"
     have = session.machine.driver.library
     for name, version in outcome.installs.items():
         is_library = catalog.is_driver_package(name) and versions.major(version) in range(300, 1000)
-        if have and is_library and (stack.driver.source == "unmanaged" or versions.upstream(version) != have):
+        if (
+            have
+            and is_library
+            and (not stack or stack.driver.source == "unmanaged" or versions.upstream(version) != have)
+        ):
             return f"install {name} {version} over driver {have}. Choose a toolkit from NVIDIA's repository"
     return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dlbox import catalog, paths
+from dlbox import catalog
 from dlbox.checks import Finding
 from dlbox.facts import keys
 from dlbox.facts.base import clean
@@ -26,7 +26,7 @@ class Repositories:
         self._settings = settings
         self._warn = warn
         self.findings: list[Finding] = []
-        self._download: bytes | None = None
+        self._downloads: dict[str, bytes] = {}
         self._offers: Offers | None = None
 
     def cuda_files(self, machine: Machine) -> Files:
@@ -73,21 +73,26 @@ class Repositories:
         return from_packages(machine, packages, missing)
 
     def _fetch_key(self, machine: Machine) -> bytes:
-        release = catalog.os_release(machine.os.name)
-        url = f"{apt_files.cuda_url(machine, self._settings)}/{release and release.key}"
-        if self._download is None:
-            probe = download_probe(url, apt_files.proxy(machine, self._settings)[paths.APT_PROXY] or b"")
-            self._download = self._shell.read(probe).bytes(probe)
-        if not self._download or self._download.startswith(b"error "):
-            cause = clean(self._download).removeprefix("error ").strip() or "no answer"
+        release, settings = catalog.os_release(machine.os.name), self._settings
+        url = f"{apt_files.cuda_url(machine, settings)}/{release and release.key}"
+        return self.checked_key(
+            url, apt_files.fingerprint(machine, settings), "dlbox_cuda_key_fingerprint", settings.proxy
+        )
+
+    def checked_key(self, url: str, wanted: str, setting: str, proxy: str | None) -> bytes:
+        """A repository's key, if it is the one key with that fingerprint."""
+        if url not in self._downloads:
+            probe = download_probe(url, proxy)
+            self._downloads[url] = self._shell.read(probe).bytes(probe)
+        content, shown = self._downloads[url], without_passwords(url)
+        if not content or content.startswith(b"error "):
+            cause = clean(content).removeprefix("error ").strip() or "no answer"
             raise Unreachable(
-                f"NVIDIA's repository cannot be reached at {url} ({cause}). See dlbox_cuda_mirror and dlbox_proxy."
+                f"The repository cannot be reached at {shown} ({cause}). See the mirror and proxy settings."
             )
-        found, wanted = keys.fingerprints(self._download), apt_files.fingerprint(machine, self._settings)
-        if found != (wanted,):
+        if (found := keys.fingerprints(content)) != (wanted,):
             raise HostError(
-                f"The key at {url} has the fingerprint {' and '.join(found) or '(none: it is not a key)'}, "
-                f"not {wanted}. It is not trusted. If your mirror signs with its own key, "
-                "set dlbox_cuda_key_fingerprint."
+                f"The key at {shown} has the fingerprint {' and '.join(found) or '(none: it is not a key)'}, "
+                f"not {wanted}. It is not trusted. If your mirror signs with its own key, set {setting}."
             )
-        return self._download
+        return keys.dearmor(content)

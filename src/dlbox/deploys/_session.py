@@ -83,6 +83,12 @@ class Session:
     def executing(self) -> bool:
         return bool(self.host.state.is_executing)
 
+    def also_plan_for(self, cuda: str) -> None:
+        """For the rest of the run, this toolkit is wanted beside the default one."""
+        if cuda not in self.settings.cuda_extra:
+            self.settings = self.settings.model_copy(update={"cuda_extra": (*self.settings.cuda_extra, cuda)})
+            self.__dict__.pop("stack", None)
+
     def forget(self) -> None:
         """The host has changed: read it again when next asked."""
         for name in ("machine", "stack"):

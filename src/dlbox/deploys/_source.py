@@ -12,7 +12,7 @@ from dlbox.deploys._session import Session
 from dlbox.operations import controller
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan.stack import Build
-from dlbox.settings import is_archive
+from dlbox.settings.read import is_archive
 from dlbox.text import without_passwords
 
 AS_BUILDER = f"setpriv --reuid {paths.BUILD_USER} --regid {paths.BUILD_USER} --init-groups env HOME={paths.BUILD}"

@@ -37,19 +37,23 @@ def changes(session: Session, stack: Stack) -> Iterator[Change]:
     if session.machine.cuda.default == paths.CUDA and stack.toolkit.path != paths.CUDA:
         yield _move_aside(session)
 
-    # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
-    before = session.machine.cuda.default
     for choice in stack.toolkits:
-        if choice.install:
-            restore = _select(before) if before and before != paths.CUDA else ""
-            yield from _packages.install(
-                session, stack, f"install CUDA {choice.version}", transaction(stack, choice), after=restore
-            )
-        if is_spread(choice) and not whole.get(choice.path):
-            yield _lay_out(choice)
-        yield from _tie_compiler(session, stack, choice)
+        yield from install(session, stack, choice)
     if session.machine.cuda.default != stack.toolkit.path:
         yield Change(f"point {paths.CUDA} at CUDA {stack.toolkit.version}", _select(stack.toolkit.path))
+
+
+def install(session: Session, stack: Stack, choice: ToolkitChoice) -> Iterator[Change]:
+    """One toolkit, with /usr/local/cuda left as it is."""
+    before = session.machine.cuda.default
+    if choice.install:
+        # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
+        restore = _select(before) if before and before != paths.CUDA else ""
+        description = f"install CUDA {choice.version}"
+        yield from _packages.install(session, stack, description, transaction(stack, choice), after=restore)
+    if is_spread(choice) and not session.machine.cuda.facades.get(choice.path):
+        yield _lay_out(choice)
+    yield from _tie_compiler(session, stack, choice)
 
 
 def _select(path: str) -> str:

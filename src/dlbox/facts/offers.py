@@ -10,7 +10,7 @@ from dlbox import paths
 from dlbox.facts.base import Probe, Readings
 from dlbox.machine import Offer
 
-_NAMES = r"nvidia|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-headers-|^g(cc|[+][+])-[0-9]+$"
+_NAMES = r"nvidia|^nsight-compute|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-headers-|^g(cc|[+][+])-[0-9]+$"
 _PER_KERNEL_MODULES = r"^linux-(modules|objects|signatures)-.*[0-9]+[.][0-9]+[.][0-9]+-"
 
 _SCRATCH = """\
@@ -24,11 +24,16 @@ def _write(name: str, content: bytes) -> str:
     return f"echo {base64.b64encode(content).decode()} | base64 -d >{shlex.quote(name)}\n"
 
 
-def download_probe(url: str, apt_conf: bytes) -> Probe:
+def proxy_conf(proxy: str | None) -> bytes:
+    """apt's configuration that sends one download through a proxy."""
+    return "".join(f'Acquire::{scheme}::Proxy "{proxy}";' for scheme in ("http", "https") if proxy).encode()
+
+
+def download_probe(url: str, proxy: str | None) -> Probe:
     """A small file, fetched the way that the host's apt would. Prints it, or "error" and apt's words."""
     return Probe(
         "download",
-        f"""{_SCRATCH}{_write("apt.conf", apt_conf)}
+        f"""{_SCRATCH}{_write("apt.conf", proxy_conf(proxy))}
 if /usr/lib/apt/apt-helper -c apt.conf -o Acquire::Retries=1 -o Acquire::http::Timeout=15 \\
     -o Acquire::https::Timeout=15 download-file {shlex.quote(url)} "$scratch/file" >log 2>&1
 then cat file; else printf 'error '; sed -n 's/^E: Failed to fetch [^ ]* *//p' log | head -n 1; fi

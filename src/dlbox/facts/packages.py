@@ -7,11 +7,22 @@ INSTALLED = Probe(
     "packages",
     r"""
 dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\n' |
-grep -E -e '^.[^inc]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg(cc|\+\+)|dkms|-venv\s' \
-    -e '\s(git|patch|patchelf|python3-dev|unzip|xz-utils|zip)\s'
+grep -E -e '^.[^inc]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg(cc|\+\+)' \
+    -e 'dkms|docker|nsight|-venv\s|\s(git|patch|patchelf|python3-dev|unzip|xz-utils|zip)\s'
 set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
 """,
 )
+EVERYTHING = Probe("all-packages", r"dpkg-query -Wf '${db:Status-Abbrev}\t${Package}\t${Provides}\n'")
+
+
+def provided(readings: Readings) -> set[str]:
+    """The names of all installed packages, and of the virtual ones that they provide."""
+    return {
+        word.split()[0]
+        for status, name, provides in readings.rows(EVERYTHING, 3)
+        for word in (name, *provides.split(","))
+        if _configured(status) and word.strip()
+    }
 
 
 def packages(readings: Readings) -> dict[str, Package]:

@@ -21,6 +21,7 @@ tar -chPf - --hard-dereference --no-recursion --ignore-failed-read /etc/apt/sour
     /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/apt/preferences.d/* \\
     /usr/share/keyrings/*cuda* /usr/share/keyrings/*nvidia* /etc/apt/keyrings/*cuda* /etc/apt/keyrings/*nvidia* \\
     /etc/ld.so.conf /etc/ld.so.conf.d/*.conf {paths.REBOOTED} {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
+    {paths.PROFILING} /usr/share/keyrings/dlbox-* \\
     {" ".join(map(paths.launcher, FRAMEWORKS))}
 """,
 )
@@ -81,7 +82,8 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         packages = {package.lower().replace("_", "-"): version for _, package, version in rows}
         built = re.search(rf"^{paths.WHEELS}/(.+)$", block, re.M)
         usable = python if python in {row[0] for row in rows} else None
-        found[name] = Venv(path, usable, packages, built[1] if built else None)
+        if name in FRAMEWORKS:
+            found[name] = Venv(path, usable, packages, built[1] if built else None)
     return found
 
 

@@ -62,6 +62,7 @@ class Transaction:
     # Shell to run once the packages are downloaded.
     before: str = ""
     undoable: bool = False
+    verb: str = "install"
 
     def simulate(self, shell: Shell) -> Outcome:
         probe = Probe("simulation", f'{self._setup()}apt -s 2>&1; echo "status $?"')
@@ -69,7 +70,7 @@ class Transaction:
         if not text.rstrip().endswith("status 0"):
             lines = [line.strip() for line in text.split("\n") if re.match(r"E:|\s.*(Depends|Conflicts|Breaks)", line)]
             detail = "".join(f"\n    {printable(line)}" for line in lines[:12])
-            raise HostError(f"apt cannot install {' '.join(self.install)}. No package was changed.{detail}")
+            raise HostError(f"apt cannot {' '.join([self.verb, *self.install])}. No package was changed.{detail}")
         return Outcome(
             dict(re.findall(r"^Inst ([^\s:]+)\S* (?:\[\S+\] )?\((\S+)", text, re.MULTILINE)),
             re.findall(r"^(?:Remv|Purg) ([^\s:]+)", text, re.MULTILINE),
@@ -113,5 +114,5 @@ cd "$scratch"
             name = f"pins/{path.rpartition('/')[2]}"
             script += f"rm -f {quote(name)}\n" if content is None else files.write(name, content)
         packages = join([*self.install, *(f"{name}-" for name in self.remove)])
-        command = f'apt-get {_OPTIONS} -o Dir::Etc::PreferencesParts="$scratch/pins" "$@" install -- {packages}'
+        command = f'apt-get {_OPTIONS} -o Dir::Etc::PreferencesParts="$scratch/pins" "$@" {self.verb} -- {packages}'
         return f"{script}cd /\napt() {{ {command}; }}\n"

@@ -6,7 +6,8 @@ from pathlib import Path
 from shlex import quote
 
 from dlbox import paths
-from dlbox.facts.base import Probe, clean
+from dlbox.facts.base import clean
+from dlbox.facts.offers import download_probe, proxy_conf
 from dlbox.operations import controller
 from dlbox.operations.shell import Change, Shell
 from dlbox.text import without_passwords
@@ -27,11 +28,10 @@ class Fetcher:
     proxy: str | None = None
 
     def text(self, url: str) -> str:
-        """A small file. Empty if the host cannot get it."""
+        """A small file, or the words of the error."""
         if self.via_controller:
             return clean(controller.download(url, None, self.proxy, self.shell.host.log).read_bytes())
-        script = f'folder=$(mktemp -d); chmod 755 "$folder"; file=$folder/file\n{self._download(url)} >/dev/null'
-        probe = Probe("download", f'{script} && cat "$file"; rm -rf "$folder"', extra_seconds=300)
+        probe = download_probe(url, self.proxy)
         return self.shell.read(probe).text(probe)
 
     def change(self, description: str, source: str | Path, checksum: str, then: str) -> Change:
@@ -57,6 +57,5 @@ fi
         return Change(description, script, upload if uploaded else None)
 
     def _download(self, url: str) -> str:
-        proxies = "".join(f'Acquire::{scheme}::Proxy "{self.proxy}";' for scheme in ("http", "https") if self.proxy)
-        options = f'echo {base64.b64encode(proxies.encode()).decode()} | base64 -d >"$file.conf"'
+        options = f'echo {base64.b64encode(proxy_conf(self.proxy)).decode()} | base64 -d >"$file.conf"'
         return f'{options}; {_HELPER} -c "$file.conf" download-file {quote(url)} "$file"'

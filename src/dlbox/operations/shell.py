@@ -78,8 +78,13 @@ def close(host: Host) -> None:
         if host.connected:
             host.disconnect()
     host.connected = False
+    _hang_up(host)
+
+
+def _hang_up(host: Host) -> None:
     if client := getattr(host.connector, "client", None):
         client.close()
+        gevent.sleep(0.01)  # lets whatever was reading from it end
 
 
 class Shell:
@@ -127,8 +132,14 @@ class Shell:
     def read(self, *probes: Probe) -> Readings:
         limit = self._read_seconds + max(probe.extra_seconds for probe in probes)
         late = HostError(f"It did not answer within {limit} s. If it is only slow, raise dlbox_read_timeout.")
-        with gevent.Timeout(limit, late):
-            ok, lines = self.run(base.script(probes))
+        try:
+            with gevent.Timeout(limit, late):
+                ok, lines = self.run(base.script(probes))
+        except HostError as error:
+            if error is late:
+                # SSH itself would wait for hours on a host that has frozen, and so would a change in flight.
+                _hang_up(self.host)
+            raise
         if not ok:
             said = printable(" ".join(line for line in lines if not line.startswith(base.PREFIX)))[-300:]
             raise HostError(f"The host could not be read as root: {said or 'the connection was lost'}.")
@@ -136,6 +147,11 @@ class Shell:
             return base.decode(lines)
         except FactProcessError as error:
             raise HostError(str(error)) from None
+
+    def answer(self, script: str) -> str:
+        """What one piece of read-only shell prints."""
+        probe = Probe("answer", script)
+        return self.read(probe).text(probe).strip()
 
     def upload(self, source: str, target: str) -> None:
         self.run(f"mkdir -p {shlex.quote(target.rpartition('/')[0])}")
@@ -184,20 +200,15 @@ exit $status
             raise HostError(f"Could not {change.description}:\n{_cause(lines)}\nThe whole log is {log}.")
 
     def _show_progress(self, change: Change, log: str) -> None:
-        start, silences = time.monotonic(), 0
-        while silences < 3:
+        start = time.monotonic()
+        while True:
             gevent.sleep(PROGRESS_SECONDS)
             try:
                 last = self.read(probe := Probe("log", f"tail -c 2000 {log}")).text(probe).strip().rpartition("\n")[2]
             except HostError:
-                silences += 1
-                continue
-            silences = 0
+                return
             minutes, seconds = divmod(int(time.monotonic() - start), 60)
             self.host.log(f"  {minutes}:{seconds:02} {printable(last)[:110]}", logger.info)
-        # SSH itself would wait for hours on a host that has frozen. The change goes on if the host does.
-        if client := getattr(self.host.connector, "client", None):
-            client.close()
 
 
 def _cause(output: list[str]) -> str:

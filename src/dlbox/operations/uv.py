@@ -15,23 +15,32 @@ class Uv:
     index: str | None = None
     proxy: str | None = None
 
-    def setup(self) -> str:
-        pinned = catalog.table("frameworks")["uv"]
-        variables = {"UV_CACHE_DIR": f"{paths.CACHE}/uv", "UV_PYTHON_INSTALL_DIR": f"{paths.HOME}/python"}
+    @property
+    def binary(self) -> str:
+        return f"{paths.CACHE}/uv-{catalog.table('frameworks')['uv']['version']}"
+
+    def network(self) -> str:
+        """The index, the proxy and the certificates, for any user's uv, pip, git or curl."""
+        variables = {"UV_HTTP_TIMEOUT": "300", "NO_COLOR": "1"}
         if self.index:
             variables |= dict.fromkeys(("UV_DEFAULT_INDEX", "PIP_INDEX_URL"), self.index)
         if self.proxy:
             variables |= dict.fromkeys(("http_proxy", "https_proxy"), self.proxy)
-        exports = " ".join(f"{name}={quote(value)}" for name, value in variables.items())
         return f"""
-mkdir -p {paths.CACHE} {paths.HOME}
-export {exports} UV_HTTP_TIMEOUT=300 NO_COLOR=1
-[ "$(stat -c %m {paths.CACHE})" = "$(stat -c %m /opt)" ] || export UV_LINK_MODE=copy
+export {" ".join(f"{name}={quote(value)}" for name, value in variables.items())}
 if [ -e /etc/ssl/certs/ca-certificates.crt ]; then
     export SSL_CERT_FILE="${{SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}}"
     export PIP_CERT="${{PIP_CERT:-$SSL_CERT_FILE}}"
 fi
-uv={paths.CACHE}/uv-{pinned["version"]}
+"""
+
+    def setup(self) -> str:
+        pinned = catalog.table("frameworks")["uv"]
+        return f"""{self.network()}
+mkdir -p {paths.CACHE} {paths.HOME}
+export UV_CACHE_DIR={paths.CACHE}/uv UV_PYTHON_INSTALL_DIR={paths.HOME}/python
+[ "$(stat -c %m {paths.CACHE})" = "$(stat -c %m /opt)" ] || export UV_LINK_MODE=copy
+uv={self.binary}
 (
     flock 8
     [ ! -x "$uv" ] || exit 0

@@ -127,7 +127,7 @@ def _stack(
     framework: FrameworkChoice | None,
     pytorch: FrameworkChoice | None,
 ) -> Stack:
-    compiler, compiler_reason = toolkit.compiler_of(request, cuda)
+    compiler, compiler_reason = toolkit.compiler_of(request.release, cuda)
     reasons = [
         f"Driver {chosen.version}, {chosen.flavour}: {chosen.reason}",
         *(f"CUDA {one.version}: {one.reason}" for one in (cuda, *extras)),

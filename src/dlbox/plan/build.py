@@ -8,7 +8,7 @@ from dlbox import catalog, versions
 from dlbox.catalog import TensorflowRelease
 from dlbox.plan.request import Request
 from dlbox.plan.stack import Build, CudnnChoice, FrameworkChoice, ToolkitChoice, WheelId
-from dlbox.settings import is_archive
+from dlbox.settings.read import is_archive
 
 # Newer ones gain little, and would tie a wheel to a few hosts.
 _CPU_FLAGS = ("sse4_2", "avx", "avx2", "fma")

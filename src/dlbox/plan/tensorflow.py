@@ -7,7 +7,7 @@ from dlbox.catalog import TensorflowRelease
 from dlbox.plan import build, python
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, ToolkitChoice
-from dlbox.settings import is_archive
+from dlbox.settings.read import is_archive
 
 
 @dataclass(frozen=True)

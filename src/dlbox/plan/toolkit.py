@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import catalog, paths, versions
+from dlbox.catalog import OsRelease
 from dlbox.machine import Toolkit
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import DriverChoice, ToolkitChoice
@@ -63,14 +64,11 @@ def options(
             yield _with_compiler(request, replace(offer, reason=reason))
 
 
-def compiler_of(request: Request, toolkit: ToolkitChoice) -> tuple[str, str]:
+def compiler_of(release: OsRelease, toolkit: ToolkitChoice) -> tuple[str, str]:
     """The host compiler that nvcc will use, and why."""
-    row, default = catalog.cuda_release(toolkit.version), request.release.gcc
+    row, default = catalog.cuda_release(toolkit.version), release.gcc
     if row and row.gcc < default:
-        compiler = (
-            toolkit.compiler
-            or f"g++-{max(gcc for gcc in [*request.release.compilers, 0] if gcc <= row.gcc) or row.gcc}"
-        )
+        compiler = toolkit.compiler or f"g++-{max(gcc for gcc in [*release.compilers, 0] if gcc <= row.gcc) or row.gcc}"
         return (
             compiler,
             f"CUDA {toolkit.version} accepts gcc {row.gcc} at most, and the default is {default}.",

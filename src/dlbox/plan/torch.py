@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dlbox import catalog, versions
 from dlbox.catalog import TorchRelease
 from dlbox.plan import python
+from dlbox.plan.cards import Cards
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
+from dlbox.settings import Settings
 
 
 def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
@@ -32,6 +34,27 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
     raise Conflict(f"No PyTorch wheel fits. {problems[0]} Change dlbox_torch, or remove it.")
 
 
+def for_project(cards: Cards, settings: Settings, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
+    """A version and its index. Extensions are compiled against the project's CUDA, so the major versions must agree."""
+    fitting = [
+        (release.version, build)
+        for release in catalog.torch_releases()
+        if versions.matches(release.version, versions.series(wanted) if wanted and "." in wanted else wanted)
+        and versions.between(python, *release.python)
+        for build, sass in sorted(release.builds.items(), key=lambda item: abs(float(item[0]) - float(cuda)))
+        if versions.major(build) == versions.major(cuda) and not cards.code_problem(sass)
+    ]
+    if not fitting:
+        raise Conflict(
+            f"No PyTorch {wanted or 'wheel'} is built for CUDA {versions.major(cuda)}, Python {python} and these cards."
+        )
+    return wanted if wanted and wanted.count(".") > 1 else fitting[0][0], _index(settings, fitting[0][1])
+
+
+def _index(settings: Settings, cuda: str) -> str:
+    return f"{settings.torch_mirror or catalog.table('frameworks')['torch_index']}/cu{cuda.replace('.', '')}"
+
+
 def _problem(request: Request, driver: DriverChoice, cuda: str, sass: Sequence[int]) -> str | None:
     row = catalog.cuda_release(cuda)
     too_old = row is not None and driver.branch < row.oldest_driver
@@ -41,8 +64,7 @@ def _problem(request: Request, driver: DriverChoice, cuda: str, sass: Sequence[i
 def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> FrameworkChoice:
     index = None
     if cuda != next(iter(release.builds)) or request.settings.torch_mirror:
-        base = request.settings.torch_mirror or catalog.table("frameworks")["torch_index"]
-        index = f"{base}/cu{cuda.replace('.', '')}"
+        index = _index(request.settings, cuda)
     interpreter = python.choose(request, release.python)
     assert interpreter
     return FrameworkChoice(

@@ -1,0 +1,88 @@
+"""The data drive, on loop devices that these tests make."""
+
+import os
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from lab import wait_for
+
+DISK = "/dev/disk/by-id/test-disk"
+
+
+@pytest.fixture
+def box(lab):
+    """A sandbox host's root may not mount, so this one is reached through a second sshd that may."""
+    plain = lab.bare("no-gpu")
+    plain.sh("apt-get -qq update; apt-get -qy --no-install-recommends install fdisk e2fsprogs </dev/null")
+    (lab.folder / "disk").write_bytes(b"")
+    os.truncate(lab.folder / "disk", 64 << 20)
+    loop = subprocess.check_output(["losetup", "-fP", "--show", lab.folder / "disk"], text=True).strip()
+    pid, stop = (plain.sandbox.folder / "pid").read_text().strip(), threading.Event()
+
+    def udev():
+        while not stop.wait(0.02):
+            for number in Path("/sys/block", loop[5:]).glob("**/dev"):
+                node = Path(f"/proc/{pid}/root/dev/{number.parent.name}")
+                with suppress(OSError):
+                    device = os.makedev(*map(int, number.read_text().split(":")))
+                    if node.exists() and node.stat().st_rdev != device:
+                        node.unlink()
+                    os.mknod(node, 0o60600, device)
+
+    thread = threading.Thread(target=udev)
+    thread.start()
+    try:
+        plain.sh(f"mkdir -p /dev/disk/by-id; ln -s {loop} {DISK}; pkill -xo sshd")
+        plain.mount("-t", "sysfs", "-o", "ro", "none", "/sys")
+        sshd = ["/usr/sbin/sshd", "-f", "/etc/ssh/sandbox_config", "-p", str(plain.sandbox.port)]
+        subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", "--uts", *sshd], check=True)
+        wait_for(lambda: socket.socket().connect_ex(("127.0.0.1", plain.sandbox.port)) == 0)
+        plain.data["dlbox_data_drive"], plain.image = DISK, lab.folder / "disk"
+        yield plain
+    finally:
+        stop.set()
+        thread.join()
+        plain.sandbox.stop()
+        subprocess.run(["losetup", "-d", loop], check=True)
+
+
+def refuses(lab, box, **settings):
+    box.sh("sync")
+    before = box.image.read_bytes()
+    log = lab.refused(box, playbook="data_drive", **settings)
+    box.sh("sync")
+    assert box.image.read_bytes() == before
+    return log
+
+
+def test_only_a_blank_disk_is_formatted(lab, box):
+    zero = f"dd if=/dev/zero of={DISK} bs=1M count=64 status=none"
+    assert "a stable name" in refuses(lab, box, data_drive="/dev/sdb")
+    assert "no such disk" in refuses(lab, box, data_drive=f"{DISK}2")
+    box.sh(f"mkswap {DISK}")
+    assert "it holds swap on /dev/loop" in refuses(lab, box, data_drive=DISK)
+    box.sh(f"{zero}; echo 'label: gpt' | sfdisk {DISK}")
+    assert "is not blank" in refuses(lab, box)
+    box.sh(f"{zero}; echo ciphertext | dd of={DISK} bs=1M seek=2 status=none")
+    assert "data of no known kind" in refuses(lab, box)
+    box.sh(f"{zero}; mkdir /data; touch /data/results; printf '# mine' >/etc/fstab")
+    assert "/data is not empty" in refuses(lab, box)
+
+    box.sh("rm /data/results")
+    lab.converge(box, playbook="data_drive")
+    mounted = box.host.mount_point("/data")
+    uuid = box.sh(f"blkid -p -o value -s UUID {mounted.device}")
+    assert mounted.filesystem == "ext4" and mounted.device.endswith("p1")
+    assert box.host.file("/etc/fstab").content_string.startswith(f"# mine\nUUID={uuid} /data ext4 defaults,nofail")
+    box.host.check_output("echo week >/data/results")
+
+    # The disk moves to a new machine, with its filesystem.
+    assert "in use on /data" in lab.refused(box, playbook="data_drive", data_mount="/other")
+    box.sh("umount /data; rm /etc/fstab")
+    lab.converge(box, playbook="data_drive")
+    assert box.host.file("/other/results").content_string == "week\n"

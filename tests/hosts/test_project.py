@@ -1,0 +1,124 @@
+"""A project's building blocks, with stand-ins for CUDA. tests/slow has the real ones."""
+
+import hashlib
+import re
+
+from lab import ROOT, command
+from projects import GIT, built, commit
+from standins import docker
+from standins.build import tar
+
+TOKEN = "hf_s3cret $(x) 'q'"
+ACTIVATE = ". ~/.local/share/dlbox/projects/demo/activate.sh"
+
+
+def playbook(lab, text):
+    (lab.folder / "playbook.py").write_text(text)
+    return str(lab.folder / "playbook.py")
+
+
+def test_the_manuals_example(lab, monkeypatch):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/playbooks.md").read_text(), re.DOTALL)[1]
+    path, box = playbook(lab, example), lab.provisioned()
+    box.data["demo_git"] = "/home/lab/origin/demo.git"
+    box.write("/usr/bin/make", "#!/bin/sh\nset -x; env; nvcc $MAKEFLAGS >kernels.so\n", "755")
+    commit(box, "lib.git", {"lib.h": "1"})
+    files = {"requirements.txt": "numpy\n", "kernels/k.cu": "1", "train.py": "workers = 0\n", "README": "1"}
+    commit(box, "demo.git", files, "git submodule -q add ../lib.git kernels/lib")
+
+    monkeypatch.setenv("HUGGINGFACE_TOKEN", TOKEN)
+    before = box.disk()
+    assert "would build the kernels" in lab.deploy(box, playbook=path, flags=["--dry"]).ok().log
+    assert box.disk() == before
+    run = lab.deploy(box, playbook=path, flags=["-y", "-vvv", "--debug", "--diff"]).ok()
+    assert lab.deploy(box, playbook=path).ok().changed == []
+
+    secret = "/home/lab/.local/share/dlbox/projects/demo/secrets/HUGGINGFACE_TOKEN"
+    assert "s3cret" not in run.log + run.stdout and box.sh("grep -rlF s3cret /var/log /home /etc /tmp") == secret
+    assert box.host.file(secret).mode == 0o600 and box.sh("find /home/lab ! -user lab") == ""
+    shown = 'echo "$HUGGINGFACE_TOKEN"; nvcc; echo $DATA $LD_LIBRARY_PATH; python -c "import numpy"'
+    token, compiler, variables = box.host.check_output(f"{ACTIVATE}; {shown}").splitlines()
+    assert (token, compiler) == (TOKEN, "Cuda compilation tools, release 12.8")
+    assert variables.startswith("/home/lab/demo/data ") and "stubs" not in variables
+    library = "import ctypes as c; f = c.CDLL('libcudnn.so').standin_version; f.restype = c.c_char_p; print(f())"
+    assert box.host.check_output(f'{ACTIVATE}; python -c "{library}"') == "b'9.10.2'"
+    assert box.host.file("/usr/local/cuda").linked_to == "/usr/local/cuda-12.9"
+    assert box.host.check_output("cat demo/train.py demo/kernels/lib/lib.h") == "workers = 8\n1"
+
+    def rebuilt():
+        since = len(box.changes())
+        lab.deploy(box, playbook=path).ok()
+        return built(box, since)
+
+    monkeypatch.delenv("HUGGINGFACE_TOKEN")
+    commit(box, "demo.git", {"README": "2"})
+    assert rebuilt() == [] and box.host.file(secret).content_string == TOKEN
+    commit(box, "lib.git", {"lib.h": "2"})
+    commit(box, "demo.git", {}, "git -C kernels/lib pull -q")
+    assert rebuilt() == ["the kernels"]
+    box.sh("rm /home/lab/demo/kernels/kernels.so")
+    assert rebuilt() == ["the kernels"]
+    box.sh("sed -i 's/release 12.8/release 12.8, V2/' /usr/local/cuda-12.8/bin/nvcc")
+    assert rebuilt() == ["the kernels"] and box.host.check_output("cat demo/kernels/kernels.so").endswith("V2 B")
+
+    # Work in the way of an update is kept, whether it is committed or not.
+    box.host.check_output("echo mine >demo/README")
+    commit(box, "demo.git", {"README": "3"})
+    for _ in range(2):
+        run = lab.deploy(box, playbook=path)
+        assert run.status == 1 and "local work is in the way, and was kept" in run.log
+        assert box.host.check_output("cat demo/README") == "mine"
+        box.host.run(f"cd demo; {GIT} commit -qam mine")
+
+
+def test_requirements_and_owners_are_checked_for_each_host_alone(lab):
+    good, small, unowned = lab.bare(), lab.bare("rtx5090"), lab.bare()
+    small.mount_small("/srv", "1m")
+    unowned.data["owner"] = "nobody-here"
+    path = playbook(
+        lab,
+        "from pyinfra import host\nfrom dlbox.project import Project\n"
+        "p = Project('demo', user=host.data.get('owner'), root='/srv/demo')\n"
+        "p.require(disk_gb=1, memory_gb=1, architecture='x86_64', gpus=('kepler', 'Hopper'))\n"
+        "p.directory('/home/lab/made')\n",
+    )
+    run = lab.deploy(good, small, unowned, playbook=path)
+    assert "needs a GPU from kepler to Hopper, and has RTX 5090 (01:00.0); 1 GB of disk for /srv/demo" in run.log
+    assert "There is no user nobody-here" in run.log and run.status == 1
+    assert [box.host.file("/home/lab/made").exists for box in (good, small, unowned)] == [True, False, False]
+
+
+def test_downloads_resume_and_are_checked(lab):
+    box, archive = lab.bare(), tar({"set/a.txt": "a"}, "w") + bytes(150_000)
+    box.sh("apt-get -qq update; apt-get -qy --no-install-recommends install curl </dev/null")
+    lab.mirror.put("data.tar", archive)
+    lab.mirror.flaky.add("/data.tar")
+    url, checksum = f"{lab.mirror.url}/data.tar", hashlib.sha256(archive).hexdigest()
+    start = "from dlbox.project import Project\np = Project('demo')\n"
+    run = lab.deploy(box, playbook=playbook(lab, f"{start}p.download({url!r}, 'data.tar', '0' * 64)"))
+    assert run.status == 1 and "does not have the checksum" in run.log and box.sh("ls /home/lab/demo") == ""
+
+    calls = f"p.download({url!r}, 'data.tar', {checksum!r})\np.download({url!r}, 'data', {checksum!r}, unpack=True)"
+    lab.converge(box, playbook=playbook(lab, start + calls))
+    assert box.host.file("/home/lab/demo/data/set/a.txt").content_string == "a"
+    box.host.check_output("echo edited >demo/data.tar")
+    assert "It was kept" in lab.deploy(box, playbook=playbook(lab, start + calls)).log
+
+
+def test_gainsights_docker_routes(lab, monkeypatch):
+    box = lab.host("ubuntu", **docker.serve(lab.mirror))
+    box.data |= {"gainsight_route": "pull", "gainsight_git": "/home/lab/origin"}
+    # The guide's figures for disk and memory are more than a test may ask for.
+    path = playbook(lab, re.sub(r"p\.require\(.*", "", (ROOT / "deploys/gainsight.py").read_text()))
+    assert "set GAINSIGHT_REGISTRY_TOKEN" in lab.deploy(box, playbook=path).log
+    monkeypatch.setenv("GAINSIGHT_REGISTRY_TOKEN", "glpat-s3cret")
+    run = command("pyinfra", "-y", "-vvv", "--debug", lab.inventory(box), path).ok()
+    assert "s3cret" not in run.log + box.sh("cat /var/log/dlbox/*") and box.sh("ls /run/images").endswith("latest")
+    assert lab.deploy(box, playbook=path).ok().changed == []
+
+    box.data["gainsight_route"] = "build"
+    commit(box, "gainsight.git", {"Dockerfile": "FROM scratch AS final\n"})
+    lab.converge(box, playbook=path)
+    commit(box, "gainsight.git", {"Dockerfile": "FROM scratch AS final\nCOPY . /\n"})
+    lab.deploy(box, playbook=path).ok()
+    assert built(box, 0) == ["the image gainsight:latest"] * 2

@@ -1,0 +1,23 @@
+"""Git repositories on a host, for the projects of the tests."""
+
+import shlex
+
+GIT = "git -c user.name=Test -c user.email=test@example.org"
+
+
+def commit(box, repository, files, then=""):
+    """As the host's ordinary user, in ~/origin/REPOSITORY. `then` is shell to run before the commit."""
+    writes = "".join(
+        f"mkdir -p $(dirname {name}); printf %s {shlex.quote(text)} >{name}\n" for name, text in files.items()
+    )
+    box.host.check_output(f"""set -e
+        git config --global protocol.file.allow always
+        mkdir -p origin/{repository}; cd origin/{repository}; git init -qb main
+        {writes}{then}
+        git add -A; {GIT} commit -qm change
+    """)
+
+
+def built(box, since):
+    """What has been built since the log had that many changes."""
+    return [change.removeprefix("build ") for change in box.changes()[since:] if change.startswith("build ")]
