@@ -5,6 +5,7 @@ The controller's environment gives HUGGINGFACE_TOKEN, and GAINSIGHT_REGISTRY_TOK
 """
 
 from pyinfra import host
+from pyinfra.facts.docker import DockerImage
 from pyinfra.operations import docker as stock
 
 from dlbox.deploys import base_packages, docker, docker_login, nsight
@@ -27,7 +28,8 @@ if route != "manual":
     docker()  # the guide used 27.3.1 and 1.17.4: dlbox_docker and dlbox_container_toolkit pin them
 if route == "pull":
     docker_login(image.partition("/")[0], data("gainsight_registry_user", "oauth2"), "GAINSIGHT_REGISTRY_TOKEN")
-    stock.image(name="Pull the image", image=image, _sudo=True)
+    if not host.get_fact(DockerImage, object_id=image, _sudo=True):
+        stock.image(name="Pull the image", image=image, _sudo=True)
 elif route == "build":
     p.image("gainsight:latest", target="final")
 else:

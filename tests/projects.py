@@ -1,6 +1,9 @@
 """Git repositories on a host, for the projects of the tests."""
 
+import re
 import shlex
+
+from lab import ROOT
 
 GIT = "git -c user.name=Test -c user.email=test@example.org"
 
@@ -21,3 +24,11 @@ def commit(box, repository, files, then=""):
 def built(box, since):
     """What has been built since the log had that many changes."""
     return [change.removeprefix("build ") for change in box.changes()[since:] if change.startswith("build ")]
+
+
+def gainsight(lab):
+    """The shipped playbook, asking for 1 GB of disk and memory: the guide's figures are more than a test may."""
+    text, count = re.subn(r"p\.require\(.*, 16, ", "p.require(1, 1, ", (ROOT / "deploys/gainsight.py").read_text())
+    assert count == 1
+    (lab.folder / "gainsight.py").write_text(text)
+    return str(lab.folder / "gainsight.py")

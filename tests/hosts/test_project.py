@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from lab import ROOT, command
-from projects import GIT, built, commit
+from projects import GIT, built, commit, gainsight
 from standins import docker
 from standins.build import tar
 
@@ -108,8 +108,7 @@ def test_downloads_resume_and_are_checked(lab):
 def test_gainsights_docker_routes(lab, monkeypatch):
     box = lab.host("ubuntu", **docker.serve(lab.mirror))
     box.data |= {"gainsight_route": "pull", "gainsight_git": "/home/lab/origin"}
-    # The guide's figures for disk and memory are more than a test may ask for.
-    path = playbook(lab, re.sub(r"p\.require\(.*", "", (ROOT / "deploys/gainsight.py").read_text()))
+    path = gainsight(lab)
     assert "set GAINSIGHT_REGISTRY_TOKEN" in lab.deploy(box, playbook=path).log
     monkeypatch.setenv("GAINSIGHT_REGISTRY_TOKEN", "glpat-s3cret")
     run = command("pyinfra", "-y", "-vvv", "--debug", lab.inventory(box), path).ok()

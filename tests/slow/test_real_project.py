@@ -9,8 +9,7 @@ import urllib.request
 
 import pytest
 
-from lab import ROOT
-from projects import built, commit
+from projects import built, commit, gainsight
 from standins import packages
 from standins.build import Deb, wheel
 
@@ -79,7 +78,7 @@ def test_the_manual_route_with_its_workloads(lab, monkeypatch):
     box.sh("dpkg -i /tmp/nsight.deb")
     make_repositories(box)
     monkeypatch.setenv("HUGGINGFACE_TOKEN", "hf_s3cret")
-    playbook = str(ROOT / "deploys/gainsight.py")
+    playbook = gainsight(lab)
 
     print(lab.deploy(box, playbook=playbook).ok().log)
     since = len(box.changes())

@@ -116,7 +116,9 @@ def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
     for before, same in earlier(machine, result, card)[:1]:
         if rates := speed.slower(card, [same], list(RATES), _SINCE_LAST):
             changed = [part for part, value in result.stack.items() if before.stack.get(part) != value]
-            fix = f"Since then these changed: {', '.join(changed)}." if changed else "Check its cooling and power."
+            fix = (
+                f"Since then these changed: {', '.join(changed)}." if changed else "Check its link, cooling and power."
+            )
             yield Finding(
                 "slower-than-before", "warning", f"The {card} is slower than on {before.time[:10]}: {rates}.", fix
             )

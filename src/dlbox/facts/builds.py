@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dlbox import paths
 from dlbox.facts.base import Probe, Readings, integer
+from dlbox.facts.system import free_kib
 
 BUILDS = Probe(
     "builds",
@@ -13,8 +14,7 @@ BUILDS = Probe(
 printf 'started\t%s\n' "$(cat {paths.BUILD}/started)"
 printf 'source\t%s\n' "$(cat {paths.BUILD}/source/.dlbox-inputs)"
 for wheel in {paths.WHEELS}/*/*.whl; do [ -f "$wheel" ] && printf 'wheel\t%s\n' "$wheel"; done
-folder={paths.BUILD}; while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
-printf 'free\t%s\n' $(df -k --output=avail "$folder/" | tail -n 1)
+printf 'free\t'; {free_kib(paths.BUILD)}
 [ -d {paths.BUILD}/bazel ] && echo cache
 printf 'last\t%s\n' "$(tail -c 2000 {paths.BUILD_LOG} | grep . | tail -n 1)"
 """,

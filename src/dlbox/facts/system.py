@@ -3,6 +3,7 @@
 import io
 import re
 import tarfile
+from shlex import quote
 
 from dlbox import paths
 from dlbox.facts.base import Probe, Readings, integer, known, number
@@ -47,6 +48,12 @@ set --; for folder in {" ".join(DISK_FOLDERS)}; do [ -d $folder ] || folder=/; s
 df -k --output=avail,target "$@"
 """,
 )
+
+
+def free_kib(path: str) -> str:
+    """Shell that prints the room on the disk where a folder is, or would be."""
+    nearest = f'folder={quote(path)}; while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done'
+    return f'{nearest}; echo $(df -k --output=avail "$folder/" | tail -n 1)'
 
 
 def operating_system(readings: Readings) -> Os:

@@ -56,7 +56,7 @@ def options(request: Request) -> Iterator[DriverChoice]:
         raise request.none_offered(
             f"No driver on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}"
         )
-    for offer in sorted(fitting, key=lambda offer: _rank(offer, present), reverse=True):
+    for offer in sorted(fitting, key=lambda offer: _rank(machine, offer, present), reverse=True):
         yield _switch(machine, offers, replace(offer, reason=_reason(request, offer, present, problem)))
 
 
@@ -124,12 +124,14 @@ def _problem(request: Request, driver: DriverChoice) -> str | None:
     return request.cards.flavour_problem(driver.flavour) or request.cards.driver_problem(driver.branch)
 
 
-def _rank(offer: DriverChoice, present: DriverChoice | None) -> tuple[object, ...]:
+def _rank(machine: Machine, offer: DriverChoice, present: DriverChoice | None) -> tuple[object, ...]:
     same = present is not None and (offer.branch, offer.flavour, offer.source) == (
         present.branch,
         present.flavour,
         present.source,
     )
+    # After a release upgrade the old branch may live on under other names, which do not mix with the old ones.
+    same = same and any(name.partition("=")[0] in machine.packages for name in offer.install)
     usual = "open" if offer.branch >= catalog.table("drivers")["open_by_default"] else "proprietary"
     return (
         same,  # mend what is there before moving

@@ -6,7 +6,8 @@ from shlex import quote
 from dlbox import catalog, versions
 from dlbox.deploys import _packages, _toolkit
 from dlbox.deploys._converge import require_space
-from dlbox.facts.base import Probe, integer
+from dlbox.facts.base import integer
+from dlbox.facts.system import free_kib
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan.cards import Cards
 from dlbox.project._place import Place
@@ -27,7 +28,8 @@ def require(
             problems.append(
                 f"a GPU from {gpus[0]} to {gpus[1]}, and has {', '.join(map(str, machine.cards)) or 'none'}"
             )
-    if disk_gb and (free := _room_gb(place, disk_gb)) < disk_gb:
+    # Once it is set up, the project's own size must not refuse the next run.
+    if disk_gb and (free := _free_gb(place)) < disk_gb and not place.ask(f"[ -d {quote(place.state)} ]; echo begun"):
         problems.append(f"{disk_gb:g} GB of disk for {place.root}, and there is {free:.1f} GB")
     if problems:
         raise HostError(f"The project needs {'; '.join(problems)}.")
@@ -44,15 +46,8 @@ def _generation(name: str) -> list[str]:
     return found
 
 
-def _room_gb(place: Place, enough: float) -> float:
-    """What the project already takes counts too, or its own size would refuse the second run."""
-    script = f"""
-folder={quote(place.root)}; while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
-free=$(df -k --output=avail "$folder" | tail -n 1); echo $free
-[ $free -ge {int(enough * 1e9 / 1024) + 1} ] || du -skx {quote(place.root)} {quote(place.state)} | cut -f 1
-"""
-    probe = Probe("room", script, extra_seconds=300)
-    return sum(integer(word) or 0 for word in place.session.shell.read(probe).text(probe).split()) * 1024 / 1e9
+def _free_gb(place: Place) -> float:
+    return (integer(place.session.shell.answer(free_kib(place.root))) or 0) * 1024 / 1e9
 
 
 def toolkit(place: Place, cudnn: str | None) -> Iterator[Change]:
