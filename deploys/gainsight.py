@@ -7,6 +7,7 @@ The controller's environment gives HUGGINGFACE_TOKEN, and GAINSIGHT_REGISTRY_TOK
 from pyinfra import host
 from pyinfra.facts.docker import DockerImage
 from pyinfra.operations import docker as stock
+from pyinfra.operations import server
 
 from dlbox.deploys import base_packages, docker, docker_login, nsight
 from dlbox.project import Project
@@ -19,6 +20,8 @@ SCALE, MAKE = "backend/scalesim/scale-sim-v2", "make -j$(nproc)"
 PACKAGES = """git openssh-client wget build-essential vim cmake xutils-dev bison zlib1g-dev flex libglu1-mesa-dev
     libssl-dev libxml2-dev libboost-all-dev freeglut3-dev libxmu-dev libxi-dev"""
 
+if route not in ("manual", "pull", "build"):
+    server.shell(name=f"Refuse gainsight_route {route!r}: it is not manual, pull or build", commands="false")
 p = Project("gainsight", user=data("gainsight_user"), cuda="11.8" if route == "manual" else None)
 p.require((64 if route == "build" else 33) + (20 if workloads else 0), 16, "x86_64", ("Kepler", "Hopper"))
 p.secrets("HUGGINGFACE_TOKEN")

@@ -80,7 +80,14 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     assert run.status == 1 and "apt would also remove simulator" in run.log
     assert box.packages() == before
 
+    # A job that starts while apt is at its preparations.
+    job = "pgrep train || setsid /tmp/train 900 </dev/nvidia0 >/dev/null 2>&1 &"
+    box.write("/usr/local/bin/apt-mark", f"#!/bin/sh\n{job}\nsleep 0.3", "755")
     box.sh("dpkg -r simulator")
+    assert "a job has just started" in lab.deploy(box, playbook="driver", driver=580).log
+    assert box.loaded("libcuda.so.1") == "535.274.02"
+
+    box.sh("rm /usr/local/bin/apt-mark; pkill train")
     lab.converge(box, playbook="driver", driver=580)  # pre-signed, so Secure Boot is no obstacle
     assert box.loaded("libcuda.so.1") == "580.95.05"
 
@@ -119,23 +126,6 @@ def test_a_failed_build_keeps_nouveau_and_the_next_run_heals(lab):
     box.sh(f"cp /root/old-initrd /boot/initrd.img-{DEBIAN_KERNEL}")
     lab.converge(box, playbook="driver")
     assert "dlbox-blacklist.conf" in box.sh(f"lsinitramfs /boot/initrd.img-{DEBIAN_KERNEL}")
-
-
-def test_a_new_kernel_without_headers_gets_its_module(lab):
-    box = lab.host("debian", tensorflow=False)
-    lab.deploy(box, playbook="driver").ok()
-    new = "6.12.101+deb13-amd64"
-    lab.mirror.archive("newer/debian", "trixie", packages.kernel(new, "amd64", "6.12.101-1"))
-    box.sh("sed -i 'p; s#/debian #/newer/debian #' /etc/apt/sources.list; apt-get -qq update")
-    box.apt("install linux-image-amd64")
-    kernels = lab.fact(box, "facts.Driver")["kernels"]
-    assert [(one["release"], one["headers"], bool(one["module"])) for one in kernels] == [
-        (DEBIAN_KERNEL, True, True),
-        (new, False, False),
-    ]
-
-    lab.converge(box, playbook="driver")
-    assert box.sh(f"modinfo -k {new} -F version nvidia-current") == "550.163.01"
 
 
 def test_debians_driver_gives_way_to_nvidias_of_the_same_names(lab):

@@ -28,13 +28,16 @@ def test_docker_keeps_its_configuration_and_its_containers(lab):
     assert "is not a JSON object that dlbox can add to" in lab.refused(box, playbook="docker")
     mine = {"data-root": "/data", "runtimes": {"kata": {"path": "kata"}}}
     box.write("/etc/docker/daemon.json", "\ufeff" + json.dumps(mine, indent="\t").replace("\n", "\r\n"), "640")
+    box.sh("mv /etc/docker/daemon.json /etc/docker/real.json; ln -s real.json /etc/docker/daemon.json")
     box.write("/run/containers", "0123456789ab\n")
 
     assert "put off: 1 running container" in lab.converge(box, playbook="docker").log
     assert box.packages()["docker-ce"].startswith("5:27.3.1") and box.packages()["libnvidia-container1"] == "1.17.4-1"
     mine["runtimes"]["nvidia"] = {"path": "nvidia-container-runtime", "args": []}
     assert json.loads(box.sh("cat /etc/docker/daemon.json")) == mine
-    assert box.host.file("/etc/docker/daemon.json").mode == 0o640
+    assert box.host.file("/etc/docker/real.json").mode == 0o640 and box.host.file("/etc/docker/daemon.json").is_symlink
+    lab.deploy(box, playbook="base_packages", upgrade=True).ok()
+    assert box.packages()["docker-ce"].startswith("5:27.3.1")
     assert "deferred. Docker must change to 28" in lab.refused(box, playbook="docker", docker=28)
     assert not box.host.file("/run/restarts").exists
 

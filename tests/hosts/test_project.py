@@ -121,3 +121,22 @@ def test_gainsights_docker_routes(lab, monkeypatch):
     commit(box, "gainsight.git", {"Dockerfile": "FROM scratch AS final\nCOPY . /\n"})
     lab.deploy(box, playbook=path).ok()
     assert built(box, 0) == ["the image gainsight:latest"] * 2
+
+
+def test_a_clone_follows_exactly_its_ref_and_keeps_commits(lab):
+    box = lab.bare("no-gpu")
+    for version in "12":
+        commit(box, "lib.git", {"v": version})
+        link = "git submodule -q add ../lib.git lib" if version == "1" else "git -C lib pull -q"
+        commit(box, "demo.git", {"v": version}, link)
+        box.host.check_output(f"cd origin/demo.git; {GIT} tag -am v v{version}; git branch old/v{version}")
+    box.host.check_output("cd origin/demo.git; git branch stable v1; git branch wip/stable v2")
+
+    def go_to(ref):
+        text = f"from dlbox.project import Project\nProject('demo').clone('/home/lab/origin/demo.git', ref={ref!r})"
+        run = lab.deploy(box, playbook=playbook(lab, text))
+        return run.status, box.host.check_output("cat demo/v demo/lib/v")
+
+    assert [go_to(ref) for ref in ("v2", "stable", "main", "v1")] == [(0, "22"), (0, "11"), (0, "22"), (0, "11")]
+    box.host.check_output(f"cd demo; printf 9 >v; {GIT} commit -qam mine")
+    assert [go_to("v1"), go_to("v2")] == [(0, "91"), (1, "91")]

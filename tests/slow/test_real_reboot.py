@@ -57,7 +57,7 @@ def make_disk(lab):
         printf '%s\\n' virtio_pci virtio_blk virtio_net ext4 crc32c >>/etc/initramfs-tools/modules
         apt-get -qq update
         DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends install systemd-sysv iproute2 \
-            linux-headers-amd64 make </dev/null
+            linux-headers-amd64 make gcc </dev/null
         cd /root/module; echo obj-m := nvidia.o >Kbuild; make -C /lib/modules/{release}/build M=$PWD
         apt-get download shim-signed grub-efi-amd64-signed; for deb in *.deb; do dpkg -x $deb signed; done
         systemctl enable test.service; systemctl mask ssh.service ssh.socket apt-daily.timer apt-daily-upgrade.timer
@@ -112,7 +112,7 @@ def machine(lab, box, variables):
     """
     guest = Box(box.sandbox, {"ssh_config_file": str(box.sandbox.folder / "ssh_config")})
     guest.data |= {"ssh_known_hosts_file": str(box.sandbox.folder / "known_hosts"), "dlbox_reboot": True}
-    guest.data |= {"dlbox_cuda_repo": False, "dlbox_cudnn": False, "dlbox_tensorflow": False}
+    guest.data |= {"dlbox_cuda_repo": False, "dlbox_cudnn": False, "dlbox_tensorflow": False, "dlbox_read_timeout": 300}
     guest.name = box.sandbox.name
 
     def answers():

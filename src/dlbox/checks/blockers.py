@@ -6,10 +6,15 @@ from collections.abc import Collection, Iterator
 from dlbox.checks import DEPLOY, Finding, Severity
 from dlbox.checks import driver as driver_checks
 from dlbox.machine import Machine
-from dlbox.plan.stack import Stack
+from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
 
 STEPS = ("driver", "toolkit", "cudnn", "frameworks")
+
+
+def swaps_libraries(machine: Machine, driver: DriverChoice) -> bool:
+    """As against only building a module, which disturbs no job."""
+    return bool(driver.remove or machine.driver.runfile or driver.version != machine.driver.library)
 
 
 def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
@@ -24,7 +29,7 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
-    if state.jobs and (driver.remove or state.runfile or driver.version != state.library):
+    if state.jobs and swaps_libraries(machine, driver):
         yield Finding(
             "gpu-busy",
             "error",

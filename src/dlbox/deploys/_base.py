@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pyinfra.api import deploy
 
-from dlbox import catalog, paths, versions
+from dlbox import paths, versions
 from dlbox.deploys import _packages
 from dlbox.deploys._converge import tend
 from dlbox.deploys._session import Session
@@ -61,6 +61,8 @@ def _upgrade(session: Session) -> Iterator[Change]:
     present, stack = installed(session.machine), session.stack
     pins = apt_files.driver_pin(present) if present and present.source != "unmanaged" else {}
     pins |= apt_files.cudnn_pin(stack.cudnn) if stack else {}
+    if session.settings.docker or session.shell.answer("pgrep -f '(^|/)containerd-shim'"):
+        pins |= apt_files.containers_pin()
     transaction = Transaction("upgrade", (), pins=pins, verb="dist-upgrade")
     outcome = transaction.simulate(session.shell)
     if harmed := _harmed(outcome, present.version if present else None):
@@ -75,4 +77,4 @@ def _harmed(outcome: Outcome, driver: str | None) -> list[str]:
         for name, version in outcome.installs.items()
         if re.match(r"libcuda1|libnvidia-compute", name) and driver not in (None, versions.upstream(version))
     ]
-    return moved + [name for name in outcome.removals if catalog.is_driver_package(name) or "cuda" in name]
+    return [*moved, *outcome.removals]

@@ -35,6 +35,8 @@ def changes(session: Session) -> Iterator[Change]:
     # The second is what a run leaves that lost power between partitioning and formatting.
     fresh = whole.blank and not parts and whole.kind in ("disk", "loop")
     unfinished = len(parts) == 1 and parts[0].label == _PARTITION and parts[0].blank
+    if whole.blank and not fresh:
+        raise HostError(f"{disk} is blank, but dlbox formats only whole disks. Make a filesystem on it, and run again.")
     if fresh or unfinished:
         _check_folder(state, folder, None)
         yield from _base.ensure(session, "fdisk", "e2fsprogs")

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 from collections.abc import Iterator
+from functools import partial
 from shlex import quote
 
 from pyinfra.api import deploy
@@ -14,11 +15,12 @@ from dlbox.deploys._converge import tend
 from dlbox.deploys._session import Session
 from dlbox.facts.base import Probe
 from dlbox.operations import files
-from dlbox.operations.apt import Transaction
+from dlbox.operations.apt import Outcome, Transaction
 from dlbox.operations.shell import Change, Deferred, HostError
 from dlbox.plan.apt_files import owned
 
 _CONFIG = "/etc/docker/daemon.json"
+_ENGINES = ("docker-ce", "docker.io")
 _TOOLKIT = (
     "nvidia-container-toolkit",
     "nvidia-container-toolkit-base",
@@ -73,14 +75,16 @@ def changes(session: Session, version: str | None = None, toolkit: str | None = 
     config = _merged(session.shell.read(_FILE).text(_FILE))
     yield from _engine(session, settings.docker if isinstance(settings.docker, str) else version)
     yield from _container_toolkit(session, settings.container_toolkit or toolkit)
-    if config:
+    # The daemon itself is asked: a restart may have been put off, and one that has the runtime from a flag
+    # would refuse to start with it in the file as well.
+    knows_nvidia, in_use = _daemon(session)
+    if config and not knows_nvidia:
+        path = session.shell.answer(f"realpath -m {_CONFIG}")
         yield Change(
             f"add the nvidia runtime to {_CONFIG}",
-            f"mode=$(stat -c %a {_CONFIG} 2>/dev/null) && keep {_CONFIG}\n{files.write(_CONFIG, config, 0o600)}"
+            f"mode=$(stat -Lc %a {_CONFIG} 2>/dev/null) && keep {_CONFIG}\n{files.write(path, config, 0o600)}"
             f"chmod ${{mode:-644}} {_CONFIG}",
         )
-    # The daemon itself is asked, so a restart that was put off is made up for.
-    knows_nvidia, in_use = _daemon(session)
     if not knows_nvidia and in_use:
         session.warn(f"Docker needs a restart to use the GPUs, which is put off: {in_use}. Run again later.")
     elif not knows_nvidia:
@@ -100,6 +104,7 @@ def _merged(text: str) -> bytes | None:
 
 
 def _daemon(session: Session) -> tuple[bool, str | None]:
+    """Whether it has the nvidia runtime, and why it must not be restarted."""
     said = {row[0]: row[1] for row in session.shell.read(_DAEMON).rows(_DAEMON, 2)}
     count = len(said.get("running", "").split())
     silent = (
@@ -112,7 +117,7 @@ def _daemon(session: Session) -> tuple[bool, str | None]:
 
 def _engine(session: Session, wanted: str | None) -> Iterator[Change]:
     machine = session.machine
-    present = next((name for name in ("docker-ce", "docker.io") if machine.has(name)), None)
+    present = next((name for name in _ENGINES if machine.has(name)), None)
     if present and machine.has(present, wanted):
         return
     if present and (in_use := _daemon(session)[1]):
@@ -141,14 +146,15 @@ def _container_toolkit(session: Session, wanted: str | None) -> Iterator[Change]
 
 
 def _install(session: Session, description: str, packages: list[str]) -> Iterator[Change]:
-    replaceable = ("docker", "containerd", "runc")
     yield from _packages.install(
-        session,
-        session.stack,
-        description,
-        Transaction("docker", packages),
-        lambda outcome: next((f"remove {name}" for name in outcome.removals if not name.startswith(replaceable)), None),
+        session, session.stack, description, Transaction("docker", packages), partial(_objection, session)
     )
+
+
+def _objection(session: Session, outcome: Outcome) -> str | None:
+    """Only an idle Docker's own parts may be replaced. A containerd by itself is someone else's."""
+    own = ("docker", "containerd", "runc") if any(map(session.machine.has, _ENGINES)) else ()
+    return next((f"remove {name}" for name in outcome.removals if not name.startswith(own)), None)
 
 
 def _at(session: Session, names: list[str], wanted: str | None, insist: bool = False) -> list[str]:

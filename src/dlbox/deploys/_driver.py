@@ -14,6 +14,7 @@ from dlbox.checks.driver import kernel_compiler, last_good_kernel
 from dlbox.deploys import _packages
 from dlbox.deploys._converge import converge, refuse_on, require_space
 from dlbox.deploys._session import Session
+from dlbox.facts.driver import JOBS
 from dlbox.machine import Kernel
 from dlbox.operations import files
 from dlbox.operations.apt import Outcome, Transaction
@@ -86,9 +87,12 @@ def _install(session: Session, stack: Stack) -> Iterator[Change]:
         session.warn(f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.")
         gcc = None
     before = ""
+    if blockers.swaps_libraries(machine, chosen):
+        # The download, and the wait for dpkg's lock, leave time for a job to start.
+        before = f"if {JOBS}\nthen echo 'error: a job has just started on a GPU. Run again later.'; exit 1; fi\n"
     if machine.driver.runfile:
         session.warn("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.")
-        before = "nvidia-uninstall --silent"
+        before += "nvidia-uninstall --silent"
     packages = [*chosen.install, *headers, *([f"gcc-{gcc}"] if gcc else [])]
     transaction = Transaction(
         "driver", packages, chosen.remove, apt_files.driver_pin(chosen), gcc, before, undoable=True
@@ -106,7 +110,11 @@ depmod {release}
     description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
 
     def restore() -> Iterator[Change]:
-        if machine.driver.library and not kernel.module:
+        if machine.driver.runfile and not session.machine.driver.runfile:
+            session.warn(
+                "The runfile driver is gone and no other is installed. Run its installer again, or the deploy."
+            )
+        elif machine.driver.library and not kernel.module:
             session.warn(f"Kernel {kernel.release} boots next and has no driver. {advice}")
         yield from _restore_apt_files(session)
 

@@ -71,6 +71,10 @@ _SERVICES = re.compile(r"nvidia-(persiste|powerd|smi|settings).*|nv-(hosteng|fab
 _DESKTOP = re.compile(r"Xorg|Xwayland|(gnome|mutter|gsd|gdm|xdg|kwin|plasma|sddm|lightdm|xfwm|cinnamon).*")
 _DESKTOP_PROGRAMS = re.compile(r"firefox.*|chrome|chromium.*|code")
 
+_NO_JOB = f"{_SERVICES.pattern}|{_DESKTOP.pattern}|{_DESKTOP_PROGRAMS.pattern}"
+# Shell that prints the jobs' names, for a script that must look again at the last moment.
+JOBS = f"({OPEN_FILES.script}) 2>/dev/null | grep -v /dpkg/ | cut -f 2 | grep -vxE '{_NO_JOB}'"
+
 
 class Driver(ProbeFact[DriverState]):
     """

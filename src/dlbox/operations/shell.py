@@ -74,7 +74,8 @@ class Change:
 
 def close(host: Host) -> None:
     """pyinfra's own disconnect leaves the socket open."""
-    with suppress(OSError, EOFError, SSHException):
+    # AttributeError is paramiko's answer to a command on a closed connection.
+    with suppress(OSError, EOFError, SSHException, AttributeError):
         if host.connected:
             host.disconnect()
     host.connected = False
@@ -92,6 +93,7 @@ class Shell:
         self.host = host
         self._read_seconds = read_seconds
         self._elevate = False
+        self._silent: HostError | None = None
 
     def arguments(self) -> dict[str, Any]:
         """The connector arguments in force, such as `_env` and `_sudo_password`."""
@@ -104,6 +106,8 @@ class Shell:
 
     def run(self, script: str) -> tuple[bool, list[str]]:
         """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
+        if self._silent:
+            raise self._silent
         guarded = f'[ "$(id -u)" = 0 ] || {{ echo {_NOT_ROOT}; exit 0; }}\n{script}'
         arguments = self.arguments() | {"_stdin": guarded, "_get_pty": False}
         try:
@@ -122,6 +126,7 @@ class Shell:
 
     def reconnect(self) -> None:
         """Whatever pyinfra left in the host's /tmp for sudo may be gone too."""
+        self._silent = None
         clear_askpass_cache(self.host)
         close(self.host)
         try:
@@ -137,7 +142,9 @@ class Shell:
                 ok, lines = self.run(base.script(probes))
         except HostError as error:
             if error is late:
+                clear_askpass_cache(self.host)
                 # SSH itself would wait for hours on a host that has frozen, and so would a change in flight.
+                self._silent = late
                 _hang_up(self.host)
             raise
         if not ok:

@@ -153,6 +153,12 @@ def cudnn_pin(cudnn: CudnnChoice | None) -> Files:
     return {paths.CUDNN_PIN: owned(_pin("libcudnn* cudnn*", pin, 1001))}
 
 
+def containers_pin() -> Files:
+    """For one transaction: an upgrade of any of these restarts a daemon, or undoes a chosen version."""
+    names = "docker* containerd* runc nvidia-container* libnvidia-container*"
+    return {"/etc/apt/preferences.d/dlbox-containers": owned(_pin(names, "release a=now", 1001))}
+
+
 def _version(upstream: str, rest: str = "") -> str:
     return f"version /^([0-9]+:)?{upstream.replace('.', '[.]')}([-+~]|$){rest}/"
 

@@ -9,6 +9,7 @@ from dlbox.catalog import TensorflowRelease
 from dlbox.plan.request import Request
 from dlbox.plan.stack import Build, CudnnChoice, FrameworkChoice, ToolkitChoice, WheelId
 from dlbox.settings.read import is_archive
+from dlbox.text import without_passwords
 
 # Newer ones gain little, and would tie a wheel to a few hosts.
 _CPU_FLAGS = ("sse4_2", "avx", "avx2", "fma")
@@ -51,7 +52,7 @@ def finish(
     accepted = catalog.cuda_release(cuda)
     gcc = min(request.release.gcc, accepted.gcc if accepted else 99)
     ref = settings.tensorflow_ref or f"v{choice.version}"
-    source = ref
+    source = without_passwords(f"{settings.tensorflow_source or ''} {ref}").strip()
     if is_archive(settings.tensorflow_source):
         source = settings.tensorflow_sha256 or request.digest("tensorflow_source", str(settings.tensorflow_source))
     inputs = {

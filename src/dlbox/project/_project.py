@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from shlex import quote
 from typing import Any
 
 from pyinfra.context import ctx_host
@@ -76,7 +77,13 @@ class Project:
         self._add(f"Download {to}", lambda place: _sources.download(place, url, to, sha256, unpack))
 
     def directory(self, path: str) -> None:
-        self._stock(files.directory, f"Make {path}", lambda place: {"path": place.path(path)})
+        """Make a folder, unless there is one or a link to one."""
+
+        def make(place: Place) -> Iterable[Change]:
+            folder = quote(place.path(path))
+            return place.ensure(f"make {place.path(path)}", f"[ -d {folder} ]", f"mkdir -p {folder}")
+
+        self._add(f"Make {path}", make)
 
     def link(self, path: str, target: str) -> None:
         """Make a symbolic link. Anything else in its place is renamed."""
