@@ -35,6 +35,11 @@ def test_the_facts_agree_with_nvidia_smi():
     assert driver["library"] == driver["loaded"]
 
 
+def test_the_doctor_finds_no_error_on_a_healthy_card():
+    findings = command("dlbox", "doctor", "@local", "--drift", "--json", "--data", "dlbox_tensorflow=false").json
+    assert [one for one in findings["hosts"]["@local"]["findings"] if one["severity"] == "error"] == []
+
+
 def test_the_stack_is_adopted_and_converges_without_a_network(tmp_path):
     packages = shell("dpkg-query -W")
     assert not [name for name in deploy("dl_box", "--dry").changed if "driver" in name or "toolkit" in name]

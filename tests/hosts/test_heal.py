@@ -370,7 +370,7 @@ def test_25_links_that_are_idle_wired_narrow_or_badly_trained(lab):
 def test_cards_in_trouble(lab):
     box = lab.provisioned("ubuntu", "x99-4x1080")
     box.pci("01:00.0", config=b"\xff" * 64)
-    box.pci("02:00.0", resource="0x00000000f6000000 0x0 0x0\n0x0000000000000000 0x0 0x0")
+    box.pci("02:00.0", resource="0x00000000f6000000 0x0 0x0" + "\n0x0000000000000000 0x0 0x0" * 6)
     line = "[ 9.1] NVRM: Xid (PCI:0000:03:00): 48, pid=7, name=python, An uncorrectable double bit error"
     box.write("/usr/local/sbin/dmesg", f"#!/bin/sh\necho '{line}'\n", "755")
     box.data |= {"dlbox_expect_gpus": "5", "dlbox_min_bios": "f100"}

@@ -53,7 +53,7 @@ def test_debian_12_is_upgraded_to_13_and_its_new_kernel_comes_without_headers(la
     lab.converge(box)
     check_the_stack(lab, box, "535.", "11.8")
 
-    box.apt("remove linux-headers-amd64")
+    box.apt("remove 'linux-headers-*'")
     box.sh("sed -i s/bookworm/trixie/ /etc/apt/sources.list /etc/apt/sources.list.d/*; apt-get -qq update")
     box.apt("-o Dpkg::Options::=--force-confold --no-install-recommends dist-upgrade")
     box.sandbox.stop()  # the sandbox has no init to restart sshd

@@ -1,5 +1,6 @@
 """Install packages for a step: sources first, then a simulation, and only then the real thing."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from dlbox import catalog, paths, versions
@@ -10,6 +11,9 @@ from dlbox.operations.apt import Outcome, Transaction
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan import apt_files
 from dlbox.plan.stack import Stack
+
+# Parts of the last release's toolkit, such as libcupti11.8, which an upgrade leaves behind.
+_TOOLKIT_LIBRARY = r"^lib(cu|acc|npp|nv)[a-z0-9+-]*\d\d\.\d$"
 
 
 def sources(session: Session, stack: Stack | None, *, always: str | None = None) -> Iterator[Change]:
@@ -78,8 +82,9 @@ def require(session: Session, stack: Stack | None, *packages: str) -> Iterator[C
 
 
 def _disturbs(session: Session, stack: Stack | None, outcome: Outcome) -> str | None:
-    """Outside the driver step, a transaction may remove only cuDNN, and must leave the driver as it is."""
-    if removed := [name for name in outcome.removals if "cudnn" not in name]:
+    """Outside the driver step, a transaction may remove only what it replaces, and must leave the driver."""
+    replaceable = f"cudnn|{_TOOLKIT_LIBRARY}" if "nvidia-cuda-toolkit" in outcome.installs else "cudnn"
+    if removed := [name for name in outcome.removals if not re.search(replaceable, name)]:
         return f"remove {' '.join(removed)}. Remove them yourself if they are not needed"
     have = session.machine.driver.library
     for name, version in outcome.installs.items():

@@ -15,8 +15,9 @@ set --
 for card in /sys/bus/pci/devices/*; do
     read -r vendor <"$card/vendor"; read -r class <"$card/class"
     case $vendor$class in 0x10de0x030*) ;; *) continue ;; esac
-    { read -r first _; read -r second _; } <"$card/resource"
-    printf 'bars\t%s\t%s %s\n' "${card##*/}" "$first" "$second"; set -- "$@" "$card/config"
+    printf 'bars\t%s\t' "${card##*/}"
+    for bar in 0 1 2 3 4; do read -r start _ && printf '%s ' "$start"; done <"$card/resource"
+    echo; set -- "$@" "$card/config"
 done
 [ $# = 0 ] || head -vc 2 "$@"
 """,
@@ -32,7 +33,9 @@ def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
     for address in re.findall(rb"devices/([0-9a-f:.]+)/config <==\n\xff\xff", readings.bytes(CARDS)):
         yield Fault(address.decode(), "off-bus")
     for kind, address, bars in readings.rows(CARDS, 3):
-        if kind == "bars" and any(re.fullmatch("0x0+", start) for start in bars.split()):
+        # A card needs its registers and a window on its memory. A 64-bit BAR leaves the next line empty.
+        starts = bars.split()
+        if kind == "bars" and len(starts) == 5 and sum(not re.fullmatch("0x0+", start) for start in starts) < 2:
             yield Fault(address, "no-bar")
     log = readings.text(KERNEL_LOG)
     for slot, number in re.findall(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,4})\b", log, re.ASCII):

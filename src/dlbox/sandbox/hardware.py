@@ -18,6 +18,11 @@ DEFAULT = "x99-4x1080"
 _SPEEDS = {1: "2.5", 2: "5.0", 3: "8.0", 4: "16.0", 5: "32.0"}
 _CLASSES = {"gpu": "0x030000", "audio": "0x040300", "nvme": "0x010802", "bridge": "0x060400"}
 _DRIVERS = {"gpu": "nouveau", "nvme": "nvme"}
+# Three 64-bit BARs, each followed by the empty line of its upper half.
+_RESOURCES = "\n".join(
+    f"{start:#018x} {start and start + 0xFFFFFF:#018x} {start and 0x14220C:#018x}"
+    for start in (0x38000000000, 0, 0x39000000000, 0, 0x3A000000000, 0, 0)
+)
 _DMI = {"bios_vendor": "dlbox", "bios_version": "1.0", "bios_date": "01/01/2026", "board_name": "Sandbox"}
 
 
@@ -79,7 +84,7 @@ def _add(
             "class": _CLASSES[kind],
             "revision": "0xa1",
             "irq": 0,
-            "resource": "0x00000000f6000000 0x00000000f6ffffff 0x0000000000040200",
+            "resource": _RESOURCES,
             "current_link_speed": f"{_SPEEDS[now[0]]} GT/s PCIe",
             "current_link_width": now[1],
             "max_link_speed": f"{_SPEEDS[most[0]]} GT/s PCIe",
