@@ -28,7 +28,7 @@ deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra -y $(ARGS) '$(INVENTORY)' deploys/dl_box.py
 
 test: test-tools
-	$(SUDO) $(BIN)/pytest -n 3 $(ARGS)
+	$(SUDO) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-slow: test-tools
 	$(call need,qemu-system-x86 ovmf e2fsprogs xz-utils)
