@@ -19,15 +19,11 @@ _ASKED = Probe("bazelversion", f"head -c 1000 {paths.BUILD}/source/.bazelversion
 
 
 @deploy("bazel")
-def bazel(only_if_needed: bool = False) -> None:
-    """
-    Install the Bazel that the planned TensorFlow is built with, as /usr/local/bin/bazel-VERSION. With
-    `only_if_needed` it takes dlbox_bazel to ask for it: a build installs its own, on the one host that builds.
-    """
+def bazel() -> None:
+    """Install the Bazel that the planned TensorFlow is built with, as /usr/local/bin/bazel-VERSION."""
 
     def changes(session: Session, stack: Stack) -> Iterator[Change]:
-        if session.settings.bazel or not only_if_needed:
-            yield from install(session, version_for(session, stack))
+        return install(session, version_for(session, stack))
 
     converge(name="Install Bazel", step=changes, log="bazel")
 

@@ -17,6 +17,7 @@ from dlbox.deploys import _summary, _turns
 from dlbox.deploys._session import STOPS, Session
 from dlbox.operations.shell import Change, Deferred, HostError, Unhealthy
 from dlbox.plan.stack import Stack
+from dlbox.settings import Settings, SettingsError
 from dlbox.text import printable
 
 # A step compares the host with the stack and yields what differs. While pyinfra executes, the code after a
@@ -33,6 +34,16 @@ def session_of(host: Host) -> Session:
         atexit.register(lambda: _summary.show(_sessions.values()))
         signal.signal(signal.SIGINT, _interrupted)
     return _sessions.setdefault(host, Session(host))
+
+
+def current_settings() -> Settings:
+    """Those of the host that a playbook is being prepared for. Bad ones are refused by its first operation."""
+    host = ctx_host.get()
+    assert host is not None
+    try:
+        return session_of(host).settings
+    except SettingsError:
+        return Settings()
 
 
 def _interrupted(*_: object) -> None:

@@ -7,17 +7,16 @@ from pyinfra.api import deploy
 
 from dlbox import paths
 from dlbox.checks import blockers
-from dlbox.deploys import _cudnn, _frameworks, _packages, _toolkit, _venvs
+from dlbox.deploys import _cudnn, _frameworks, _nsight, _packages, _toolkit, _venvs
 from dlbox.deploys._base import base_packages
 from dlbox.deploys._bazel import bazel
 from dlbox.deploys._benchmark import benchmark
-from dlbox.deploys._converge import converge, refuse_on, require_health, require_space
+from dlbox.deploys._converge import converge, current_settings, refuse_on, require_health, require_space
 from dlbox.deploys._cuda_repo import cuda_repo
 from dlbox.deploys._data_drive import data_drive
 from dlbox.deploys._docker import docker
 from dlbox.deploys._driver import driver
 from dlbox.deploys._loader import loader
-from dlbox.deploys._nsight import nsight
 from dlbox.deploys._reboot import reboot
 from dlbox.deploys._session import Session
 from dlbox.operations import apt
@@ -28,19 +27,25 @@ from dlbox.plan.stack import Stack
 @deploy("dl_box")
 def dl_box() -> None:
     """Turn a workstation into a deep-learning machine, or confirm that it still is one."""
+    asked = current_settings()
     # pyinfra tells operations apart by their line numbers, so each step is called from a line of its own.
     converge(name="Choose a stack", step=_check, log="plan")
-    data_drive()
-    base_packages()
+    if asked.data_drive:
+        data_drive()
+    if asked.base_packages or asked.packages or asked.upgrade:
+        base_packages()
     cuda_repo(only_if_needed=True)
     converge(name="Start the downloads", step=_fetch_ahead, log="downloads")
     driver()
     _toolkit.toolkit()
     _cudnn.cudnn()
     loader()
-    nsight(only_if_needed=True)
-    docker(only_if_needed=True)
-    bazel(only_if_needed=True)
+    if asked.nsight or asked.profiling_for_users is not None:
+        converge(name="Set up Nsight Compute", step=_nsight.changes, log="nsight")
+    if asked.docker:
+        docker()
+    if asked.bazel:
+        bazel()
     _frameworks.frameworks()
     reboot()
     benchmark(only_if_needed=True)

@@ -39,17 +39,12 @@ pgrep -x dockerd >/dev/null && echo process
 
 
 @deploy("docker")
-def docker(version: str | None = None, toolkit: str | None = None, only_if_needed: bool = False) -> None:
+def docker(version: str | None = None, toolkit: str | None = None) -> None:
     """
     Install Docker and the NVIDIA Container Toolkit, and give Docker the nvidia runtime. dlbox_docker and
-    dlbox_container_toolkit override the versions. With `only_if_needed` it takes dlbox_docker to ask for it.
+    dlbox_container_toolkit override the versions.
     """
-
-    def step(session: Session) -> Iterator[Change]:
-        if session.settings.docker or not only_if_needed:
-            yield from changes(session, version, toolkit)
-
-    tend(name="Set up Docker", step=step, log="docker")
+    tend(name="Set up Docker", step=partial(changes, version=version, toolkit=toolkit), log="docker")
 
 
 @deploy("docker_login")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from shlex import quote
 
 from pyinfra.api import deploy
@@ -29,16 +30,12 @@ _RESTRICTED = Probe("profiling", "grep -x 'RmProfilingAdminOnly: 1' /proc/driver
 
 
 @deploy("nsight")
-def nsight(version: str | None = None, only_if_needed: bool = False) -> None:
+def nsight(version: str | None = None) -> None:
     """
     Install Nsight Compute, with ncu in /opt/dlbox/nsight/bin and its Python API in /opt/dlbox/nsight/python.
-    dlbox_nsight overrides the version. With `only_if_needed` it takes that key to ask for it.
+    dlbox_nsight overrides the version.
     """
-
-    def step(session: Session, stack: Stack) -> Iterator[Change]:
-        yield from changes(session, stack, version or not only_if_needed)
-
-    converge(name="Set up Nsight Compute", step=step, log="nsight")
+    converge(name="Set up Nsight Compute", step=partial(changes, default=version or True), log="nsight")
 
 
 def changes(session: Session, stack: Stack, default: str | bool = False) -> Iterator[Change]:
