@@ -21,7 +21,7 @@ define need
 fi
 endef
 
-.PHONY: deploy test test-slow lint bytecode test-tools clean
+.PHONY: deploy test test-matrix test-slow lint bytecode test-tools clean
 
 deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(call need,$(SANDBOX_PACKAGES)))
@@ -29,6 +29,9 @@ deploy: $(BIN)/dlbox bytecode
 
 test: test-tools
 	$(SUDO) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+test-matrix: test-tools
+	$(SUDO) $(BIN)/pytest -n 3 --dist worksteal -m matrix $(ARGS)
 
 test-slow: test-tools
 	$(call need,qemu-system-x86 ovmf e2fsprogs xz-utils)

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("lab")
+pytest.register_assert_rewrite("lab", "workstation")
 
 from dlbox.sandbox import SandboxError, image  # noqa: E402
 from dlbox.sandbox.host import require_support  # noqa: E402
 from lab import ROOT, Lab  # noqa: E402
 from standins import tensorflow  # noqa: E402
 from standins.mirror import Mirror  # noqa: E402
+from standins.vendors import Tripwire  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -36,13 +37,20 @@ def mirror(tmp_path_factory):
     server.close()
 
 
+@pytest.fixture(scope="session")
+def tripwire(sandbox_state):
+    return Tripwire()
+
+
 @pytest.fixture
-def lab(sandbox_state, mirror, tmp_path, monkeypatch):
+def lab(tripwire, mirror, tmp_path, monkeypatch):
     for variable in ("XDG_CACHE_HOME", "XDG_DATA_HOME"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
-    hosts = Lab(tmp_path, mirror)
+    hosts = Lab(tmp_path, mirror, tripwire)
+    tripwire.connections = 0
     yield hosts
     hosts.close()
+    assert tripwire.connections == 0, "a host contacted a vendor's site"
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -13,13 +14,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from dlbox.sandbox.host import Sandbox
-from standins import build
+from standins import build, ubuntu
 
 ROOT = Path(__file__).parent.parent
 # What the stand-in repositories lead to.
 DRIVERS = {
-    ("ubuntu", "gtx1080ti"): ("580.95.05", "proprietary"),
-    ("ubuntu", "x99-4x1080"): ("580.95.05", "proprietary"),
+    ("ubuntu", "gtx1080ti"): ("580.142", "proprietary"),
+    ("ubuntu", "x99-4x1080"): ("580.142", "proprietary"),
     ("ubuntu", "rtx4090"): ("595.58.03", "open"),
     ("debian", "gtx1080ti"): ("550.163.01", "proprietary"),
 }
@@ -67,6 +68,22 @@ def wait_for(condition, seconds=240):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
+
+
+def rebooting(lab, box, come_up):
+    """Deploy, and be the machine that goes down and comes up again."""
+    with lab.launch(box) as controller:
+        wait_for(lambda: (box.sandbox.folder / "upper/root/rebooted").exists() or controller.poll() is not None)
+        come_up()
+        box.sh("rm -f /root/rebooted /run/dlbox.owner; cat /proc/sys/kernel/random/uuid >/root/boot_id")
+        log = controller.stderr.read()
+    assert "Traceback" not in log
+    return controller.returncode, log
+
+
+def _os_release(name, version, codename):
+    text = f'NAME="{name.title()}"\\nID={name}\\nVERSION_ID="{version}"\\nVERSION_CODENAME={codename}\\n'
+    return f"printf '{text}' >/usr/lib/os-release"
 
 
 class Box:
@@ -127,6 +144,29 @@ class Box:
                 (device / "driver").unlink(missing_ok=True)
                 (device / "driver").symlink_to("/sys/bus/pci/drivers/nvidia")
 
+    def run_kernel(self, release):
+        """Make /proc name this kernel as the running one."""
+        mounted = self.sh(f"grep -c osrelease /proc/mounts || true; echo {release} >/run/osrelease")
+        if mounted == "0":
+            self.mount("--bind", "/run/osrelease", "/proc/sys/kernel/osrelease")
+
+    def fake_reboots(self):
+        """Give it a boot id of its own, and a `reboot` that only leaves a note for `rebooting`."""
+        self.write("/usr/local/sbin/reboot", "#!/bin/sh\ntouch /root/rebooted\n", "755")
+        self.sh("cat /proc/sys/kernel/random/uuid >/root/boot_id")
+        self.mount("--bind", "/root/boot_id", "/proc/sys/kernel/random/boot_id")
+
+    def upgrade_release(self, old, new):
+        """What do-release-upgrade does: it disables other people's sources, renames Ubuntu's, and upgrades."""
+        self.sh(f"""
+            cd /etc/apt/sources.list.d; sed -i s/{ubuntu.CODENAMES[old]}/{ubuntu.CODENAMES[new]}/g ubuntu.sources
+            for file in *cuda*; do case $file in
+                *.list) sed -i 's/^/# /' $file ;; *.sources) echo 'Enabled: no' >>$file ;;
+            esac; done
+            apt-get -qq update; {_os_release("ubuntu", new, ubuntu.CODENAMES[new])}
+        """)
+        self.apt("full-upgrade")
+
     def install_card(self):
         """On a provisioned host, put the pretend GPU of standins/card.c behind the installed libraries."""
         for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
@@ -168,18 +208,45 @@ class Lab:
     templates: ClassVar = {}
     numbers = itertools.count()
 
-    def __init__(self, folder, mirror):
-        self.folder, self.mirror, self.sandboxes = folder, mirror, []
+    def __init__(self, folder, mirror, tripwire):
+        self.folder, self.mirror, self.tripwire, self.sandboxes = folder, mirror, tripwire, []
+        mirror.go_to(2)
+
+    @property
+    def first_release(self):
+        """A checkout of the first commit that was released."""
+        folder = self.mirror.root / "released"
+        if not folder.exists():
+            archive = subprocess.run(["git", "archive", "5c3f874"], cwd=ROOT, capture_output=True, check=True).stdout
+            folder.mkdir()
+            subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+            subprocess.run([sys.executable, "-m", "compileall", "-q", "src"], cwd=folder, check=True)
+        return folder
 
     def bare(self, hardware="gtx1080ti", release="debian13", kernel=False, **settings):
-        """A host with Debian's real repositories."""
+        """A host with Debian's real repositories, and not NVIDIA's."""
         sandbox = Sandbox(f"{hardware}-{next(self.numbers)}")
         self.sandboxes.append(sandbox)
         sandbox.start(release, hardware, kernel=kernel, tied=True)
-        return Box(sandbox, {f"dlbox_{name}": value for name, value in settings.items()})
+        with (sandbox.folder / "upper/etc/hosts").open("a") as hosts:
+            hosts.write(self.tripwire.hosts_line)
+        return Box(sandbox, {f"dlbox_{name}": value for name, value in ({"cuda_repo": False} | settings).items()})
 
-    def host(self, system, hardware="gtx1080ti", **settings):
-        """A host that knows only the stand-in repositories. "ubuntu" is Debian with Ubuntu's name and archive."""
+    def host(self, system, hardware="gtx1080ti", month=2, **settings):
+        """
+        A host that knows only the stand-in repositories, installed in that month. "ubuntu" is Debian with the name
+        and the archive of 24.04, and "ubuntu26.04" is Debian sid with those of 26.04.
+        """
+        version = system.removeprefix("ubuntu") or "24.04"
+        self.mirror.go_to(month, *([version] if version in ubuntu.CODENAMES else []))
+        return self._from_template((system, month), lambda: self._server(system, version), hardware, settings)
+
+    def desktop(self, system, flavour, month, hardware, tools="debian13", **settings):
+        self.mirror.go_to(month, system)
+        key = (system, flavour, month, tools)
+        return self._from_template(key, lambda: self._desktop(system, flavour, tools), hardware, settings)
+
+    def _from_template(self, key, make, hardware, settings):
         url = self.mirror.url
         defaults = {
             "cuda_mirror": f"{url}/cuda",
@@ -187,9 +254,9 @@ class Lab:
             "pip_index": f"{url}/simple",
             "torch_mirror": f"{url}/torch",
         }
-        if system not in self.templates:
-            self.templates[system] = self.keep(self._standin_host(system))
-        box = self.clone(self.templates[system], hardware)
+        if key not in self.templates:
+            self.templates[key] = self.keep(make())
+        box = self.clone(self.templates[key], hardware)
         box.data = {f"dlbox_{name}": value for name, value in (defaults | settings).items()}
         return box
 
@@ -209,20 +276,57 @@ class Lab:
         box.sandbox.stop()
         return box
 
-    def _standin_host(self, system):
-        box, url = self.bare(), self.mirror.url
-        suite, version, flavour = {"ubuntu": ("noble", "24.04", "generic"), "debian": ("trixie", "13", "amd64")}[system]
-        keyring = f"/usr/share/keyrings/{system}-archive-standin.gpg"
-        box.sh(f"""
-            echo {base64.b64encode(self.mirror.distro_key.binary).decode()} | base64 -d >{keyring}
-            printf 'ID={system}\\nVERSION_ID="{version}"\\n' >/usr/lib/os-release
-            rm -f /etc/apt/sources.list.d/*
-            echo 'deb [signed-by={keyring}] {url}/{system} {suite} main' >/etc/apt/sources.list
-            printf 'MODULES=list\\nBUSYBOX=n\\n' >/etc/initramfs-tools/conf.d/small
-            chmod -x /usr/share/initramfs-tools/hooks/*
-            apt-get -qq update; apt-get -qy install linux-image-{flavour} </dev/null
-        """)
+    def _server(self, system, version):
+        """With only the main component, listed in the old form."""
+        box = self.bare(release="debian-sid" if version == "26.04" else "debian13")
+        if system == "debian":
+            name, version, suites, flavour = "debian", "13", ["trixie"], "amd64"
+        else:
+            name, codename, flavour = "ubuntu", ubuntu.CODENAMES[version], "generic"
+            suites = [codename, f"{codename}-updates"]
+        keyring = self._become(box, name, version, suites[0])
+        lines = "".join(f"deb [signed-by={keyring}] {self.mirror.url}/{name} {suite} main\n" for suite in suites)
+        box.write("/etc/apt/sources.list", lines)
+        box.sh(f"apt-get -qq update; apt-get -qy install linux-image-{flavour} </dev/null")
         return box
+
+    def _desktop(self, system, flavour, tools):
+        if tools not in self.templates:
+            box = self.bare(release=tools)
+            box.sh("apt-get -qq update")
+            box.apt("--no-install-recommends install unattended-upgrades")
+            box.sh("apt-get clean; rm /var/lib/apt/lists/*_*; apt-mark manual $(apt-mark showauto)")
+            self.templates[tools] = self.keep(box)
+        box, codename = self.clone(self.templates[tools]), ubuntu.CODENAMES[system]
+        keyring = self._become(box, "ubuntu", system, codename)
+        box.write(
+            "/etc/apt/sources.list.d/ubuntu.sources",
+            f"Types: deb\nURIs: {self.mirror.url}/ubuntu/\nSuites: {codename} {codename}-updates {codename}-security\n"
+            f"Components: main restricted universe multiverse\nSigned-By: {keyring}\n",
+        )
+        origins = '"${distro_id}:${distro_codename}"; "${distro_id}:${distro_codename}-security";'
+        box.write("/etc/apt/apt.conf.d/50unattended-upgrades", f"Unattended-Upgrade::Allowed-Origins {{ {origins} }};")
+        box.sh(f"dpkg --add-architecture i386; apt-get -qq update; apt-get -qy install linux-{flavour} </dev/null")
+        return box
+
+    def _become(self, box, name, version, codename):
+        """Take on a stand-in distribution's name and key, and keep each initramfs small. Gives the keyring."""
+        keyring = f"/usr/share/keyrings/{name}-archive-standin.gpg"
+        box.write(keyring, self.mirror.distro_key.binary)
+        box.sh(f"""
+            {_os_release(name, version, codename)}
+            rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*
+            if [ -e /usr/bin/dracut ]; then
+                printf 'hostonly=no\\ndracutmodules=" kernel-modules "\\n' >/etc/dracut.conf.d/small.conf
+                for tool in /usr/lib/cargo/bin/coreutils/* /usr/lib/cargo/bin/sudo; do
+                    [ ! -e "/usr/bin/${{tool##*/}}" ] || ln -sfn "$tool" "/usr/bin/${{tool##*/}}"
+                done
+            else
+                printf 'MODULES=list\\nBUSYBOX=n\\n' >/etc/initramfs-tools/conf.d/small
+                chmod -x /usr/share/initramfs-tools/hooks/*
+            fi
+        """)
+        return keyring
 
     def clone(self, box, hardware=None, share=()):
         """Another host with the same disk. The top folders in `share` are too large to copy, and are linked."""
@@ -249,11 +353,12 @@ class Lab:
         path.write_text(f"hosts = {[(box.name, box.data) for box in boxes]!r}\n")
         return str(path)
 
-    def deploy(self, *boxes, playbook="dl_box", flags=("-y",), **settings):
+    def deploy(self, *boxes, playbook="dl_box", flags=("-y",), release=ROOT, **settings):
         for box in boxes:
             box.data |= {f"dlbox_{name}": value for name, value in settings.items()}
         path = playbook if playbook.endswith(".py") else f"deploys/{playbook}.py"
-        return command("pyinfra", "--json", *flags, self.inventory(*boxes), path)
+        environment = os.environ | {"PYTHONPATH": str(release / "src")}
+        return command("pyinfra", "--json", *flags, self.inventory(*boxes), path, cwd=release, env=environment)
 
     def converge(self, *boxes, **options):
         """Deploy, and show that deploying again changes nothing."""
@@ -273,13 +378,17 @@ class Lab:
         return run.log
 
     def doctor(self, *boxes):
-        """The first host's findings by code. It shows that nothing was touched, too."""
+        """The first host's findings by code."""
+        return {finding["code"]: finding for finding in self.findings(*boxes)}
+
+    def findings(self, *boxes):
+        """The first host's. It shows that nothing was touched, too."""
         before = boxes[0].disk()
         run = command("dlbox", "doctor", self.inventory(*boxes), "--json")
         assert boxes[0].disk() == before
         everyone = [finding for host in run.json["hosts"].values() for finding in host["findings"]]
         assert run.status == any(finding["severity"] == "error" for finding in everyone)
-        return {finding["code"]: finding for finding in run.json["hosts"][boxes[0].name]["findings"]}
+        return run.json["hosts"][boxes[0].name]["findings"]
 
     def fact(self, box, name):
         return next(iter(command("pyinfra", "--json", self.inventory(box), "fact", name).ok().json.values()))[box.name]

@@ -24,6 +24,8 @@ class Os(Record):
     version: str
     arch: str = "amd64"
     foreign_archs: tuple[str, ...] = ()
+    # The host's own id, such as linuxmint, where `id` and `version` are those of the release that it is based on.
+    derivative: str | None = None
 
     @property
     def name(self) -> str:
@@ -131,6 +133,8 @@ class DriverState(Record):
     default_gcc: int | None = None
     # The entry that GRUB is set to start, if it is not the first.
     boot_entry: str | None = None
+    # Whether a package has asked for a reboot, in /run/reboot-required.
+    reboot_required: bool = False
 
     @property
     def chosen_kernel(self) -> Kernel | None:
@@ -142,6 +146,13 @@ class DriverState(Record):
     def next_kernel(self) -> Kernel | None:
         """Unless it is told otherwise, a boot loader starts the newest."""
         return self.chosen_kernel or (self.kernels[-1] if self.kernels else None)
+
+    @property
+    def newer_kernel(self) -> Kernel | None:
+        """The kernel that boots next, if it was installed after the one that is running."""
+        releases, kernel = [one.release for one in self.kernels], self.next_kernel
+        later = releases[releases.index(self.running_kernel) + 1 :] if self.running_kernel in releases else []
+        return kernel if kernel and kernel.release in later else None
 
 
 @dataclass(frozen=True)
@@ -217,20 +228,31 @@ class Cpu(Record):
 
 @dataclass(frozen=True)
 class Package(Record):
+    """The name of a package for another architecture ends in that architecture: libnvidia-gl-580:i386."""
+
     name: str
     version: str
     configured: bool = True
     from_nvidia: bool = False
+    transitional: bool = False
+    depends: str = ""
 
 
 @dataclass(frozen=True)
 class Offer(Record):
-    """A package version in one of the host's repositories. `source` is "distro" or "nvidia"."""
+    """A package version in one of the host's repositories. `source` is "distro", "nvidia", "ppa" or "backports"."""
 
     name: str
     version: str
     source: str
     transitional: bool = False
+    depends: str = ""
+    # Known only for a package of which some version is installed.
+    url: str = ""
+    size: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.version}"
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,9 @@ MEMO = "/run/dlbox-memo"
 
 BLACKLIST = "/etc/modprobe.d/dlbox-blacklist.conf"
 PROFILING = "/etc/modprobe.d/dlbox-profiling.conf"
+DRACUT = "/etc/dracut.conf.d/dlbox.conf"
 DRIVER_PIN = "/etc/apt/preferences.d/dlbox-driver"
+DRIVER_KEEP = "/etc/apt/apt.conf.d/90dlbox-driver"
 CUDNN_PIN = "/etc/apt/preferences.d/dlbox-cudnn"
 # apt takes the first pin that matches, so this name must sort before the two above.
 REPO_PIN = "/etc/apt/preferences.d/dlbox-cuda-repo"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from debian.debian_support import Version as PackageVersion
 from packaging.version import Version
 
 
@@ -17,6 +18,24 @@ def upstream(version: str) -> str:
     """The vendor's part of a package version: 1:550.163.01-2 gives 550.163.01."""
     found = re.match(r"(?:\d{1,9}:)?(\d{1,12}(?:\.\d{1,12})*)", version, re.ASCII)
     return found[1] if found else ""
+
+
+@lru_cache(maxsize=4096)
+def package(version: str) -> PackageVersion:
+    """Order as dpkg does. What is no version at all comes first."""
+    try:
+        return PackageVersion(version)
+    except ValueError:
+        return PackageVersion("0~")
+
+
+def newer(version: str, than: str) -> bool:
+    return package(version) > package(than)
+
+
+def kernel(release: str) -> PackageVersion:
+    """Order kernel releases, such as 6.8.0-110-generic."""
+    return package(re.sub("[-_]", "+", release))
 
 
 def major(version: str) -> int:

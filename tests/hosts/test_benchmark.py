@@ -43,7 +43,7 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
     assert "a reboot is pending" in bench(lab, box)["reason"]
     assert lab.deploy(box, playbook="benchmarks/verify.py").status == 1
 
-    box.boot("580.95.05")
+    box.boot("580.142")
     faults(box, busy="2")
     log = lab.deploy(box).ok().log
     assert "not verified: a card was busy" in log and "GTX 1080 (03:00.0) was left alone" in log
@@ -66,7 +66,7 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
 
 
 def test_each_fault_is_told_apart(lab, box):
-    box.boot("580.95.05")
+    box.boot("580.142")
     assert problems(bench(lab, box)) == set()
     faults(box, narrow="0", hot="1", crash="2", tired="3")
     host = bench(lab, box, "--soak", "0.02")

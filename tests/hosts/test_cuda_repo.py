@@ -9,7 +9,7 @@ def test_it_is_added_and_cannot_replace_the_distributions_driver(lab):
     box = lab.host("ubuntu")
     lab.converge(box, playbook="cuda_repo")
     assert candidate(box, "cuda-toolkit-12-9") == "12.9.1-1"
-    assert candidate(box, "nvidia-driver-580") == "580.95.05-0ubuntu0.24.04.1"
+    assert candidate(box, "nvidia-driver-580") == "580.142-0ubuntu0.24.04.1"
     assert candidate(box, "dkms") == "3.0.11-1"
     assert candidate(box, "nvidia-open") == "(none)"
 
@@ -63,7 +63,7 @@ def test_a_working_entry_from_nvidias_keyring_package_is_kept(lab):
     lab.converge(box, playbook="cuda_repo")
     assert box.host.file("/etc/apt/sources.list.d/cuda-ubuntu2404-x86_64.list").content_string == entry
     assert not box.host.file("/etc/apt/sources.list.d/dlbox-cuda.sources").exists
-    assert candidate(box, "nvidia-driver-580") == "580.95.05-0ubuntu0.24.04.1"
+    assert candidate(box, "nvidia-driver-580") == "580.142-0ubuntu0.24.04.1"
 
 
 def test_the_proxy_carries_nvidias_repository_only(lab):

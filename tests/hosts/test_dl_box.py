@@ -3,7 +3,8 @@
 import json
 
 from lab import command
-from standins.packages import DEBIAN_KERNEL, UBUNTU_KERNEL
+from standins.packages import DEBIAN_KERNEL
+from standins.ubuntu import UBUNTU_KERNEL
 
 
 def venv_packages(box, name):
@@ -16,7 +17,7 @@ def test_pascal_and_volta_on_ubuntu(lab):
     run = lab.converge(box)
 
     packages = box.packages()
-    assert packages["nvidia-driver-580"] == "580.95.05-0ubuntu0.24.04.1"
+    assert packages["nvidia-driver-580"] == "580.142-0ubuntu0.24.04.1"
     assert {"linux-modules-nvidia-580-generic", "linux-headers-generic", "cuda-toolkit-12-9"} <= packages.keys()
     assert "nvidia-dkms-580" not in packages
     assert box.sh(f"modinfo -k {UBUNTU_KERNEL} -F license nvidia") == "NVIDIA"
@@ -27,7 +28,7 @@ def test_pascal_and_volta_on_ubuntu(lab):
     assert box.host.file("/usr/local/cuda/include/cudnn_version.h").contains("CUDNN_MINOR 10")
     assert box.loaded("libcudnn.so.9") == "9.10.2"
     assert box.loaded("libcudart.so.12") == "12.9.1"
-    assert box.loaded("libcuda.so.1") == "580.95.05"
+    assert box.loaded("libcuda.so.1") == "580.142"
     login = box.host.check_output("bash -lc 'echo $CUDA_HOME $(command -v nvcc) ${LD_LIBRARY_PATH-unset}'")
     assert login == "/usr/local/cuda /usr/local/cuda/bin/nvcc unset"
 
@@ -46,7 +47,7 @@ def test_pascal_and_volta_on_ubuntu(lab):
     box.apt("dist-upgrade")
     assert box.packages() == packages
 
-    box.boot("580.95.05")
+    box.boot("580.142")
     lab.mirror.requests.clear()
     run = lab.deploy(box).ok()
     assert run.changed == []

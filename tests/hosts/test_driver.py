@@ -4,21 +4,19 @@ import pytest
 
 from standins import packages
 from standins.build import library_files, tar
-from standins.packages import DEBIAN_KERNEL, UBUNTU_KERNEL
+from standins.packages import DEBIAN_KERNEL
+from standins.ubuntu import kernel
+from workstation import driver_packages
 
 
 @pytest.fixture
 def ubuntu_535(lab):
     """A host where someone installed Ubuntu's 535 by hand."""
-    box = lab.host("ubuntu", "rtx4090", tensorflow=False)
+    box = lab.host("ubuntu", "rtx4090", month=1, tensorflow=False)
     box.sh("sed -i 's/main$/main restricted/' /etc/apt/sources.list; apt-get -qq update")
     box.apt("install nvidia-driver-535 linux-headers-generic")
-    box.boot("535.274.02")
+    box.boot("535.309.01")
     return box
-
-
-def driver_packages(box):
-    return {name: version for name, version in box.packages().items() if "nvidia" in name}
 
 
 def test_a_working_driver_is_adopted_then_switched_by_branch_flavour_and_source(lab, ubuntu_535):
@@ -27,43 +25,44 @@ def test_a_working_driver_is_adopted_then_switched_by_branch_flavour_and_source(
     assert driver_packages(box) == before
 
     run = lab.converge(box, playbook="driver", driver=580, driver_module="proprietary")
-    assert "the proprietary 535.274.02 module is still loaded. Reboot." in run.log
+    assert "the proprietary 535.309.01 module is still loaded. Reboot." in run.log
     assert not [name for name in driver_packages(box) if "535" in name]
-    assert box.loaded("libcuda.so.1") == "580.95.05"
+    assert box.loaded("libcuda.so.1") == "580.126.09"
     transactions = box.sh("cat /var/log/apt/history.log").split("\n\n")
     assert "nvidia-driver-535" in transactions[-1] and "nvidia-driver-580" in transactions[-1]
 
-    box.boot("580.95.05")
+    box.boot("580.126.09")
     assert "Reboot" in lab.converge(box, playbook="driver", driver_module="open").log
-    assert box.sh(f"modinfo -k {UBUNTU_KERNEL} -F license nvidia") == "Dual MIT/GPL"
+    assert box.sh(f"modinfo -k {kernel(1)} -F license nvidia") == "Dual MIT/GPL"
     assert "nvidia-driver-580" not in box.packages()
 
     # NVIDIA's names carry no branch here, and 620 is on offer under the same ones.
+    lab.mirror.go_to(2)
     lab.converge(box, playbook="driver", driver=610)
     box.apt("dist-upgrade")
-    assert set(driver_packages(box).values()) == {"610.57.04-1ubuntu1"}
-    assert box.sh(f"modinfo -k {UBUNTU_KERNEL} -F version nvidia") == "610.57.04"
+    assert set(driver_packages(box).values()) == {"610.43.02-1ubuntu1"}
+    assert box.sh(f"modinfo -k {kernel(1)} -F version nvidia") == "610.43.02"
 
     lab.converge(box, playbook="driver", driver=595)
     assert box.loaded("libcuda.so.1") == "595.58.03"
-    assert "610.57.04-1ubuntu1" not in driver_packages(box).values()
+    assert "610.43.02-1ubuntu1" not in driver_packages(box).values()
 
 
 def test_the_pin_holds_every_package_of_the_driver_and_nothing_else(lab, ubuntu_535):
     box = ubuntu_535
     lab.converge(box, playbook="driver")
     before = driver_packages(box)
-    newer = packages.ubuntu_driver("535.288.01", "0ubuntu1", "-535", ["proprietary"], component="restricted")
-    lab.mirror.archive("updates/ubuntu", "noble", [*newer, packages.Deb("dkms", "3.0.12-1")])
-    box.sh("sed -i 'p; s#/ubuntu #/updates/ubuntu #' /etc/apt/sources.list; apt-get -qq update")
+    box.apt("install tmux")
+    lab.mirror.go_to(2)
+    box.sh("apt-get -qq update")
     box.apt("dist-upgrade")
     assert driver_packages(box) == before
-    assert box.packages()["dkms"] == "3.0.12-1"
+    assert box.packages()["tmux"].endswith(".2") and box.packages()["nvidia-prime"].endswith(".2")
 
 
 def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     box = ubuntu_535
-    assert "No driver on offer" in lab.refused(box, playbook="driver", driver=570)  # only a transitional name
+    assert "No driver on offer" in lab.refused(box, playbook="driver", driver=550)
 
     box.secure_boot()
     assert "mokutil --import" in lab.refused(box, playbook="driver", driver=610)
@@ -85,11 +84,11 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     box.write("/usr/local/bin/apt-mark", f"#!/bin/sh\n{job}\nsleep 0.3", "755")
     box.sh("dpkg -r simulator")
     assert "a job has just started" in lab.deploy(box, playbook="driver", driver=580).log
-    assert box.loaded("libcuda.so.1") == "535.274.02"
+    assert box.loaded("libcuda.so.1") == "535.309.01"
 
     box.sh("rm /usr/local/bin/apt-mark; pkill train")
     lab.converge(box, playbook="driver", driver=580)  # pre-signed, so Secure Boot is no obstacle
-    assert box.loaded("libcuda.so.1") == "580.95.05"
+    assert box.loaded("libcuda.so.1") == "580.126.09"
 
 
 def test_a_driver_that_no_package_owns_is_never_overlaid(lab):

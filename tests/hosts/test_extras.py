@@ -2,19 +2,17 @@
 
 import json
 
-from standins import docker, packages
-from standins.build import Deb
+from standins import docker
 
 
 def test_packages_and_an_upgrade_that_leaves_the_driver(lab):
     box = lab.provisioned()
-    newer = packages.ubuntu_driver("580.126.09", "0ubuntu1", "-580", ["proprietary"], component="restricted")
-    lab.mirror.archive("upgrades/ubuntu", "noble", [*newer, Deb("g++-13", "2")])
-    box.apt("install g++-13")
-    box.sh("sed -i 'p; s#/ubuntu #/upgrades/ubuntu #' /etc/apt/sources.list; rm /etc/apt/preferences.d/dlbox-driver")
+    box.apt("install nvidia-prime")
+    box.sh("rm /etc/apt/preferences.d/dlbox-driver")
+    lab.mirror.go_to(3)
     lab.converge(box, packages="tmux, nvidia-smi", upgrade="yes")  # the second is a virtual package
-    assert box.host.package("tmux").is_installed and box.host.package("g++-13").version == "2"
-    assert (box.loaded("libcuda.so.1"), box.loaded("libcudnn.so.9")) == ("580.95.05", "9.10.2")
+    assert box.host.package("tmux").is_installed and box.host.package("nvidia-prime").version.endswith(".3")
+    assert (box.loaded("libcuda.so.1"), box.loaded("libcudnn.so.9")) == ("580.142", "9.10.2")
 
     plain = lab.host("ubuntu", "no-gpu", packages=["tmux", "no-such-package"])
     assert "Unable to locate package no-such-package" in lab.deploy(plain).log

@@ -59,7 +59,7 @@ def test_words_from_a_host_or_a_setting_stay_words(lab, source):
     (row,) = csv.DictReader(io.StringIO(command("dlbox", "report", inventory, "--csv").stdout))
     assert (row["bios"], row["host"]) == ("'=1+1 <b>[red]", f"'{box.name}")
     assert [row[name] for name in ("driver", "cuda", "cudnn", "reboot_pending")] == [
-        "580.95.05",
+        "580.142",
         "12.9",
         "9.10.2",
         "yes",

@@ -5,7 +5,9 @@ import pytest
 from lab import wait_for
 from standins import packages
 from standins.build import Deb, library_files, tar
-from standins.packages import DEBIAN_KERNEL, UBUNTU_KERNEL
+from standins.kernels import debian_kernel
+from standins.packages import DEBIAN_KERNEL
+from standins.ubuntu import UBUNTU_KERNEL
 
 SOURCES = "/etc/apt/sources.list.d"
 KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
@@ -41,7 +43,7 @@ def unpack(box, files):
 
 
 def new_kernel(lab, box, release=NEW_KERNEL, flavour="amd64"):
-    lab.mirror.archive(f"{flavour}/debian", "trixie", packages.kernel(release, flavour, "6.12.101-1"))
+    lab.mirror.archive(f"{flavour}/debian", "trixie", debian_kernel(release, flavour, "6.12.101-1"))
     box.sh(f"sed -i 'p; s#/debian #/{flavour}/debian #' /etc/apt/sources.list; apt-get -qq update")
     box.apt(f"install linux-image-{flavour}")
 
@@ -131,19 +133,23 @@ def test_8_libraries_upgraded_under_a_job(lab):
     box.start_job()
     assert "580.65.06 module is still loaded" in is_reported(lab, box, "reboot-needed")
     assert "Reboot once train (" in lab.doctor(box)["reboot-needed"]["fix"]
-    assert ": deferred. The driver must change" in lab.refused(box, driver=535)
+    assert ": deferred. The driver must change" in lab.refused(box, driver=570)
 
 
 def test_9_a_hold_on_the_metapackage_alone(lab):
     box = lab.provisioned()
     box.sh("rm /etc/apt/preferences.d/dlbox-driver; apt-mark hold nvidia-driver-580")
     heals(lab, box, "driver-unpinned")
-    assert "580.95.05-0ubuntu0.24.04.1 1001" in box.host.check_output("apt-cache policy libnvidia-compute-580")
+    lab.mirror.go_to(3)
+    box.sh("apt-mark unhold nvidia-driver-580; apt-get -qq update")
+    box.apt("dist-upgrade")
+    assert box.loaded("libcuda.so.1") == "580.142"
 
 
 def test_10_a_mismatch_that_a_reboot_would_not_mend(lab):
     box = lab.provisioned()
-    box.apt("install nvidia-utils-535 libnvidia-compute-535")
+    # Ubuntu's libraries conflict with another version's pre-signed module, so it takes force.
+    box.sh("cd /tmp; apt-get download libnvidia-compute-595; dpkg --force-all -i libnvidia-compute-595*")
     found = heals(lab, box, "driver-mismatch")
     assert "reboot-needed" not in found
     assert module(box, UBUNTU_KERNEL) == box.loaded("libcuda.so.1")
@@ -235,18 +241,18 @@ def test_19_and_23_an_old_card_meets_a_new_stack(lab):
     box.sh("ln -sfT cuda-13.0 /usr/local/cuda; cp -a /usr/local/cuda-12.9/include/cudnn* /usr/local/cuda/include")
     heals(lab, box, "driver-unfit", "cuda-unfit", "cudnn-unfit", "framework-unfit")
     box.apt("dist-upgrade")
-    assert (box.loaded("libcuda.so.1"), box.loaded("libcudnn.so.9")) == ("580.95.05", "9.10.2")
+    assert (box.loaded("libcuda.so.1"), box.loaded("libcudnn.so.9")) == ("580.142", "9.10.2")
     assert box.host.file("/usr/local/cuda").linked_to == "/usr/local/cuda-12.9"
     assert box.host.run("ls -d /opt/dlbox/tensorflow/lib/*/*/nvidia_cudnn_cu12-9.10.2.21.dist-info").succeeded
 
 
 def test_20_another_branch_and_a_transitional_name(lab):
     box = lab.provisioned()
-    box.data["dlbox_driver"] = 570
-    assert "No driver on offer" in lab.doctor(box)["deploy-blocked"]["message"]
     box.data["dlbox_driver"] = 535
-    assert "install driver 535.274.02" in heals(lab, box, "drift")["drift"]["message"]
-    assert module(box, UBUNTU_KERNEL) == "535.274.02" and box.host.package("nvidia-utils-535").is_installed
+    assert "No driver on offer" in lab.doctor(box)["deploy-blocked"]["message"]
+    box.data["dlbox_driver"] = 570
+    assert "install driver 570.211.01" in heals(lab, box, "drift")["drift"]["message"]
+    assert module(box, UBUNTU_KERNEL) == "570.211.01" and box.host.package("cuda-drivers-570").is_installed
 
 
 def test_a_failed_driver_change_is_undone(lab):
@@ -263,8 +269,11 @@ def test_a_failed_driver_change_is_undone(lab):
     # The old version has left the archive.
     box.sh("rm /etc/apt/sources.list.d/dlbox-components.sources")
     box.sh("sed -i 's/^Version: 550.163.01-2$/&+old/' /var/lib/dpkg/status")
+    before = box.sh(state)
     run = lab.deploy(box, playbook="driver")
-    assert run.status == 1 and "cannot be put back: no repository or cache has" in run.log, run.log
+    assert run.status == 1 and "the packages that it had before" in run.log, run.log
+    assert box.sh(state) == before and box.sh("dpkg --verify nvidia-kernel-dkms libcuda1") == ""
+    assert module(box, DEBIAN_KERNEL) == box.loaded("libcuda.so.1") == "550.163.01"
 
 
 # CUDA, cuDNN, the loader and the venvs
@@ -289,7 +298,7 @@ def test_22_stubs_on_the_run_time_path(lab):
     box.sh("ldconfig")
     assert box.loaded("libcuda.so.1") == "stub"
     heals(lab, box, "stub-library", "stub-link")
-    assert box.loaded("libcuda.so.1") == "580.95.05"
+    assert box.loaded("libcuda.so.1") == "580.142"
     assert not box.host.file("/usr/local/cuda/lib64/stubs/libcuda.so.1").exists
     assert box.host.file("/etc/ld.so.conf.d/00-mine.conf").content_string.startswith("/opt/mine\n#")
 

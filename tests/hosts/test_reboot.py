@@ -1,18 +1,7 @@
 """When dlbox reboots, and when it must not. The sandbox only acts a reboot; tests/slow has a real one."""
 
-from lab import wait_for
-from standins.packages import UBUNTU_KERNEL
-
-
-def rebooting(lab, box, driver):
-    """Deploy, and be the machine that goes down and comes up with this driver loaded."""
-    with lab.launch(box) as controller:
-        wait_for(lambda: (box.sandbox.folder / "upper/root/rebooted").exists() or controller.poll() is not None)
-        box.boot(driver)
-        box.sh("rm -f /root/rebooted /run/dlbox.owner; cat /proc/sys/kernel/random/uuid >/root/boot_id")
-        log = controller.stderr.read()
-    assert "Traceback" not in log
-    return controller.returncode, log
+from lab import rebooting
+from standins.ubuntu import UBUNTU_KERNEL
 
 
 def test_a_reboot_is_safe_confirmed_and_never_repeated(lab):
@@ -21,11 +10,9 @@ def test_a_reboot_is_safe_confirmed_and_never_repeated(lab):
     box.sh("rm /opt/dlbox/tensorflow")  # the stand-in cannot train
     box.data["dlbox_tensorflow"] = False
     box.boot("580.65.06")
-    box.write("/usr/local/sbin/reboot", "#!/bin/sh\ntouch /root/rebooted\n", "755")
     assert "it is this controller" in lab.deploy(box, reboot=True).ok().log
 
-    box.sh("cat /proc/sys/kernel/random/uuid >/root/boot_id")
-    box.mount("--bind", "/root/boot_id", "/proc/sys/kernel/random/boot_id")
+    box.fake_reboots()
     lab.deploy(box, reboot=False).ok()
     box.start_job()
     assert "The reboot is deferred: a GPU is in use by train" in lab.deploy(box, reboot=True).ok().log
@@ -34,11 +21,11 @@ def test_a_reboot_is_safe_confirmed_and_never_repeated(lab):
     assert "reboot" not in box.changes()
 
     box.write("/etc/default/grub", f"GRUB_DEFAULT='Advanced>Ubuntu, with Linux {UBUNTU_KERNEL}'\r\n")
-    status, log = rebooting(lab, box, "580.65.06")
+    status, log = rebooting(lab, box, lambda: box.boot("580.65.06"))
     assert status == 1 and "dlbox has already rebooted it for this" in log
     assert "dlbox has already rebooted it for this" in lab.refused(box)
 
     box.sh("rm /var/lib/dlbox/rebooted")
-    status, log = rebooting(lab, box, "580.95.05")
+    status, log = rebooting(lab, box, lambda: box.boot("580.142"))
     assert status == 0 and "it is back" in log and "Benchmark    verified" in log, log
     assert lab.deploy(box).ok().changed == [] and box.changes().count("reboot") == 2

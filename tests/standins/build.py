@@ -5,7 +5,7 @@ import subprocess
 import tarfile
 import tempfile
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -46,11 +46,15 @@ def library_files(folder, name, major, version):
 
 
 @cache
+def _module_template(licence):
+    info = f"version={'V' * 20}\\0license={licence}\\0name=nvidia"
+    return _gcc(f'const char info[] __attribute__((section(".modinfo"))) = "{info}";', "-c")
+
+
 def module(version, flavour):
     """An object file that the real depmod and modinfo accept."""
-    licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
-    info = f"version={version}\\0license={licence}\\0name=nvidia"
-    return _gcc(f'const char info[] __attribute__((section(".modinfo"))) = "{info}";', "-c")
+    template = _module_template("Dual MIT/GPL" if flavour == "open" else "NVIDIA")
+    return template.replace(b"V" * 20, version.encode().ljust(20, b"\0"))
 
 
 def tar(files, mode="w:gz"):
@@ -87,14 +91,30 @@ class Deb:
     component: str = "main"
     description: str = "stand-in"
     maintainer: str = "Stand-in <standin@example.org>"
+    recommends: str = ""
+    postrm: str = ""
+    architecture: str = "amd64"
+    multi_arch: str = ""
+    section: str = ""
+
+    def also(self, **fields):
+        return replace(self, **fields)
+
+    def for_both_architectures(self):
+        """A library, and its 32-bit twin."""
+        twin = {f"/usr/lib/i386-linux-gnu/{self.name}.txt": self.version}
+        return [self.also(multi_arch="same"), self.also(multi_arch="same", architecture="i386", files=twin)]
 
     def control(self):
         fields = {
             "Package": self.name,
             "Version": self.version,
-            "Architecture": "amd64",
+            "Architecture": self.architecture,
+            "Multi-Arch": self.multi_arch,
+            "Section": self.section,
             "Maintainer": self.maintainer,
             "Depends": self.depends,
+            "Recommends": self.recommends,
             "Provides": self.provides,
             "Conflicts": self.conflicts,
             "Replaces": self.conflicts,
@@ -104,7 +124,7 @@ class Deb:
 
     def build(self):
         control = {"/control": self.control()}
-        for name, script in (("postinst", self.postinst), ("prerm", self.prerm)):
+        for name, script in (("postinst", self.postinst), ("prerm", self.prerm), ("postrm", self.postrm)):
             if script:
                 control[f"/{name}"] = f"#!/bin/sh\nset -e\n{script}\n"
         if any(".so" in name for name in self.files):

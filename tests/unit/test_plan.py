@@ -92,6 +92,8 @@ def test_what_a_build_uses():
         (["RTX 4090"], "noble", "--cuda 21.8", "The nearest to dlbox_cuda is 13.5"),
         (["RTX 4090"], "noble", "--tensorflow 22.0", "dlbox_tensorflow asks for 22.0, but dlbox knows no such release"),
         (["RTX 4090"], "noble", "--torch 1.4", "(the nearest is 2.4.1)"),
+        (["RTX 4090"], "Pop!_OS 22.04", "", "This is Pop!_OS, which dlbox does not support"),
+        (["RTX 4090"], "noble", "--data dlbox_driver=False", "no NVIDIA driver is installed"),
         (["K80"], "debian13", "", "No driver on offer for debian13"),
         (["10de:3340"], "noble", "", 'dlbox_compute_capabilities = {"10de:3340": "X.Y"}'),
     ],
@@ -120,7 +122,7 @@ def test_a_setting_supplies_an_unknown_card():
 def test_names_in_any_spelling():
     expected = plan(["10de:2684"])
     for card in ("rtx4090", "GeForce RTX 4090", "NVIDIA GeForce RTX 4090", "4090", "10DE:2684"):
-        for system in ("Ubuntu 24.04", "ubuntu2404", "noble", "Ubuntu 24.04.3 LTS"):
+        for system in ("Ubuntu 24.04", "ubuntu2404", "noble", "Ubuntu 24.04.3 LTS", "Linux Mint 22.1"):
             assert plan([card], system) == expected
     assert plan(["4090"], "Debian GNU/Linux 12 (bookworm)") == plan(["4090"], "debian12")
 

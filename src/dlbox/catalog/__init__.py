@@ -74,6 +74,10 @@ class OsRelease:
     def deployable(self) -> bool:
         return self.key is not None
 
+    @property
+    def family(self) -> str:
+        return self.name.rstrip("0123456789.")
+
 
 @dataclass(frozen=True)
 class TensorflowRelease:
@@ -165,6 +169,27 @@ def is_driver_package(name: str) -> bool:
     return bool(re.match(drivers["members"], name) and not re.match(drivers["not_members"], name))
 
 
+def is_companion(name: str) -> bool:
+    return bool(re.match(table("drivers")["companions"], name))
+
+
+def moves_with_driver(name: str, version: str) -> bool:
+    """Whether a package belongs to one version of the driver. nvidia-prime and libxnvctrl0, for example, do not."""
+    versioned = name.startswith("linux-") or versions.major(version) in range(300, 1000)
+    return is_driver_package(name) and versioned and not is_companion(name)
+
+
+def driver_recipes(os_id: str) -> list[dict[str, Any]]:
+    return [recipe for recipe in table("drivers")["recipes"] if recipe["os"] == os_id]
+
+
+def refused_os(text: str | None) -> str | None:
+    """The name of a derivative that dlbox refuses, given its id or its name."""
+    found = re.match(r"[a-z]+", (text or "").strip().lower())
+    name: str | None = table("systems")["refused"].get(found[0].removesuffix("os")) if found else None
+    return name
+
+
 def find_card(text: str) -> str | None:
     """The PCI id of a card given by id, or by name in any case and spacing."""
     if found := re.fullmatch(r"(?:0x)?10de[:\s]\s*(?:0x)?([0-9a-f]{4})", text.strip().lower()):
@@ -183,11 +208,12 @@ def _card_key(name: str) -> str:
 
 
 def find_os(text: str) -> OsRelease | None:
-    """A release given as "Ubuntu 24.04.1 LTS", "ubuntu2404" or "noble"."""
+    """A release given as "Ubuntu 24.04.1 LTS", "ubuntu2404", "noble" or "Linux Mint 22.1"."""
+    if mint := re.search(r"mint\W*(\d\d)", text.lower()):
+        text = table("systems")["mint"].get(mint[1], text)
     wanted = re.sub(r"[^a-z0-9]|lts|gnu/linux", "", re.sub(r"(\d\d\.\d\d|(?<=n )\d\d)\.\d+", r"\1", text.lower()))
     for row in os_releases():
         name = row.name.replace(".", "")
-        family = name.rstrip("0123456789")
-        if wanted in (name, row.codename, family + row.codename, name + row.codename):
+        if wanted in (name, row.codename, row.family + row.codename, name + row.codename):
             return row
     return None

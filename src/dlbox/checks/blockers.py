@@ -6,20 +6,28 @@ from collections.abc import Collection, Iterator
 from dlbox.checks import DEPLOY, Finding, Severity
 from dlbox.checks import driver as driver_checks
 from dlbox.machine import Machine
+from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
+from dlbox.settings import Settings
 
 STEPS = ("driver", "toolkit", "cudnn", "frameworks")
 
 
 def swaps_libraries(machine: Machine, driver: DriverChoice) -> bool:
     """As against only building a module, which disturbs no job."""
-    return bool(driver.remove or machine.driver.runfile or driver.version != machine.driver.library)
+    old = installed(machine)
+    return driver.version != machine.driver.library or bool(old and old.kind != driver.kind)
+
+
+def needs_idle(machine: Machine, driver: DriverChoice) -> bool:
+    return driver.update or swaps_libraries(machine, driver)
 
 
 def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
-    yield from _secure_boot(machine, stack)
+    if not driver.hands_off:
+        yield from _secure_boot(machine, stack)
     if not driver.install:
         return
     if not state.kernels:
@@ -29,14 +37,15 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
-    if state.jobs and swaps_libraries(machine, driver):
-        yield Finding(
-            "gpu-busy",
-            "error",
-            f"The driver must change to {driver.version}, but a GPU is in use by {', '.join(state.jobs[:5])}. "
-            "New libraries would not work with the loaded module.",
-            "Run again when those jobs have finished.",
+    if state.jobs and needs_idle(machine, driver):
+        users = f"a GPU is in use by {', '.join(state.jobs[:5])}."
+        message = (
+            f"The driver must change to {driver.version}, but {users} "
+            "New libraries would not work with the loaded module."
+            if swaps_libraries(machine, driver)
+            else f"The kernel and the driver are updated only on an idle host, and {users}"
         )
+        yield Finding("gpu-busy", "error", message, "Run again when those jobs have finished.")
 
 
 def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
@@ -61,16 +70,16 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
     )
 
 
-def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
+def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
     """Every kernel that might boot must have a module that it accepts, and no nouveau to race it."""
     state = machine.driver
-    yield from (finding for finding in driver_checks.reboot(machine, stack) if finding.severity == "error")
+    yield from (finding for finding in driver_checks.reboot(machine, settings, stack) if finding.severity == "error")
     yield from _secure_boot(machine, stack)
     unsure = state.boot_entry and not state.chosen_kernel
     fix = f"GRUB is set to start entry {state.boot_entry}, which may be that kernel." if unsure else DEPLOY
     for kernel in state.kernels if unsure else filter(None, [state.next_kernel]):
         yield from driver_checks.module_for(machine, kernel, fix)
-        if stack.driver.source != "unmanaged":
+        if stack.driver.managed:
             yield from driver_checks.blacklist(machine, kernel)
     if stack.driver.install or machine.dpkg_interrupted or not state.kernels:
         yield Finding("unsafe-reboot", "error", "The driver's packages are not whole, so it is not rebooted.", DEPLOY)
@@ -105,6 +114,10 @@ def _needs(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[t
     """Megabytes by folder, rounded up from real installs. Downloads need room beside what they unpack to."""
     if "driver" in steps and stack.driver.install:
         yield from (("/usr", 1500), ("/var/cache", 500), ("/boot", 100))
+        # A new kernel, and the copy that is kept of the old driver's packages.
+        if any(release not in (one.release for one in machine.driver.kernels) for release in stack.driver.kernels):
+            yield from (("/usr", 700), ("/boot", 100))
+        yield "/var/cache", 1500 * bool(machine.driver.library)
     for toolkit in stack.toolkits if "toolkit" in steps else ():
         if toolkit.install:
             yield from (

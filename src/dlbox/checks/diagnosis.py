@@ -8,6 +8,7 @@ from dlbox.checks.verdict import against_twins, measured, obstacle, verdict
 from dlbox.machine import Machine
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Conflict, Stack
+from dlbox.plan.systems import require_deployable
 from dlbox.settings import Settings
 
 SEVERITIES = ("error", "warning", "info")
@@ -26,10 +27,20 @@ def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[
     """With no stack, as when none fits, it tells what can be told without one."""
     proven = frozenset(() if obstacle(machine) else measured(machine))
     found = list(hardware.judge(machine, settings, skip_links=proven))
-    if machine.cards:
+    found += driver.reboot_pending(machine)
+    if machine.cards and _is_supported(machine):
         found += [*packages.judge(machine, settings, stack), *_software(machine, settings, stack)]
         found += verdict(machine).findings
     return worst_first(found)
+
+
+def _is_supported(machine: Machine) -> bool:
+    """Elsewhere, findings whose fix is a deploy would advise what is then refused."""
+    try:
+        require_deployable(machine.os)
+    except Conflict:
+        return False
+    return True
 
 
 def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
@@ -37,13 +48,13 @@ def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iter
         cards = Cards(machine.cards, settings)
     except Conflict:
         return
-    yield from driver.judge(machine, cards)
+    yield from driver.judge(machine, settings, cards)
     yield from libraries.judge(machine, cards, stack)
     yield from blockers.boot_space(machine, "warning")
     if stack:
         yield from blockers.driver_change(machine, stack)
         yield from blockers.disk_space(machine, stack, blockers.STEPS)
-        yield from driver.reboot(machine, stack)
+        yield from driver.reboot(machine, settings, stack)
 
 
 def across(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:

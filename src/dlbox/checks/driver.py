@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dlbox import catalog, paths
 from dlbox.checks import DEPLOY, Finding
 from dlbox.machine import Kernel, Machine
-from dlbox.plan import apt_files
+from dlbox.plan import freeze, kernels
 from dlbox.plan.cards import Cards
-from dlbox.plan.driver import installed
-from dlbox.plan.offers import kernel_flavours
+from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
+from dlbox.settings import Settings
 
 
-def judge(machine: Machine, cards: Cards) -> Iterator[Finding]:
-    present, state = installed(machine), machine.driver
+def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Finding]:
+    present, state, ours = installed(machine), machine.driver, settings.driver is not False
+    fix = DEPLOY if ours else "Tell whoever looks after the driver: dlbox_driver is False."
     if present is None:
         holders = f"{others(machine)} holds the cards, and no" if others(machine) else "No"
-        yield Finding("driver-missing", "error", f"{holders} NVIDIA driver is installed.", DEPLOY)
+        yield Finding("driver-missing", "error", f"{holders} NVIDIA driver is installed.", fix)
         return
-    fix = DEPLOY
-    if present.source == "unmanaged":
+    if ours and present.source == "unmanaged":
         fix = "Install it again, or set dlbox_replace_runfile = True to move to packages."
         message = f"No package owns driver {present.version}, so a kernel update may leave it behind."
         yield Finding("driver-unmanaged", "info", message, f"If so: {fix[0].lower()}{fix[1:]}")
@@ -29,7 +29,7 @@ def judge(machine: Machine, cards: Cards) -> Iterator[Finding]:
         yield Finding("driver-unfit", "error", f"Driver {present.version} is installed, but {problem}.", fix)
     if state.next_kernel:
         yield from module_for(machine, state.next_kernel, fix)
-    if present.source != "unmanaged":
+    if ours and present.managed:
         yield from _upkeep(machine, present)
 
 
@@ -65,14 +65,19 @@ def kernel_compiler(machine: Machine) -> int | None:
 
 
 def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
-    pin = machine.files.get(paths.DRIVER_PIN)
-    if not pin or pin.content != apt_files.driver_pin(present)[paths.DRIVER_PIN]:
-        message = f"Driver {present.version} is not pinned as a whole, so an upgrade can change it under a running job."
+    if not freeze.is_in_force(machine):
+        message = (
+            f"Driver {present.version} is not frozen together with its kernel, so an upgrade can change it under a "
+            "running job, or leave the next boot without it."
+        )
         yield Finding("driver-unpinned", "warning", message, DEPLOY)
-    missing = [name for flavour in kernel_flavours(machine) if not machine.has(name := f"linux-headers-{flavour}")]
+    missing = [name for flavour in kernels.flavours(machine) if not machine.has(name := f"linux-headers-{flavour}")]
     if missing and not present.signed:
         message = f"{' and '.join(missing)} is not installed, so the next new kernel will get no module."
         yield Finding("headers-missing", "warning", message, DEPLOY)
+    if extra := kernels.missing_extra(machine):
+        message = f"{extra} is not installed, so the next boot will lack Wi-Fi, sound and many other drivers."
+        yield Finding("kernel-incomplete", "warning", message, DEPLOY)
     if machine.driver.next_kernel:
         yield from blacklist(machine, machine.driver.next_kernel)
 
@@ -85,7 +90,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
         yield Finding("nouveau-not-blocked", "warning", message, DEPLOY)
 
 
-def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
+def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
     if driver.install:
         return  # a reboot would not help yet
@@ -95,6 +100,8 @@ def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
         seen = "its module is not loaded"
     elif (state.loaded, state.loaded_flavour or driver.flavour) != (driver.version, driver.flavour):
         seen = f"the {state.loaded_flavour or 'old'} {state.loaded} module is still loaded"
+    elif settings.driver_updates and driver.managed and state.newer_kernel:
+        seen = f"kernel {state.running_kernel} is still running, and {state.newer_kernel.release} is there"
     else:
         return
     message = f"Driver {driver.version} is installed, but {seen}."
@@ -106,6 +113,18 @@ def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
     else:
         wait = f" once {', '.join(state.jobs[:5])} has finished" if state.jobs else ""
         yield Finding("reboot-needed", "warning", message, f"Reboot{wait}.")
+
+
+def reboot_pending(machine: Machine) -> Iterator[Finding]:
+    """For the sake of something other than the driver."""
+    state = machine.driver
+    if state.newer_kernel:
+        message = f"Kernel {state.newer_kernel.release} is installed, and {state.running_kernel} is running."
+    elif state.reboot_required:
+        message = "An updated package has asked for a reboot, in /run/reboot-required."
+    else:
+        return
+    yield Finding("reboot-pending", "info", message, "Reboot when nobody is using the host, and it has no error.")
 
 
 def reboot_goal(machine: Machine, stack: Stack) -> str:

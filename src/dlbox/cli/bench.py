@@ -29,12 +29,15 @@ def bench(
     from dlbox.checks.verdict import Verdict, against_twins, obstacle, verdict
     from dlbox.deploys._benchmark import measure
     from dlbox.deploys._turns import claim
+    from dlbox.plan.systems import refuse_derivative
     from dlbox.report import terminal
 
     if math.isnan(soak):
         raise click.BadParameter("It must be a number of minutes.", param_hint="--soak")
 
     def run(session: "Session") -> "Machine | str":
+        if session.machine.cards:
+            refuse_derivative(session.machine.os.derivative)
         if not obstacle(session.machine):
             claim(session)
             click.echo(f"{session.host.name}: measuring", err=True)

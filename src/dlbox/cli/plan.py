@@ -63,8 +63,13 @@ def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) ->
     from dlbox.machine import Gpu, Machine, Os
     from dlbox.plan import choose
     from dlbox.plan.stack import Conflict
+    from dlbox.plan.systems import refuse_derivative
     from dlbox.settings.read import suggest
 
+    try:
+        refuse_derivative(system)
+    except Conflict as conflict:
+        return conflict.to_json()
     release = catalog.find_os(system)
     if release is None:
         known = ", ".join(row.name for row in catalog.os_releases())
@@ -81,10 +86,9 @@ def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) ->
             )
         row = catalog.capability_of(pci_id)
         gpus.append(Gpu(None, pci_id, catalog.models().get(pci_id), compute_capability=row.cc if row else None))
-    family = release.name.rstrip("0123456789.")
     try:
         return choose(
-            Machine(Os(family, release.name.removeprefix(family)), tuple(gpus)), settings.load(data)
+            Machine(Os(release.family, release.name.removeprefix(release.family)), tuple(gpus)), settings.load(data)
         ).to_json()
     except settings.SettingsError as error:
         raise click.UsageError(str(error)) from None

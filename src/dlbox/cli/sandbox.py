@@ -43,7 +43,7 @@ def _hosts(*names: str) -> list["Sandbox"]:
 @sandbox.command()
 @click.argument("name")
 @click.option("--hardware", help="A name from `dlbox sandbox profiles`.  [default: x99-4x1080]")
-@click.option("--os", "release", help="debian12 or debian13.  [default: debian13]")
+@click.option("--os", "release", help="debian12, debian13 or debian-sid.  [default: debian13]")
 @click.option("--kernel/--no-kernel", default=True, help="Whether a new host has a kernel package installed.")
 def start(name: str, hardware: str | None, release: str | None, kernel: bool) -> None:
     """Start NAME, making it if need be, and keep it running."""

@@ -14,8 +14,8 @@ from dlbox.facts.packages import EVERYTHING, provided
 from dlbox.operations import apt
 from dlbox.operations.apt import Outcome, Transaction
 from dlbox.operations.shell import Change, HostError
-from dlbox.plan import apt_files
-from dlbox.plan.driver import installed
+from dlbox.plan import apt_files, freeze
+from dlbox.plan.driver_packages import installed
 from dlbox.settings.read import PACKAGE
 
 _BUILD_TOOLS = ("build-essential", "cmake", "git", "pkg-config", "python3-dev", "python3-pip", "python3-venv")
@@ -28,7 +28,7 @@ _FRESH = Probe("fresh", f"find {_REFRESHED} -mmin -720")
 def base_packages(packages: Sequence[str] = (), upgrade: bool = False) -> None:
     """
     Install `packages` and dlbox_packages, and with dlbox_base_packages the build tools and scientific Python.
-    With `upgrade` or dlbox_upgrade, upgrade everything but the driver first.
+    With `upgrade` or dlbox_upgrade, upgrade everything but the driver and its kernel first.
     """
     tend(name="Install the base packages", step=lambda session: changes(session, packages, upgrade), log="packages")
 
@@ -59,7 +59,9 @@ def _upgrade(session: Session) -> Iterator[Change]:
         yield from _packages.sources(session, session.stack)
         yield Change(apt.UPDATE.description, f"{apt.UPDATE.script}\nmkdir -p {paths.STATE}; touch {_REFRESHED}")
     present, stack = installed(session.machine), session.stack
-    pins = apt_files.driver_pin(present) if present and present.source != "unmanaged" else {}
+    pins = {paths.DRIVER_PIN: freeze.files(session.machine)[paths.DRIVER_PIN]}
+    if present and present.source == "unmanaged" and not freeze.follows_series(session.machine):
+        session.say(f"The kernel is not upgraded, since nothing would build driver {present.version} for a new one.")
     pins |= apt_files.cudnn_pin(stack.cudnn) if stack else {}
     if session.settings.docker or session.shell.answer("pgrep -f '(^|/)containerd-shim'"):
         pins |= apt_files.containers_pin()

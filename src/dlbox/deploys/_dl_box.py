@@ -70,7 +70,7 @@ def _fetch_ahead(session: Session, stack: Stack) -> Iterator[Change]:
     """Use the network and any idle core while the driver compiles. Whatever fails here, its own step tries again."""
     if not stack.driver.install:
         return
-    debs = [_toolkit.transaction(stack, choice).download() for choice in stack.toolkits if choice.install]
+    debs = [_toolkit.transaction(session, stack, choice).download() for choice in stack.toolkits if choice.install]
     wheels = [
         _venvs.stage(session, one, one.requirements) for one in stack.frameworks if one.requirements and not one.build
     ]

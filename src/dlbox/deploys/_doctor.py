@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from dlbox.checks import DEPLOY, Finding
+from dlbox import paths
+from dlbox.checks import DEPLOY, Finding, updates
 from dlbox.checks.diagnosis import Examination, across, diagnose, worst_first
 from dlbox.checks.verdict import verdict
 from dlbox.deploys import (
@@ -23,7 +24,9 @@ from dlbox.deploys import (
 from dlbox.deploys._converge import Chore
 from dlbox.deploys._session import Session
 from dlbox.operations.shell import Change, HostError
-from dlbox.plan.stack import Conflict, Stack
+from dlbox.plan.driver_packages import installed
+from dlbox.plan.stack import Conflict, DriverChoice, Stack
+from dlbox.plan.updates import waiting
 from dlbox.settings import SettingsError
 
 _STEPS = (_packages.sources, _driver.changes, _toolkit.changes, _cudnn.changes, _loader.changes, _frameworks.changes)
@@ -48,6 +51,8 @@ def examine(session: Session, *, ask_repositories: bool = False) -> Examination:
     except (Conflict, HostError) as error:
         found.append(Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended."))
     found += [*diagnose(machine, settings, stack), *session.repositories.findings]
+    if paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed:
+        found += _updates(session, present, stack, dated=ask_repositories)
     if busy := _turns.taken(machine.activity):
         found.append(Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves."))
     if stack and (changes := list(dict.fromkeys(_drift(session, stack)))):
@@ -55,6 +60,14 @@ def examine(session: Session, *, ask_repositories: bool = False) -> Examination:
     if stack and (outcome := verdict(machine)).status == "not verified":
         found.append(Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can."))
     return Examination(worst_first(found), machine, stack)
+
+
+def _updates(session: Session, present: DriverChoice, stack: Stack | None, *, dated: bool) -> Iterator[Finding]:
+    archive = session.repositories.archive()
+    held = list(waiting(session.machine, archive, present))
+    days = session.repositories.ages([one.offer.url for one in held]) if dated else {}
+    yield from updates.held_back(held, days, session.settings, stack.driver if stack else None)
+    yield from updates.retired(archive, present)
 
 
 def _drift(session: Session, stack: Stack) -> Iterator[str]:

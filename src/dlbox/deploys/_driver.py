@@ -19,8 +19,7 @@ from dlbox.machine import Kernel
 from dlbox.operations import files
 from dlbox.operations.apt import Outcome, Transaction
 from dlbox.operations.shell import Change, HostError
-from dlbox.plan import apt_files
-from dlbox.plan.offers import guessed_flavours, kernel_flavours
+from dlbox.plan import apt_files, driver_packages, freeze, kernels
 from dlbox.plan.stack import DriverChoice, Stack
 
 # nova is nouveau's successor, and claims Turing and newer cards on some kernels.
@@ -28,15 +27,15 @@ _BLACKLIST = apt_files.owned(
     "".join(f"blacklist {module}\n" for module in ("nouveau", "nova", "nova_core", "nova_drm", "nvidiafb"))
     + "options nouveau modeset=0\n"
 )
-# NVIDIA's metapackages that tie a toolkit to a driver. The toolkit itself stays when they go.
-_BUNDLES = re.compile(r"cuda|cuda-\d+-\d+|cuda-(runtime|demo-suite)-\d+-\d+")
+# dracut copies /etc/modprobe.d only into an image that is made for one host.
+_DRACUT = apt_files.owned(f'install_optional_items+=" {paths.BLACKLIST} {paths.PROFILING} "\n')
 
 
 @deploy("driver")
 def driver() -> None:
     """
-    Install the planned driver in one apt transaction, pin it, and keep nouveau and nova off the cards.
-    It never changes the driver under a running job.
+    Install the planned driver in one apt transaction, freeze it with its kernel, and keep nouveau and nova off the
+    cards. It never changes the driver under a running job.
     """
     converge(name="Switch the driver", step=changes, log="driver")
 
@@ -46,26 +45,31 @@ def changes(session: Session, stack: Stack) -> Iterator[Change]:
     for gpu in session.machine.gpus:
         if gpu not in session.machine.cards:
             session.say(f"The {gpu} is bound to {gpu.driver}, and is left alone.")
-    if chosen.source == "unmanaged":
-        session.say(f"Driver {chosen.version} fits and no package owns it, so it is left alone.")
+    if not chosen.managed:
+        why = "dlbox_driver is False" if chosen.hands_off else "no package owns it"
+        session.say(f"Driver {chosen.version} fits and {why}, so it is left alone.")
+        yield from files.put(session.machine, freeze.NONE)
         return
     require_space(session, stack, ["driver"])
     refuse_on(blockers.driver_change(session.machine, stack))
 
-    pins = apt_files.driver_pin(chosen)
     if chosen.install:
         yield from _install(session, stack)
-    elif not chosen.signed and (headers := _headers(session, stack)):
-        transaction = Transaction("driver", headers, pins=pins)
-        yield from _packages.install(session, stack, f"install {' '.join(headers)}", transaction)
-    yield from files.put(session.machine, pins)
+    elif parts := _kernel_parts(session, stack):
+        pins = _packages.driver_pins(session, stack)
+        transaction = Transaction("driver", parts, pins=pins, automatic=list(filter(kernels.is_for_one_kernel, parts)))
+        yield from _packages.install(session, stack, f"install {' '.join(parts)}", transaction)
+    if chosen.install and not session.executing:
+        yield Change("freeze the new driver and its kernel", "")
+    else:
+        yield from files.put(session.machine, freeze.files(session.machine))
 
     # nouveau goes only now: had the build failed, it would be all that drives the screen.
     stale = (
         session.machine.files.get(paths.BLACKLIST) is None
         or session.machine.files[paths.BLACKLIST].content != _BLACKLIST
     )
-    yield from files.put(session.machine, {paths.BLACKLIST: _BLACKLIST})
+    yield from files.put(session.machine, {paths.BLACKLIST: _BLACKLIST} | dracut_conf(session))
     for kernel in kernels_in_use(session):
         if kernel.initramfs_blacklist is False or (stale and (kernel.initramfs_blacklist or not session.executing)):
             refuse_on(blockers.boot_space(session.machine, "error"))
@@ -74,10 +78,11 @@ def changes(session: Session, stack: Stack) -> Iterator[Change]:
 
 def _install(session: Session, stack: Stack) -> Iterator[Change]:
     machine, chosen = session.machine, stack.driver
-    kernel, headers, offers = machine.driver.next_kernel, _headers(session, stack), session.repositories.offers(machine)
+    kernel, offers = machine.driver.next_kernel, session.repositories.offers(machine)
     assert kernel
+    boots = chosen.kernels[-1] if chosen.kernels else kernel.release
     advice = f"Do not reboot into it.{last_good_kernel(machine)}"
-    if not (chosen.signed or kernel.headers or offers.has(f"linux-headers-{kernel.release}")):
+    if not (chosen.signed or boots != kernel.release or kernel.headers or offers.has(f"linux-headers-{boots}")):
         raise HostError(
             f"Kernel {kernel.release} boots next, and no repository has its headers to build the driver with. "
             f"{advice} Install its headers, or a kernel from the distribution."
@@ -87,27 +92,42 @@ def _install(session: Session, stack: Stack) -> Iterator[Change]:
         session.warn(f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.")
         gcc = None
     before = ""
-    if blockers.swaps_libraries(machine, chosen):
+    if blockers.needs_idle(machine, chosen):
         # The download, and the wait for dpkg's lock, leave time for a job to start.
         before = f"if {JOBS}\nthen echo 'error: a job has just started on a GPU. Run again later.'; exit 1; fi\n"
     if machine.driver.runfile:
         session.warn("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.")
         before += "nvidia-uninstall --silent"
-    packages = [*chosen.install, *headers, *([f"gcc-{gcc}"] if gcc else [])]
+    switch = driver_packages.switch(machine, offers.archive, chosen)
+    if any(":i386" in name for name in switch.remove) and not any(":i386" in name for name in switch.install):
+        session.warn(f"Driver {chosen.version} has no 32-bit libraries on offer, so the old ones go with no successor.")
+    parts, old = _kernel_parts(session, stack), driver_packages.installed(machine)
+    named = {argument.partition("=")[0] for argument in switch.install}
     transaction = Transaction(
-        "driver", packages, chosen.remove, apt_files.driver_pin(chosen), gcc, before, undoable=True
+        "driver",
+        [*switch.install, *(name for name in parts if name not in named), *([f"gcc-{gcc}"] if gcc else [])],
+        switch.remove,
+        _packages.driver_pins(session, stack),
+        gcc,
+        before,
+        undoable=True,
+        automatic=[name for name in parts if name.startswith("linux-modules-extra")],
+        manual=driver_packages.held_by_bundles(machine),
+        # Ubuntu and NVIDIA put the same files, such as the firmware, into packages that know nothing of each other.
+        overwrite=bool(old and old.source != chosen.source),
     )
-    release = quote(kernel.release)
+    release = quote(boots)
     # A package can install without having built anything.
     proof = f"""
 built() {{
     find /lib/modules/{release}/ -name 'nvidia*.ko*' -exec modinfo -F version {{}} + | grep -qxF {quote(chosen.version)}
 }}
-built || {{ dkms autoinstall -k {release} || true; }}
-built || {{ compiler_errors; echo "error: driver {chosen.version} has no module for kernel {kernel.release}"; exit 1; }}
+built || {{ ! command -v dkms || dkms autoinstall -k {release} || true; }}
+built || {{ compiler_errors; echo "error: driver {chosen.version} has no module for kernel {boots}"; exit 1; }}
 depmod {release}
 """
     description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
+    description += f" with kernel {boots}" if boots != kernel.release else ""
 
     def restore() -> Iterator[Change]:
         if machine.driver.runfile and not session.machine.driver.runfile:
@@ -134,24 +154,35 @@ def _restore_apt_files(session: Session) -> Iterator[Change]:
     )
 
 
+def dracut_conf(session: Session) -> apt_files.Files:
+    return {paths.DRACUT: _DRACUT} if session.machine.has("dracut") else {}
+
+
 def kernels_in_use(session: Session) -> list[Kernel]:
     """The running kernel and the next. Older ones keep their initramfs, as a way back."""
     state = session.machine.driver
     return [kernel for kernel in state.kernels if kernel == state.next_kernel or kernel.release == state.running_kernel]
 
 
-def _headers(session: Session, stack: Stack) -> list[str]:
-    """The metapackage, so that future kernels come with headers, and those of the kernels in use."""
-    machine = session.machine
-    flavours = guessed_flavours(machine) if stack.driver.install else kernel_flavours(machine)
-    wanted = [f"linux-headers-{flavour}" for flavour in flavours]
-    if stack.driver.install and not stack.driver.signed:
+def _kernel_parts(session: Session, stack: Stack) -> list[str]:
+    """What the kernels in use lack, and the metapackage that makes future kernels come with their headers."""
+    machine, chosen = session.machine, stack.driver
+    wanted = list(filter(None, [kernels.missing_extra(machine)]))
+    if chosen.install:
+        wanted += [f"linux-headers-{flavour}" for flavour in kernels.guessed_flavours(machine)]
+    elif not chosen.signed:
+        wanted += [f"linux-headers-{flavour}" for flavour in kernels.flavours(machine)]
+    if chosen.install and not chosen.signed:
         wanted += [f"linux-headers-{kernel.release}" for kernel in kernels_in_use(session) if not kernel.headers]
     return [name for name in wanted if not machine.has(name) and session.repositories.offers(machine).has(name)]
 
 
 def _objection(chosen: DriverChoice, outcome: Outcome) -> str | None:
-    others = [name for name in outcome.removals if not catalog.is_driver_package(name) and not _BUNDLES.fullmatch(name)]
+    others = [
+        name
+        for name in outcome.removals
+        if not catalog.is_driver_package(name) and not driver_packages.BUNDLES.fullmatch(name)
+    ]
     if others:
         return f"also remove {' '.join(others)}. Remove them yourself if they are not needed"
     for name, version in outcome.installs.items():

@@ -17,6 +17,7 @@ from dlbox.operations import files
 from dlbox.operations.apt import Transaction
 from dlbox.operations.shell import Change, HostError
 from dlbox.plan.apt_files import owned
+from dlbox.plan.request import SOURCES
 from dlbox.plan.stack import Stack
 
 # Debian gives the module other names.
@@ -61,7 +62,12 @@ def _install(session: Session, stack: Stack, wanted: str | bool) -> Iterator[Cha
 
     if not present():
         offers = session.repositories.offers(session.machine)
-        offered = {version: key for key, builds in offers.index.items() if _is_nsight(key[1]) for version in builds}
+        offered = {
+            version: key
+            for key, builds in offers.archive.index.items()
+            if key[0] in SOURCES and _is_nsight(key[1])
+            for version in builds
+        }
         version = max((one for one in offered if versions.matches(one, wanted)), key=versions.key, default=None)
         if version is None:
             near = (
@@ -72,7 +78,7 @@ def _install(session: Session, stack: Stack, wanted: str | bool) -> Iterator[Cha
             )
         source, name = offered[version]
         yield from _packages.sources(session, stack, always=source)
-        transaction = Transaction("nsight", [str(offers.build(source, name, version))])
+        transaction = Transaction("nsight", [str(offers.archive.build(source, name, version))])
         yield from _packages.install(session, stack, f"install Nsight Compute {version}", transaction)
     for package in present()[-1:]:
         yield from _link(session, package)
@@ -94,6 +100,7 @@ def _link(session: Session, package: str) -> Iterator[Change]:
 
 
 def _permission(session: Session, for_users: bool) -> Iterator[Change]:
+    yield from files.put(session.machine, _driver.dracut_conf(session) if for_users else {})
     for change in files.put(session.machine, {paths.PROFILING: _OPEN_COUNTERS if for_users else None}):
         refuse_on(blockers.boot_space(session.machine, "error"))
         # In one script, so that the initramfs, which may load the driver, cannot be left behind.

@@ -9,7 +9,8 @@ from dlbox.deploys._session import Session
 from dlbox.operations import apt, files
 from dlbox.operations.apt import Outcome, Transaction
 from dlbox.operations.shell import Change, HostError
-from dlbox.plan import apt_files
+from dlbox.plan import apt_files, freeze
+from dlbox.plan.apt_files import Files
 from dlbox.plan.stack import Stack
 
 # Parts of the last release's toolkit, such as libcupti11.8, which an upgrade leaves behind.
@@ -45,7 +46,8 @@ def planned_sources(session: Session, stack: Stack | None, always: str | None = 
         repository = {}
     if repository or present:
         # The pin goes first, so that an automatic upgrade never sees the repository without it.
-        yield from files.put(machine, apt_files.repository_pin(stack.driver) | apt_files.proxy(machine, settings))
+        yield from files.put(machine, apt_files.repository_pin(machine, settings, stack.driver))
+        yield from files.put(machine, apt_files.proxy(machine, settings))
         yield from files.put(machine, repository)
 
 
@@ -76,6 +78,13 @@ def install(
     yield transaction.change(description, after)
 
 
+def driver_pins(session: Session, stack: Stack) -> Files:
+    """What keeps a transaction to the planned driver, whatever pins the host has."""
+    if stack.driver.install:
+        return freeze.during_change(session.repositories.offers(session.machine).archive, stack.driver)
+    return {paths.DRIVER_PIN: freeze.files(session.machine)[paths.DRIVER_PIN]}
+
+
 def require(session: Session, stack: Stack | None, *packages: str) -> Iterator[Change]:
     if missing := [name for name in packages if not session.machine.has(name)]:
         yield from install(session, stack, f"install {' '.join(missing)}", Transaction("tools", missing))
@@ -88,7 +97,7 @@ def _disturbs(session: Session, stack: Stack | None, outcome: Outcome) -> str | 
         return f"remove {' '.join(removed)}. Remove them yourself if they are not needed"
     have = session.machine.driver.library
     for name, version in outcome.installs.items():
-        is_library = catalog.is_driver_package(name) and versions.major(version) in range(300, 1000)
+        is_library = catalog.moves_with_driver(name, version) and not name.startswith("linux-")
         if (
             have
             and is_library

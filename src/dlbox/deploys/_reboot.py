@@ -28,9 +28,11 @@ def reboot() -> None:
 
 
 def _changes(session: Session, stack: Stack) -> Iterator[Change]:
-    if session.settings.reboot and (stack.driver.install or list(driver.reboot(session.machine, stack))):
+    if session.settings.reboot and (
+        stack.driver.install or list(driver.reboot(session.machine, session.settings, stack))
+    ):
         yield from _reboot(session, stack)
-    if not list(driver.reboot(session.machine, stack)):
+    if not list(driver.reboot(session.machine, session.settings, stack)):
         yield from files.put(session.machine, {paths.REBOOTED: None})
 
 
@@ -46,7 +48,7 @@ def _reboot(session: Session, stack: Stack) -> Iterator[Change]:
     elif not session.executing:
         yield Change("reboot", "")
     else:
-        refuse_on(blockers.reboot(machine, stack))
+        refuse_on(blockers.reboot(machine, session.settings, stack))
         # The note outlives the reboot, so that one which did not help is never repeated.
         note = files.write(paths.REBOOTED, owned(f"{driver.reboot_goal(machine, stack)} from {boot}\n"))
         yield Change(
@@ -60,7 +62,7 @@ setsid sh -c 'sleep 2; reboot' </dev/null &
 """,
         )
         _wait(session, boot)
-        refuse_on(driver.reboot(session.machine, stack))
+        refuse_on(driver.reboot(session.machine, session.settings, stack))
 
 
 def _own_boot() -> str | None:

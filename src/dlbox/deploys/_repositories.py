@@ -1,16 +1,17 @@
 """Look at a host's repositories, and at NVIDIA's, without changing anything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from dlbox import catalog
 from dlbox.checks import Finding
 from dlbox.facts import keys
 from dlbox.facts.base import clean
-from dlbox.facts.offers import download_probe, offers_probe, parse_offers
+from dlbox.facts.offers import ages_probe, download_probe, known_offers_probe, offers_probe, parse_ages, parse_offers
 from dlbox.machine import Machine
 from dlbox.operations.shell import HostError, Shell
 from dlbox.plan import apt_files
 from dlbox.plan.apt_files import Files
+from dlbox.plan.archive import Archive
 from dlbox.plan.offers import Offers, from_packages
 from dlbox.settings import Settings
 from dlbox.text import without_passwords
@@ -40,6 +41,18 @@ class Repositories:
         if self._offers is None:
             self._offers = self._ask(machine)
         return self._offers
+
+    def archive(self) -> Archive:
+        """What the repositories said, if they have been asked. Otherwise what the host's own lists say."""
+        if self._offers:
+            return self._offers.archive
+        probe = known_offers_probe()
+        return Archive(parse_offers(self._shell.read(probe), probe)[0])
+
+    def ages(self, urls: Sequence[str]) -> dict[str, int]:
+        """How many days ago each package was published."""
+        probe = ages_probe(urls)
+        return parse_ages(self._shell.read(probe), probe) if urls else {}
 
     def _ask(self, machine: Machine) -> Offers:
         settings, missing = self._settings, None

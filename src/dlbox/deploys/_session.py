@@ -5,7 +5,7 @@ from functools import cached_property
 from pyinfra import logger
 from pyinfra.api import Host
 
-from dlbox import catalog, plan, settings
+from dlbox import plan, settings
 from dlbox.deploys._repositories import Repositories
 from dlbox.facts.snapshot import Snapshot
 from dlbox.machine import Machine
@@ -14,6 +14,7 @@ from dlbox.operations.fetch import Fetcher
 from dlbox.operations.shell import HostError, Shell
 from dlbox.operations.uv import Uv
 from dlbox.plan.stack import Conflict, Stack
+from dlbox.plan.systems import require_deployable
 from dlbox.settings import Settings, SettingsError
 from dlbox.text import printable
 
@@ -65,12 +66,7 @@ class Session:
         chosen, machine = self.settings, self.machine
         if not machine.cards:
             return None
-        release = catalog.os_release(machine.os.name)
-        if release and not release.deployable:
-            raise Conflict(
-                f"{release.name} is past its end of life, and dlbox does not deploy to it. Upgrade the OS; "
-                f"`dlbox plan --gpu ... --os {release.name}` shows what to install by hand."
-            )
+        require_deployable(machine.os)
         return plan.choose(machine, chosen, lambda: self.repositories.offers(machine), _digest)
 
     @property

@@ -9,6 +9,7 @@ from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import verdict
 from dlbox.deploys._session import Session
 from dlbox.machine import Machine
+from dlbox.plan import freeze
 from dlbox.plan.stack import Stack
 from dlbox.text import printable
 
@@ -41,6 +42,8 @@ def _rows(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
         yield "GPU", str(gpu) + ("" if gpu in machine.cards else f", left to {gpu.driver}")
     driver = stack.driver
     yield "Driver", f"{driver.version} {driver.flavour}, {where(not driver.install, driver.source)}"
+    if driver.managed and not driver.install and freeze.is_in_force(machine):
+        yield "Frozen", f"{freeze.describe(machine, driver)}. dlbox_driver_updates = True takes their updates."
     for toolkit in stack.toolkits:
         place = paths.CUDA if toolkit.path == machine.cuda.default else toolkit.path
         yield "CUDA", f"{toolkit.version}, {where(not toolkit.install, place)}"

@@ -22,9 +22,9 @@ def toolkit() -> None:
     converge(name="Install the CUDA toolkit", step=changes, log="toolkit")
 
 
-def transaction(stack: Stack, choice: ToolkitChoice) -> Transaction:
+def transaction(session: Session, stack: Stack, choice: ToolkitChoice) -> Transaction:
     # A distribution's toolkit depends on the driver's libraries, which must be the planned driver's.
-    pins = {} if stack.driver.source == "unmanaged" else apt_files.driver_pin(stack.driver)
+    pins = _packages.driver_pins(session, stack) | apt_files.toolkit_pin(choice)
     return Transaction(f"toolkit-{choice.version}", choice.install, pins=pins)
 
 
@@ -50,7 +50,7 @@ def install(session: Session, stack: Stack, choice: ToolkitChoice) -> Iterator[C
         # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
         restore = _select(before) if before and before != paths.CUDA else ""
         description = f"install CUDA {choice.version}"
-        yield from _packages.install(session, stack, description, transaction(stack, choice), after=restore)
+        yield from _packages.install(session, stack, description, transaction(session, stack, choice), after=restore)
     if is_spread(choice) and not session.machine.cuda.facades.get(choice.path):
         yield _lay_out(choice)
     yield from _tie_compiler(session, stack, choice)

@@ -58,7 +58,8 @@ class Cuda(ProbeFact[CudaState]):
                 nvcc = "nvidia-cuda-toolkit" if path == "/usr" else f"cuda-nvcc-{version.replace('.', '-')}"
                 if nvcc in installed and not installed[nvcc].configured:
                     continue
-                source = "manual" if nvcc not in installed else "distro" if path == "/usr" else "nvidia"
+                own = path == "/usr" or (nvcc in installed and "ubuntu" in installed[nvcc].version)
+                source = "manual" if nvcc not in installed else "distro" if own else "nvidia"
                 toolkits[path] = Toolkit(path, version, source, compiler or None)
         return CudaState(
             default=default,

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from debian.debian_support import Version
-
-from dlbox import paths
+from dlbox import paths, versions
 from dlbox.facts import loader
 from dlbox.facts.base import Probe, ProbeFact, Readings, integer, known
 from dlbox.facts.smi import SMI, parse_smi
@@ -22,6 +20,7 @@ done
 for gcc in /usr/bin/gcc-[0-9]*; do [ "$gcc" -ef /usr/bin/cc ] && printf 'cc\t%s\n' "$gcc"; done
 grep -shE '^\s*(GRUB_DEFAULT|saved_entry|next_entry)=' /etc/default/grub /etc/default/grub.d/*.cfg /boot/grub/grubenv
 [ -e /usr/bin/nvidia-uninstall ] && echo runfile
+[ -e /run/reboot-required ] && echo reboot-required
 command -v mokutil >/dev/null && for key in /var/lib/dkms/mok.pub /var/lib/shim-signed/mok/MOK.der; do
     [ -e $key ] && mokutil --test-key $key 2>&1 | grep -q 'is already enrolled' && echo enrolled
 done
@@ -106,6 +105,7 @@ class Driver(ProbeFact[DriverState]):
             desktop_programs=tuple(holder for holder, name in holders.items() if _DESKTOP_PROGRAMS.fullmatch(name)),
             dkms_key_enrolled="enrolled" in now,
             default_gcc=int(gcc[1]) if gcc else None,
+            reboot_required="reboot-required" in now,
             boot_entry=_boot_entry(readings.text(LOADED)),
         )
         module = state.next_kernel.module if state.next_kernel else None
@@ -150,7 +150,7 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
         if re.fullmatch(r"\d[A-Za-z0-9.+~_-]*", block["kernel"])
         and not re.search(r"\.(old|bak|dpkg-\w+|signed)$", block["kernel"])
     ]
-    return tuple(sorted(kernels, key=lambda kernel: Version(re.sub("[-_]", "+", kernel.release))))
+    return tuple(sorted(kernels, key=lambda kernel: versions.kernel(kernel.release)))
 
 
 def _module(block: dict[str, str]) -> Module:

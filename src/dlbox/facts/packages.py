@@ -1,14 +1,19 @@
 """The installed Debian packages that bear on the GPU stack."""
 
+import re
+
 from dlbox.facts.base import Probe, Readings
 from dlbox.machine import Package
 
+_NAMES = (
+    "nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-|^g(cc|[+][+])|-venv$"
+    "|^(dracut|git|patch|patchelf|python3-dev|unzip|xz-utils|zip)$"
+)
 INSTALLED = Probe(
     "packages",
-    r"""
-dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\n' |
-grep -E -e '^.[^inc]|^..R|nvidia|cuda|cudnn|libnv|libxnv|linux-(image|headers)|\sg(cc|\+\+)' \
-    -e 'dkms|docker|nsight|-venv\s|\s(git|patch|patchelf|python3-dev|unzip|xz-utils|zip)\s'
+    rf"""
+dpkg-query -Wf '${{db:Status-Abbrev}}\t${{Architecture}}\t${{Package}}\t${{Version}}\t${{Maintainer}}\t${{Depends}}\n' |
+awk -F '\t' '$1 ~ /^.[^inc]|^..R/ || $3 ~ /{_NAMES}/'
 set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
 """,
 )
@@ -26,11 +31,22 @@ def provided(readings: Readings) -> set[str]:
 
 
 def packages(readings: Readings) -> dict[str, Package]:
-    return {
-        name: Package(name, version, configured=_configured(status), from_nvidia="nvidia.com" in maintainer)
-        for status, arch, name, version, maintainer in readings.rows(INSTALLED, 5)
-        if arch in ("amd64", "all") and _present(status)
-    }
+    found = {}
+    for status, arch, name, version, maintainer, depends in readings.rows(INSTALLED, 6):
+        if arch in ("amd64", "all", "i386") and _present(status):
+            key, from_nvidia = qualified(name, arch), "nvidia.com" in maintainer
+            found[key] = Package(key, version, _configured(status), from_nvidia, leads_on(name, depends), depends)
+    return found
+
+
+def qualified(name: str, architecture: str) -> str:
+    return f"{name}:i386" if architecture == "i386" else name
+
+
+def leads_on(name: str, depends: str) -> bool:
+    """Whether it is what Ubuntu leaves of a retired driver: it depends on the same package of another branch."""
+    found = re.fullmatch(r"(.*nvidia.*?-)(\d{3})(-.*|)", name)
+    return bool(found and re.search(rf"(^|, ){re.escape(found[1])}(?!{found[2]})\d{{3}}\b", depends))
 
 
 def interrupted(readings: Readings) -> bool:

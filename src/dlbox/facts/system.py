@@ -5,7 +5,7 @@ import re
 import tarfile
 from shlex import quote
 
-from dlbox import paths
+from dlbox import catalog, paths
 from dlbox.facts.base import Probe, Readings, integer, known, number
 from dlbox.machine import Cpu, Disk, File, Os, Venv
 
@@ -22,7 +22,7 @@ tar -chPf - --hard-dereference --no-recursion --ignore-failed-read /etc/apt/sour
     /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/apt/preferences.d/* \\
     /usr/share/keyrings/*cuda* /usr/share/keyrings/*nvidia* /etc/apt/keyrings/*cuda* /etc/apt/keyrings/*nvidia* \\
     /etc/ld.so.conf /etc/ld.so.conf.d/*.conf {paths.REBOOTED} {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
-    {paths.PROFILING} /usr/share/keyrings/dlbox-* \\
+    {paths.PROFILING} {paths.DRIVER_KEEP} {paths.DRACUT} /usr/share/keyrings/dlbox-* \\
     {" ".join(map(paths.launcher, FRAMEWORKS))}
 """,
 )
@@ -60,7 +60,12 @@ def operating_system(readings: Readings) -> Os:
     fields = dict(re.findall(r"""^[\s\ufeff]*(\w+)=["']?([^"'\n#]*)""", readings.text(OS), re.MULTILINE))
     name, version, arch = (known(fields.get(key)) for key in ("ID", "VERSION_ID", "ARCH"))
     foreign = tuple(other for other in readings.text(ARCHITECTURES).split() if other != arch)
-    return Os((name or "unknown").lower(), version or "", arch or "unknown", foreign)
+    name, arch = (name or "unknown").lower(), arch or "unknown"
+    codename = known(fields.get("UBUNTU_CODENAME") or fields.get("DEBIAN_CODENAME"))
+    base = next((row for row in catalog.os_releases() if row.codename == codename), None)
+    if base and name != base.family:
+        return Os(base.family, base.name.removeprefix(base.family), arch, foreign, derivative=name)
+    return Os(name, version or "", arch, foreign)
 
 
 def files(readings: Readings) -> dict[str, File]:

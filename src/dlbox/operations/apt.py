@@ -15,7 +15,9 @@ from dlbox.text import printable
 _ENVIRONMENT = "export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none\n"
 _OPTIONS = (
     "-y -q --no-install-recommends --allow-downgrades -o Acquire::Retries=3 -o DPkg::Lock::Timeout=1800 "
-    "-o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold"
+    "-o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "
+    # Solver 3 would rather fail than replace a package that someone asked for. Each caller vets the removals.
+    "-o APT::Solver::RemoveManual=true"
 )
 
 # Another apt may hold the lock on the lists, which no option waits for. A source that is down does not
@@ -63,6 +65,11 @@ class Transaction:
     before: str = ""
     undoable: bool = False
     verb: str = "install"
+    # Packages to mark afterwards as installed only for another's sake, and as wanted for their own.
+    automatic: Sequence[str] = ()
+    manual: Sequence[str] = ()
+    # Whether a package may take over a file of another, which does not say that it is replaced.
+    overwrite: bool = False
 
     def simulate(self, shell: Shell) -> Outcome:
         probe = Probe("simulation", f'{self._setup()}apt -s 2>&1; echo "status $?"')
@@ -98,6 +105,8 @@ compiler_errors() {{
 apt -o Dir::Cache::archives="$scratch/archives" -o DPkg::Path="$scratch/bin:/usr/sbin:/usr/bin:/sbin:/bin" ||
     {{ compiler_errors; exit 1; }}
 {after}
+{f"apt-mark auto {join(self.automatic)}" if self.automatic else ""}
+{f"apt-mark manual {join(self.manual)}" if self.manual else ""}
 mountpoint -q {paths.CACHE} || rm -rf "$cache"
 """
         if self.undoable:
@@ -114,5 +123,6 @@ cd "$scratch"
             name = f"pins/{path.rpartition('/')[2]}"
             script += f"rm -f {quote(name)}\n" if content is None else files.write(name, content)
         packages = join([*self.install, *(f"{name}-" for name in self.remove)])
-        command = f'apt-get {_OPTIONS} -o Dir::Etc::PreferencesParts="$scratch/pins" "$@" {self.verb} -- {packages}'
+        options = _OPTIONS + " -o Dpkg::Options::=--force-overwrite" * self.overwrite
+        command = f'apt-get {options} -o Dir::Etc::PreferencesParts="$scratch/pins" "$@" {self.verb} -- {packages}'
         return f"{script}cd /\napt() {{ {command}; }}\n"

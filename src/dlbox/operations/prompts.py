@@ -12,6 +12,8 @@ class PasswordNeeded(Exception):
     pass
 
 
+# pyinfra knows these words only with "sudo-rs:" before them. Ubuntu 26.04 installs it as sudo.
+_SUDO_RS = "sudo: interactive authentication is required"
 _forbidden = ContextVar("forbidden", default=False)
 
 
@@ -25,6 +27,8 @@ def _getpass(prompt: str) -> str:
 def forbidden(really: bool) -> Iterator[None]:
     """Only for this greenlet. Other people's operations still prompt."""
     util.getpass = _getpass  # type: ignore[assignment]
+    if _SUDO_RS not in util.SUDO_PASSWORD_REQUIRED_LINES:
+        util.SUDO_PASSWORD_REQUIRED_LINES += (_SUDO_RS,)  # type: ignore[assignment]
     token = _forbidden.set(really)
     try:
         yield

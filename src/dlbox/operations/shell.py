@@ -37,9 +37,10 @@ _ERROR = re.compile(r"^E: |\berror\b[:!]|^ERROR|No space left|Error:", re.IGNORE
 _PRELUDE = f"""\
 umask 022; cd /
 export LC_ALL=C.UTF-8 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-backup_folder() {{ mkdir -p -m 700 {paths.BACKUPS}; mkdir -p "{paths.BACKUPS}/{RUN_ID}${{1%/*}}"; }}
-backup() {{ backup_folder "$1"; mv --backup=numbered -T "$1" "{paths.BACKUPS}/{RUN_ID}$1"; }}
-keep() {{ backup_folder "$1"; cp -pL --backup=numbered "$1" "{paths.BACKUPS}/{RUN_ID}$1"; }}
+backups={paths.BACKUPS}/{RUN_ID}
+backup_folder() {{ mkdir -p -m 700 {paths.BACKUPS}; mkdir -p "$backups${{1%/*}}"; }}
+backup() {{ backup_folder "$1"; mv --backup=numbered -T "$1" "$backups$1"; }}
+keep() {{ backup_folder "$1"; cp -pL --backup=numbered "$1" "$backups$1"; }}
 point() {{
     if [ -e "$1" ] && [ ! -L "$1" ]; then backup "$1"; fi
     ln -sfT "$2" "${{1%/*}}/.dlbox~"; mv -fT "${{1%/*}}/.dlbox~" "$1"

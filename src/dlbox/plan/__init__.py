@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from dlbox import catalog, versions
+from dlbox import versions
 from dlbox.machine import Machine
-from dlbox.plan import build, cudnn, driver, tensorflow, toolkit, torch
+from dlbox.plan import build, cudnn, driver, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
 from dlbox.plan.request import Request
@@ -21,10 +21,7 @@ def choose(
     digest: Callable[[str, str], str] = lambda key, path: path,
 ) -> Stack:
     """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
-    release = catalog.os_release(machine.os.name)
-    if release is None or machine.os.arch != "amd64":
-        supported = ", ".join(row.name for row in catalog.os_releases() if row.deployable)
-        raise Conflict(f"This is {machine.os.name} on {machine.os.arch}. dlbox deploys to {supported}, on amd64.")
+    release = systems.release_of(machine.os)
     request = Request(
         machine,
         settings,

@@ -1,12 +1,12 @@
 """The apt configuration that a host should have, as file contents. None means that the file should not exist."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from dlbox import catalog, paths, versions
 from dlbox.machine import AptSource, Machine
-from dlbox.plan.stack import CudnnChoice, DriverChoice
+from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
 from dlbox.settings import Settings
 
 Files = dict[str, bytes | None]
@@ -116,8 +116,12 @@ def _fields(options: Mapping[str, str]) -> str:
 
 def _is_distribution(machine: Machine, source: AptSource) -> bool:
     release = catalog.os_release(machine.os.name)
-    if not release or not re.fullmatch(rf"({release.codename}|stable|oldstable)(-updates|-security)?", source.suite):
-        return False
+    own = release and re.fullmatch(rf"({release.codename}|stable|oldstable)(-updates|-security)?", source.suite)
+    return bool(own) and is_archive(machine, source)
+
+
+def is_archive(machine: Machine, source: AptSource) -> bool:
+    """Whether it is the distribution's own archive, for any release."""
     if f"{machine.os.id}-archive-" in source.options.get("signed-by", ""):
         return True
     usual_path = re.search(rf"/{machine.os.id}(-security|-ports)?$", source.uri)
@@ -132,17 +136,20 @@ def proxy(machine: Machine, settings: Settings) -> Files:
     return {paths.APT_PROXY: owned(f'Acquire::{url.scheme}::Proxy::{url.hostname} "{settings.proxy}";\n', "//")}
 
 
-def repository_pin(driver: DriverChoice) -> Files:
+def repository_pin(machine: Machine, settings: Settings, driver: DriverChoice) -> Files:
     """Keep NVIDIA's repository from replacing a driver that came from elsewhere."""
-    if driver.source == "nvidia":
+    entry = working_entry(machine, settings)
+    if driver.source == "nvidia" or (driver.hands_off and entry and entry.file != paths.REPO_SOURCE):
         return {paths.REPO_PIN: None}
     allowed = _pin("nvidia-container-* libnvidia-container* nvidia-docker* nvidia-gds* nvidia-fs*", _FROM_NVIDIA, 500)
     return {paths.REPO_PIN: owned(f"{allowed}\n{_pin(f'{_DRIVER_PACKAGES} dkms', _FROM_NVIDIA, -1)}")}
 
 
-def driver_pin(driver: DriverChoice) -> Files:
-    """Hold every package that has the driver's version. A hold on the metapackage would let libraries move."""
-    return {paths.DRIVER_PIN: owned(_pin(_DRIVER_PACKAGES, _version(driver.version), 1001))}
+def toolkit_pin(toolkit: ToolkitChoice) -> Files:
+    """For one transaction: on Ubuntu 26.04 both sources have a toolkit's packages, and they must not be mixed."""
+    dashed = toolkit.version.replace(".", "-")
+    text = _pin(f"*-{dashed} *-{dashed}-*", _FROM_NVIDIA, 990 if toolkit.source == "nvidia" else 1)
+    return {"/etc/apt/preferences.d/dlbox-toolkit": owned(text)}
 
 
 def cudnn_pin(cudnn: CudnnChoice | None) -> Files:
@@ -163,6 +170,10 @@ def _version(upstream: str, rest: str = "") -> str:
     return f"version /^([0-9]+:)?{upstream.replace('.', '[.]')}([-+~]|$){rest}/"
 
 
-def _pin(packages: str, pin: str, priority: int) -> str:
-    names = " ".join(f"{name}:any" for name in packages.split())  # 32-bit libraries too
-    return f"Package: {names}\nPin: {pin}\nPin-Priority: {priority}\n"
+def _pin(patterns: str, rule: str, priority: int) -> str:
+    return pin(patterns.split(), rule, priority)
+
+
+def pin(packages: Iterable[str], rule: str, priority: int) -> str:
+    names = " ".join(f"{name}:any" for name in packages)  # 32-bit libraries too
+    return f"Package: {names}\nPin: {rule}\nPin-Priority: {priority}\n"

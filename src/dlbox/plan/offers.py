@@ -1,13 +1,14 @@
 """What can be installed: read from a host's repositories, or, with no host, taken from the catalog."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from dlbox import catalog, versions
 from dlbox.catalog import OsRelease
 from dlbox.machine import Machine, Offer
+from dlbox.plan import driver_packages, kernels
+from dlbox.plan.archive import Archive
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
 
 
@@ -16,82 +17,78 @@ class Offers:
     drivers: Sequence[DriverChoice] = ()
     toolkits: Sequence[ToolkitChoice] = ()
     cudnn: Sequence[CudnnChoice] = ()
-    # The newest build of each upstream version, by source and package name.
-    index: Mapping[tuple[str, str], Mapping[str, str]] = field(default_factory=dict)
+    archive: Archive = field(default_factory=Archive)
     # Why NVIDIA's repository is not among the sources, if it was wanted.
     missing: str | None = None
 
     def has(self, package: str) -> bool:
-        return ("distro", package) in self.index
-
-    def build(self, source: str, package: str, version: str) -> str | None:
-        """The argument that asks apt for `package` at an upstream version."""
-        found = self.index.get((source, package), {}).get(version)
-        return f"{package}={found}" if found else None
+        return self.archive.has(package)
 
 
 def from_packages(machine: Machine, packages: Sequence[Offer], missing: str | None = None) -> Offers:
-    index: dict[tuple[str, str], dict[str, str]] = {}
-    for offer in packages:  # oldest first
-        if not offer.transitional:
-            # cuDNN 7 and 8 have one name for all CUDA versions, and tell them apart in the version.
-            cuda = re.search(r"\+cuda\d+", offer.version)
-            name = offer.name + (cuda[0] if cuda else "")
-            index.setdefault((offer.source, name), {})[versions.upstream(offer.version)] = offer.version
-    known = Offers(index=index)
-    return Offers(list(_drivers(machine, known)), list(_toolkits(known)), list(_cudnn(known)), index, missing)
+    archive = Archive(packages)
+    return Offers(list(_drivers(machine, archive)), list(_toolkits(archive)), list(_cudnn(archive)), archive, missing)
 
 
-def recipes(os_id: str) -> list[dict[str, Any]]:
-    return [recipe for recipe in catalog.table("drivers")["recipes"] if recipe["os"] == os_id]
-
-
-def kernel_flavours(machine: Machine) -> list[str]:
-    """Such as generic-hwe-24.04 or amd64: the kernel metapackages that will bring the next kernel."""
-    named = (re.fullmatch(r"linux-image-(?!unsigned|extra)(\D.*)", name) for name in machine.packages)
-    return sorted(found[1].replace("virtual", "generic") for found in named if found)
-
-
-def guessed_flavours(machine: Machine) -> list[str]:
-    kernel = machine.driver.next_kernel
-    return kernel_flavours(machine) or ([re.sub(r"^[^-]*(-[\d.]+)?-", "", kernel.release)] if kernel else [])
-
-
-def _drivers(machine: Machine, offers: Offers) -> Iterator[DriverChoice]:
-    flavours = guessed_flavours(machine)
-    for recipe in recipes(machine.os.id):
-        for (source, name), builds in offers.index.items():
+def _drivers(machine: Machine, archive: Archive) -> Iterator[DriverChoice]:
+    move, headless = kernels.newest(machine, archive), driver_packages.is_headless(machine)
+    for recipe in catalog.driver_recipes(machine.os.id):
+        for (source, name), builds in archive.index.items():
             found = re.fullmatch(recipe["module"], name)
             if source != recipe["source"] or not found:
                 continue
-            signed = [f"{recipe.get('signed', '')}-{flavour}".format(n=found[1]) for flavour in flavours]
+            names = [template.format(n=found[1]) for template in recipe["with"]]
+            if headless and "signed" in recipe:
+                names = [one for one in names if not one.startswith("nvidia-driver")]
             number = re.search(r"\d{3}", name)
-            for version in builds:
-                if number and int(number[0]) != versions.major(version):
-                    continue  # an old branch's name that now leads to another branch
-                # Pre-signed modules exist only for the newest version of a branch.
-                is_signed = bool(signed) and all(map(offers.has, signed)) and version == max(builds, key=versions.key)
-                names = [template.format(n=found[1]) for template in recipe["with"]]
-                wanted = (
-                    offers.build(source, package, version) for package in (names if is_signed else [name, *names])
-                )
-                install = (*(signed if is_signed else ()), *filter(None, wanted))
-                if any(offers.build(source, package, version) for package in names):
-                    yield DriverChoice(version, recipe["flavour"], source, install, signed=is_signed)
+            for version, build in builds.items():
+                rest = tuple(filter(None, (archive.build(source, package, version) for package in names)))
+                # An old branch's name may now lead to another branch.
+                if not rest or (number and int(number[0]) != versions.major(version)):
+                    continue
+                driver = DriverChoice(version, recipe["flavour"], source, series=found[1].removeprefix("-"))
+                yield replace(driver, install=(f"{name}={build}", *rest))
+                modules = "signed" in recipe and _presigned(archive, move, recipe["signed"].format(n=found[1]), version)
+                if modules:
+                    yield with_kernels(replace(driver, install=(*rest, *modules), signed=True), move)
 
 
-def _toolkits(offers: Offers) -> Iterator[ToolkitChoice]:
-    for (source, name), builds in offers.index.items():
+def with_kernels(driver: DriverChoice, move: kernels.Move) -> DriverChoice:
+    """The metapackages are named, since a module's own dependency would bring an image without its other parts."""
+    releases = (*(release for release in move.releases.values() if release != move.boots), *filter(None, [move.boots]))
+    return replace(driver, install=(*driver.install, *move.packages), kernels=releases)
+
+
+def _presigned(archive: Archive, move: kernels.Move, prefix: str, version: str) -> list[str]:
+    """
+    A pre-signed module fits one kernel and one driver version, and the archive has only the newest of each.
+    This gives the modules for the newest kernel of every flavour, and for the one that will boot; or none.
+    """
+    wanted = {f"{prefix}-{flavour}": release for flavour, release in move.releases.items()}
+    if move.boots not in move.releases.values():
+        wanted[f"{prefix}-{move.boots}"] = str(move.boots)
+    offers = {archive.newest(name): release for name, release in wanted.items()}
+    fitting = [
+        str(offer)
+        for offer, release in offers.items()
+        if offer and f"-{release}" in offer.depends and f"(>= {version})" in offer.depends
+    ]
+    return fitting if move.releases and len(fitting) == len(wanted) else []
+
+
+def _toolkits(archive: Archive) -> Iterator[ToolkitChoice]:
+    for (source, name), builds in archive.index.items():
+        if source not in ("distro", "nvidia"):
+            continue
+        # Ubuntu 26.04 carries NVIDIA's own packages too, in NVIDIA's layout.
         if found := re.fullmatch(r"cuda-toolkit-(\d+)-(\d+)", name):
-            # Ubuntu 26.04 carries NVIDIA's own packages, in NVIDIA's layout.
-            if source == "nvidia" or ("nvidia", name) not in offers.index:
-                yield ToolkitChoice(f"{found[1]}.{found[2]}", source, (name,))
+            yield ToolkitChoice(f"{found[1]}.{found[2]}", source, (name,))
         elif name == "nvidia-cuda-toolkit":
             yield ToolkitChoice(versions.series(max(builds, key=versions.key)), "distro", (name,))
 
 
-def _cudnn(offers: Offers) -> Iterator[CudnnChoice]:
-    for (source, name), builds in offers.index.items():
+def _cudnn(archive: Archive) -> Iterator[CudnnChoice]:
+    for (source, name), builds in archive.index.items():
         found = re.fullmatch(r"(libcudnn\d+)(-cuda-\d+|)", name.partition("+")[0])
         if source != "nvidia" or not found:
             continue
@@ -99,7 +96,7 @@ def _cudnn(offers: Offers) -> Iterator[CudnnChoice]:
         for version, build in builds.items():
             cuda = re.search(r"cuda-?(\d+)", f"{name} {build}")
             parts = [base + suffix, f"{base}-dev{suffix}"]
-            if offers.build(source, f"{base}-headers{suffix}", version):
+            if archive.build(source, f"{base}-headers{suffix}", version):
                 parts.append(f"{base}-headers{suffix}")
             if cuda:
                 yield CudnnChoice(version, int(cuda[1]), "nvidia", tuple(f"{part}={build}" for part in parts))
@@ -123,4 +120,4 @@ def from_catalog(release: OsRelease) -> Offers:
     majors = {versions.major(version) for version in release.nvidia_toolkits}
     cudnn = [CudnnChoice(version, major, "nvidia") for major in majors for version in catalog.cudnn_wheels(major)]
     cudnn += [CudnnChoice(version, None, "archive") for version in catalog.table("cuda")["cudnn_archives"]]
-    return Offers(drivers, toolkits, cudnn, {("distro", f"g++-{gcc}"): {} for gcc in release.compilers})
+    return Offers(drivers, toolkits, cudnn, Archive([Offer(f"g++-{gcc}", "1", "distro") for gcc in release.compilers]))

@@ -24,9 +24,24 @@ class DriverChoice:
     source: str
     # What to give apt. Empty when the installed driver is adopted.
     install: tuple[str, ...] = ()
-    remove: tuple[str, ...] = ()
     signed: bool = False
+    # The part of its packages' names that tells it from other drivers: "580", "580-server", or "" if they have none.
+    series: str = ""
+    # The kernels that come with it, the one that will boot last. Empty when the kernel stays as it is.
+    kernels: tuple[str, ...] = ()
+    # Whether it replaces a working driver only because dlbox_driver_updates says so.
+    update: bool = False
+    # Whether dlbox_driver = False leaves it to someone else.
+    hands_off: bool = False
     reason: str = ""
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        return self.branch, self.series, self.flavour, self.source, self.signed
+
+    @property
+    def managed(self) -> bool:
+        return self.source != "unmanaged" and not self.hands_off
 
     @property
     def branch(self) -> int:

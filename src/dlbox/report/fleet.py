@@ -25,6 +25,7 @@ COLUMNS = {
     "verdict": "Benchmark",
 }
 STATUSES = ("unreachable", "error", "warning", "ok")
+_REBOOTS = ("reboot-needed", "reboot-pending")
 _FORMAT = 1
 
 
@@ -51,7 +52,7 @@ def row(name: str, host: Examination) -> dict[str, Any]:
             "cudnn": machine.cudnn.header,
             "frameworks": ", ".join(installed),
             "bios": machine.firmware.version,
-            "reboot_pending": any(finding.code == "reboot-needed" for finding in host.findings),
+            "reboot_pending": any(finding.code in _REBOOTS for finding in host.findings),
             "verdict": verdict(machine).status if machine.cards else None,
         }
     return values

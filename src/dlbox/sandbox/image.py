@@ -14,10 +14,12 @@ from pathlib import Path
 
 from dlbox.sandbox import SandboxError
 
-RELEASES = {"debian12": "bookworm", "debian13": "trixie"}
+RELEASES = {"debian12": "bookworm", "debian13": "trixie", "debian-sid": "sid"}
 DEFAULT = "debian13"
 USER = "lab"
-_PACKAGES = "openssh-server,sudo,python3,python3-venv,ca-certificates,kmod,initramfs-tools,zstd,procps,mount,git,patch"
+_PACKAGES = "openssh-server,sudo,passwd,python3,python3-venv,ca-certificates,kmod,zstd,procps,mount,git,patch"
+# sid stands for Ubuntu 26.04, whose sudo, coreutils and initramfs tool are not those of earlier releases.
+_TOOLS = {"sid": "dracut,sudo-rs,rust-coreutils"}
 _NEEDED_GB = 3
 # Options of this machine's apt that say how its mirror is reached.
 _CARRIED_OPTIONS = r'Acquire::(https?::Proxy\S*|Check-Valid-Until|Check-Date) ".*";'
@@ -81,7 +83,7 @@ def _build(image: Path, codename: str, kernel: bool) -> None:
     command = [
         *("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
         *("mmdebstrap", "--mode=root", "--variant=apt"),
-        f"--include={_PACKAGES}{',linux-image-amd64' if kernel else ''}",
+        f"--include={_PACKAGES},{_TOOLS.get(codename, 'initramfs-tools')}{',linux-image-amd64' if kernel else ''}",
         "--dpkgopt=force-unsafe-io",  # nothing on a disposable host is worth an fsync
         *(f"--aptopt={option}" for option in _apt_options()),
         f'--customize-hook=chroot "$1" sh -c {shlex.quote(user_setup)}',
@@ -117,5 +119,5 @@ def _sources(codename: str) -> list[str]:
         mirrors = {"Debian": chosen}
     if "Debian" not in mirrors:
         return []
-    suites = {"Debian": codename, "Debian-Security": f"{codename}-security"}
+    suites = {"Debian": codename} | ({} if codename == "sid" else {"Debian-Security": f"{codename}-security"})
     return [f"deb {mirrors[label]} {suite} main" for label, suite in suites.items() if label in mirrors]

@@ -27,7 +27,8 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    driver: Annotated[str | None, BeforeValidator(read.as_driver)] = None
+    driver: Annotated[str | bool, BeforeValidator(read.as_switch_or(read.as_driver))] = True
+    driver_updates: Annotated[bool, BeforeValidator(read.as_flag)] = False
     driver_module: Annotated[str | None, BeforeValidator(read.as_one_of("open", "proprietary"))] = None
     driver_source: Source = None
     cuda: Annotated[str | None, BeforeValidator(read.as_version("12.9"))] = None
