@@ -40,6 +40,7 @@ test-slow: test-tools
 lint: $(BIN)/pytest
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/shellcheck -x -P src/dlbox/remote $$(find src -name '*.sh')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

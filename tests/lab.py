@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from dlbox.sandbox.host import Sandbox
+from previews import Witness
 from standins import build, ubuntu
 
 ROOT = Path(__file__).parent.parent
@@ -354,11 +355,17 @@ class Lab:
         return str(path)
 
     def deploy(self, *boxes, playbook="dl_box", flags=("-y",), release=ROOT, **settings):
+        """Every real run is held to its preview."""
         for box in boxes:
             box.data |= {f"dlbox_{name}": value for name, value in settings.items()}
         path = playbook if playbook.endswith(".py") else f"deploys/{playbook}.py"
         environment = os.environ | {"PYTHONPATH": str(release / "src")}
-        return command("pyinfra", "--json", *flags, self.inventory(*boxes), path, cwd=release, env=environment)
+        is_real = release == ROOT and "-y" in flags and "--dry" not in flags
+        witnesses = [Witness(box) for box in boxes if is_real and isinstance(box, Box) and box.sandbox.running]
+        run = command("pyinfra", "--json", *flags, self.inventory(*boxes), path, cwd=release, env=environment)
+        for witness in witnesses:
+            witness.check(run.log, finished=run.status == 0 and "Ignored" not in run.log)
+        return run
 
     def converge(self, *boxes, **options):
         """Deploy, and show that deploying again changes nothing."""

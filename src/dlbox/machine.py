@@ -1,11 +1,12 @@
 """What a host is, as frozen records. None always means unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dlbox import versions
 from dlbox.results import Result, short_name
+from dlbox.text import decode, duration
 
 # Drivers that keep a card for a virtual machine on purpose.
 PASSTHROUGH = ("vfio-pci", "pci-stub", "pciback")
@@ -256,6 +257,17 @@ class Offer(Record):
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What apt's simulation says: each package's old and new version, where "" is none, and the sizes in bytes."""
+
+    packages: dict[str, tuple[str, str]]
+    download: int = 0
+    disk: int = 0
+    # apt's words, if it refuses.
+    refusal: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class AptSource(Record):
     """One enabled repository line, or one URI and suite of a deb822 stanza."""
 
@@ -274,7 +286,7 @@ class File:
 
     @property
     def text(self) -> str:
-        return self.content.decode(errors="replace")
+        return decode(self.content)
 
 
 @dataclass(frozen=True)
@@ -300,6 +312,84 @@ class Activity(Record):
     changing: bool = False
     # Who holds dpkg's lock.
     dpkg: str | None = None
+
+
+@dataclass(frozen=True)
+class Job(Record):
+    """A process that holds a card. One that only draws, such as a browser, has `computes` False."""
+
+    pid: int
+    name: str
+    computes: bool = True
+    user: str | None = None
+    # PCI addresses, or device files where the driver does not tell.
+    cards: tuple[str, ...] = ()
+    seconds: int | None = None
+    command: str | None = None
+    container: str | None = None
+
+    def __str__(self) -> str:
+        cards = " and ".join(card.removeprefix("0000:") for card in self.cards)
+        parts = (
+            self.user and f"of {self.user}",
+            cards and f"on {cards}",
+            self.seconds is not None and f"for {duration(self.seconds)}",
+            self.container and f"in container {self.container}",
+            self.command and f"running `{self.command}`",
+        )
+        return f"{self.name} ({', '.join([str(self.pid), *(part for part in parts if part)])})"
+
+
+@dataclass(frozen=True)
+class Volume:
+    """A disk, or something on it."""
+
+    device: str
+    kind: str
+    blank: bool
+    content: str | None
+    uuid: str | None
+    label: str | None
+    mounts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Drive:
+    volumes: tuple[Volume, ...] = ()
+    # Whether the folder to mount it on holds files, or another filesystem.
+    folder_in_use: bool = False
+
+
+@dataclass(frozen=True)
+class Docker:
+    has_nvidia_runtime: bool = False
+    # None while a daemon runs that does not say.
+    containers: int | None = 0
+    # Whether any engine has a container, Docker or not.
+    has_shim: bool = False
+
+
+@dataclass(frozen=True)
+class Nsight:
+    # Each package's ncu and ncu_report.py.
+    files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Whether the loaded driver lets only root profile.
+    restricted: bool = False
+
+
+@dataclass(frozen=True)
+class BuildState:
+    running: bool = False
+    # The name of the wheel that the latest build set out to make.
+    started: str = ""
+    # The key of the inputs that the unpacked source belongs to, and the Bazel that it asks for.
+    source: str = ""
+    bazel: str = ""
+    # Finished wheels, by name.
+    wheels: Mapping[str, str] = field(default_factory=dict)
+    free_gb: float | None = None
+    has_cache: bool = False
+    last_line: str = ""
 
 
 @dataclass(frozen=True)
@@ -337,12 +427,37 @@ class Machine:
     simulated: bool = False
     # The latest benchmarks, newest first.
     results: tuple[Result, ...] = ()
+    # Whoever holds a card.
+    holders: tuple[Job, ...] = ()
+    # What is at the paths where dlbox keeps a link: its target, or "" for a file or a folder.
+    links: Mapping[str, str] = field(default_factory=dict)
+    # These are read only for a step that names them. `provided` has every package's name, virtual ones too.
+    provided: frozenset[str] = frozenset()
+    drive: Drive = Drive()
+    docker: Docker = Docker()
+    nsight: Nsight = field(default_factory=Nsight)
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        return tuple(one for one in self.holders if one.computes)
 
     @property
     def cards(self) -> tuple[Gpu, ...]:
         """The GPUs that are this host's to use."""
         return tuple(gpu for gpu in self.gpus if gpu.driver not in PASSTHROUGH)
 
+    def has_exactly(self, argument: str) -> bool:
+        """Of NAME or NAME=VERSION, as apt takes it."""
+        name, _, version = argument.partition("=")
+        if not version:
+            return self.has(name) or name in self.provided
+        return self.has(name) and self.packages[name].version == version
+
     def has(self, package: str, version: str | None = None) -> bool:
         found = self.packages.get(package)
         return bool(found and found.configured and versions.matches(found.version, version))
+
+
+def name_jobs(jobs: Sequence[Job]) -> str:
+    more = f" and {len(jobs) - 5} more" if len(jobs) > 5 else ""
+    return ", ".join(map(str, jobs[:5])) + more

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+import msgspec
+from msgspec import Struct
 
 # What each rate is called, and its unit.
 RATES = {
@@ -20,11 +21,7 @@ def short_name(model: str) -> str:
     return model.removeprefix("NVIDIA ").removeprefix("GeForce ")
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
-
-
-class Measurement(_Model):
+class Measurement(Struct, frozen=True):
     """Each kind fills the fields that apply to it."""
 
     failed: str | None = None
@@ -64,7 +61,7 @@ class Measurement(_Model):
     last_loss: float | None = None
 
 
-class Card(_Model):
+class Card(Struct, frozen=True):
     address: str
     uuid: str | None = None
     name: str | None = None
@@ -83,7 +80,7 @@ class Card(_Model):
         return f"{short_name(self.name or 'card')} ({self.address.removeprefix('0000:')})"
 
 
-class PeerCopy(_Model):
+class PeerCopy(Struct, frozen=True):
     source: str
     target: str
     rate: float | None = None
@@ -91,7 +88,7 @@ class PeerCopy(_Model):
     failed: str | None = None
 
 
-class Result(_Model):
+class Result(Struct, frozen=True):
     format: Literal[1]
     time: str
     stack: dict[str, Any] = {}
@@ -99,6 +96,12 @@ class Result(_Model):
     failed: str | None = None
     gpus: tuple[Card, ...] = ()
     peers: tuple[PeerCopy, ...] = ()
+    # As it was stored, with any fields that a later dlbox has added.
+    stored: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Result":
+        return msgspec.convert(stored | {"stored": stored}, cls, strict=False)
 
     def total(self, precision: str) -> float | None:
         """The box's TFLOP/s with all of its measured cards at work. FP32 stands in where a card has no FP16."""

@@ -31,7 +31,7 @@ def test_one_build_serves_the_fleet(lab, source):
     second, later = lab.clone(first, "titanv-1060"), lab.clone(first, "gtx1080ti")
     first.mount_small("/var/lib/dlbox-build", "10m")
 
-    assert "would build TensorFlow 2.22.0" in lab.deploy(first, playbook="frameworks", flags=["--dry"]).ok().log
+    assert "would build TensorFlow 2.22.0" in lab.deploy(first, second, playbook="frameworks", flags=["--dry"]).ok().log
     lab.converge(first, second, playbook="frameworks")
     assert builds(first) == [] and len(builds(second)) == 1
     built = ast.literal_eval(ask(first, "built"))

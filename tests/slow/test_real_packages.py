@@ -36,7 +36,7 @@ def check_the_stack(lab, box, driver, cuda):
 def test_debian_13(lab):
     box = lab.bare("x99-4x1080", "debian13", kernel=True, cuda_repo=False)
     before = box.disk()
-    assert len(lab.deploy(box, flags=["--dry"]).ok().changed) >= 6
+    assert "add nvidia-kernel-dkms 550." in lab.deploy(box, flags=["--dry"]).ok().log
     assert box.disk() == before
     lab.converge(box)
     check_the_stack(lab, box, "550.", "12.4")

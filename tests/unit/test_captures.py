@@ -3,7 +3,7 @@
 import pytest
 
 from dlbox.facts import Bios, Driver, Gpus, PcieLanes
-from dlbox.facts.base import Readings
+from dlbox.remote.probe import Readings
 
 SMI = {
     # driver, model, capability, MiB, watts, (width, max width, GT/s, max GT/s)
@@ -12,12 +12,9 @@ SMI = {
     "gtx1070ti-v10-trimmed.xml": (None, "GeForce GTX 1070 Ti", "6.1", 4096, None, (16, None, 2.5, None)),
     "gtx1660ti-418.xml": ("418.43", "GeForce GTX 1660", "7.5", 5912, 130, (16, 16, 2.5, 8)),
     "quadro-p2000-525-x8.xml": ("525.125.06", "Quadro P2000", "6.1", 5120, 75, (8, 16, 2.5, 8)),
-    "rtx2080s-610-idle.txt": ("610.57.04", "NVIDIA GeForce RTX 2080 SUPER", "7.5", 8192, 250, (16, 16, 2.5, 8)),
     "rtx3060-570.xml": ("570.124.04", "NVIDIA GeForce RTX 3060", "8.6", 12288, 170, (16, 16, 2.5, 16)),
     "rtx3080-595-loaded.xml": ("595.58.03", "NVIDIA GeForce RTX 3080", "8.6", 10240, 320, (16, 16, 16, 16)),
     "rtx3090-525.xml": ("525.147.05", "NVIDIA GeForce RTX 3090", "8.6", 24576, 200, (16, 16, 2.5, 16)),
-    "rtx4080s-595-idle.txt": ("595.71.05", "NVIDIA GeForce RTX 4080 SUPER", "8.9", 16376, 320, (16, 16, 2.5, 16)),
-    "rtx4080s-595-load.txt": ("595.71.05", "NVIDIA GeForce RTX 4080 SUPER", "8.9", 16376, 320, (16, 16, 16, 16)),
     "rtxpro6000-blackwell-590.xml": (
         "590.44.01",
         "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",

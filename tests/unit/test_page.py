@@ -51,7 +51,7 @@ def fleet():
         machine,
         firmware=Firmware(version=HOSTILE),
         pcie=(PcieDevice(address, "gpu", (Hop(address, 4, 16), Hop("0000:00:01.0", 4, 16))),),
-        results=(Result(**result), Result(**result | {"time": "2026-01-01T00:00:00Z"})),
+        results=(Result.of(result), Result.of(result | {"time": "2026-01-01T00:00:00Z"})),
     )
     hosts = {f"ws{number}": Examination([], machine) for number in range(1, 101)}
     hosts["ws50"] = Examination([Finding("pcie-narrow", "error", HOSTILE, HOSTILE)], narrow)

@@ -5,13 +5,14 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyinfra.api.exceptions import FactProcessError
 
-from dlbox.facts import Bios, Driver, Gpus, PcieLanes, base, keys
-from dlbox.facts.base import Readings
+from dlbox.errors import HostError
+from dlbox.facts import Bios, Driver, Gpus, PcieLanes, keys
 from dlbox.facts.snapshot import Snapshot
 from dlbox.facts.sources import parse_sources
 from dlbox.machine import File, Firmware, Machine
+from dlbox.remote import probe
+from dlbox.remote.probe import Probe, Readings
 
 WORDS = [
     *("\t", "\t", "\n", "\n", " ", ":", "/", ".", "-", "0", "9", "12", "\xff", "\u0663", "N/A", "0x10de", "0x030000"),
@@ -24,7 +25,7 @@ noise = st.one_of(
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.fixed_dictionaries({probe.name: noise for probe in Snapshot.probes}))
+@given(st.fixed_dictionaries({one.name: noise for one in Snapshot.probes}))
 def test_no_output_crashes_a_parser(raw):
     assert isinstance(Snapshot().parse(Readings(raw)), Machine)
 
@@ -58,7 +59,7 @@ def test_loaded_on_disk_and_library_versions_are_told_apart():
                 "kernels": b"kernel\t5.4.0-100-generic\nmodule\t/m\nversion\t460.73.01\nkernel\t5.4.0-99-generic\n",
                 "loader": b"/lib/libcuda.so.1\t/usr/lib/libcuda.so.470.82.00\n",
                 "nvidia-smi": b"Failed to initialize NVML: Driver/library version mismatch\n",
-                "open-files": b"7\tXorg\n8\tnvidia-persiste\n9\tpython3\n9\tpython3\n",
+                "open-files": b"program\t7\tfirefox\ndpkg\t8\tapt\njob\t9\tpython3\t,0\t60\tada\t\tpython3 a.py\n",
             }
         )
     )
@@ -67,19 +68,21 @@ def test_loaded_on_disk_and_library_versions_are_told_apart():
 
 
 def test_a_cut_garbled_or_oversized_answer_is_an_error():
-    whole = subprocess.run(
-        ["sh"], input=base.script((base.Probe("os", "echo x"),)), capture_output=True, text=True
-    ).stdout
-    huge = subprocess.run(["sh"], input=base.script((base.Probe("os", "yes"),)), capture_output=True, text=True).stdout
-    assert base.decode(["Welcome!", *whole.split()]).text(base.Probe("os", "")) == "x\n"
+    def answer(script):
+        command = probe.command([Probe("script", (script,))])
+        return subprocess.run(["sh"], input=command, capture_output=True, text=True).stdout.split()
+
+    whole, huge = answer("echo x; exit 1"), answer("yes")
+    assert probe.readings(["Welcome!", *whole]).text(Probe("script")) == "x\n"
+    assert max(map(len, huge)) <= 4096  # paramiko takes quadratic time over a long line
     for lines, said in (
         ([], "cut short"),
-        ([whole.strip()[:-24]], "cut short"),
-        ([whole.strip() + "!"], "cut short"),
-        (huge.split(), "over 16 MiB, most of it about 'os'"),
+        ([whole[0], whole[1][:-24]], "cut short"),
+        ([whole[0], whole[1][:-30] + "x", whole[2]], "cut short"),
+        (huge, "over 16 MiB, most of it about 'script'"),
     ):
-        with pytest.raises(FactProcessError, match=said):
-            base.decode(lines)
+        with pytest.raises(HostError, match=said):
+            probe.readings(lines)
 
 
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from dlbox import plan
 from dlbox import settings as keys
 from dlbox.checks.diagnosis import Examination, diagnose
-from dlbox.facts.base import Readings
 from dlbox.facts.snapshot import Snapshot
+from dlbox.plan import presence
 from dlbox.plan.stack import Conflict
+from dlbox.remote.probe import Readings
 from dlbox.report import fleet, page
 from lab import ROOT
 
@@ -59,7 +60,7 @@ def judge(machine):
 
 def test_the_healthy_answers_are_understood():
     stack = judge(read(ANSWERS))[0]
-    assert not stack.driver.install and not stack.toolkit.install and stack.tensorflow.adopted
+    assert presence.lacking(read(ANSWERS), stack) == [stack.cudnn] * (stack.cudnn.found_in is None)
 
 
 @SEEDED
@@ -102,7 +103,7 @@ def test_messy_files_read_like_clean_ones(save):
 
 @SEEDED
 @given(
-    st.sampled_from(sorted(keys.Settings.model_fields)),
+    st.sampled_from(sorted(keys.Settings.__annotations__)),
     st.recursive(
         st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=12), st.lists, max_leaves=3
     ),

@@ -14,8 +14,8 @@ FOLDER = Path(os.environ.get("DLBOX_PACKAGING", ROOT.parent / "shared/packaging"
 
 
 def relations(text):
-    """Without the virtual names of each CUDA version, of OpenCL, of GL and of drivers from 2018."""
-    noise = r"libcuda[-.].*|libnvidia-ml.so.*|.*opencl-icd|lib(glx|egl)-vendor|adduser|nvidia-3\d\d.*"
+    """Without the virtual names of each CUDA version, of OpenCL, of GL and of drivers from 2018, or the base system."""
+    noise = r"libcuda[-.].*|libnvidia-ml.so.*|.*opencl-icd|lib(glx|egl)-vendor|adduser|libx11-6|nvidia-3\d\d.*"
     return {one.strip() for one in (text or "").split(",") if one.strip() and not re.fullmatch(noise, one.strip())}
 
 

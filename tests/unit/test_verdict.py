@@ -8,8 +8,8 @@ import pytest
 from dlbox.checks import expected
 from dlbox.checks.verdict import against_twins, stack_of, verdict
 from dlbox.facts import results
-from dlbox.facts.base import Readings
 from dlbox.machine import CudaState, DriverState, Gpu, Hop, Machine, Os, PcieDevice
+from dlbox.remote.probe import Readings
 from dlbox.report.terminal import benchmark_table, plain
 from dlbox.results import Result
 from lab import ROOT
@@ -31,7 +31,7 @@ def recorded(name, card=None, **tests):
             del data["gpus"][0]["tests"][test]
         else:
             data["gpus"][0]["tests"][test] |= values
-    return Result(**data | {"stack": stack_of(HOST)})
+    return Result.of(data | {"stack": stack_of(HOST)})
 
 
 def judged(*history, machine=HOST, **options):
@@ -61,7 +61,7 @@ def test_format_1_opens_whole_however_it_was_saved():
         stored = json.loads(path.read_text())
         resaved = ("\f\ufeff" + json.dumps(stored, indent="\t").replace("\n", "\r\n")).encode()
         (result,) = results.results(Readings({"results": resaved + b'\f{"format": 2}\f\xff'}))
-        assert result.model_dump(mode="json", exclude_unset=True) == stored
+        assert result.stored == stored
 
 
 @pytest.mark.parametrize(

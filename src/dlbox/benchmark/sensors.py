@@ -25,10 +25,9 @@ _BUSY_PERCENT = 30
 def _ask(function: str, *arguments: Any) -> Any:
     """None where this card or driver has no answer."""
     try:
-        value = getattr(pynvml, f"nvmlDevice{function}")(*arguments)
-    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, AttributeError, UnicodeDecodeError):
+        return getattr(pynvml, f"nvmlDevice{function}")(*arguments)
+    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, UnicodeDecodeError):
         return None
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def _watts(milliwatts: int | None) -> float | None:

@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterator
 
 from dlbox.checks import DEPLOY, Finding, Severity
 from dlbox.checks import driver as driver_checks
-from dlbox.machine import Machine
+from dlbox.machine import Machine, name_jobs
+from dlbox.plan import presence
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
 from dlbox.settings import Settings
 
 STEPS = ("driver", "toolkit", "cudnn", "frameworks")
+# Rounded up from real installs.
+CUDNN_MB, VENV_MB = 1300, 6500
 
 
 def swaps_libraries(machine: Machine, driver: DriverChoice) -> bool:
@@ -28,7 +31,7 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
     if not driver.hands_off:
         yield from _secure_boot(machine, stack)
-    if not driver.install:
+    if presence.has_driver(machine, driver):
         return
     if not state.kernels:
         yield Finding(
@@ -37,8 +40,8 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
-    if state.jobs and needs_idle(machine, driver):
-        users = f"a GPU is in use by {', '.join(state.jobs[:5])}."
+    if machine.jobs and needs_idle(machine, driver):
+        users = f"a GPU is in use by {name_jobs(machine.jobs)}."
         message = (
             f"The driver must change to {driver.version}, but {users} "
             "New libraries would not work with the loaded module."
@@ -57,7 +60,7 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
     same_key = not state.next_kernel or signers.get(state.next_kernel.release) == signers.get(
         state.running_kernel or ""
     )
-    if state.loaded and same_key and not driver.install:
+    if state.loaded and same_key and presence.has_driver(machine, driver):
         return
     key = "/var/lib/shim-signed/mok/MOK.der" if machine.os.id == "ubuntu" else "/var/lib/dkms/mok.pub"
     make = "update-secureboot-policy --new-key" if machine.os.id == "ubuntu" else "dkms generate_mok"
@@ -81,7 +84,7 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
         yield from driver_checks.module_for(machine, kernel, fix)
         if stack.driver.managed:
             yield from driver_checks.blacklist(machine, kernel)
-    if stack.driver.install or machine.dpkg_interrupted or not state.kernels:
+    if not presence.has_driver(machine, stack.driver) or machine.dpkg_interrupted or not state.kernels:
         yield Finding("unsafe-reboot", "error", "The driver's packages are not whole, so it is not rebooted.", DEPLOY)
 
 
@@ -112,24 +115,24 @@ def disk_space(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterat
 
 def _needs(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[tuple[str, int]]:
     """Megabytes by folder, rounded up from real installs. Downloads need room beside what they unpack to."""
-    if "driver" in steps and stack.driver.install:
+    if "driver" in steps and not presence.has_driver(machine, stack.driver):
         yield from (("/usr", 1500), ("/var/cache", 500), ("/boot", 100))
         # A new kernel, and the copy that is kept of the old driver's packages.
         if any(release not in (one.release for one in machine.driver.kernels) for release in stack.driver.kernels):
             yield from (("/usr", 700), ("/boot", 100))
         yield "/var/cache", 1500 * bool(machine.driver.library)
     for toolkit in stack.toolkits if "toolkit" in steps else ():
-        if toolkit.install:
+        if not presence.has_toolkit(machine, toolkit):
             yield from (
                 (("/usr", 5500), ("/var/cache", 2000))
                 if is_spread(toolkit)
                 else (("/usr/local", 8000), ("/var/cache", 4000))
             )
-    if "cudnn" in steps and stack.cudnn and not stack.cudnn.adopted:
-        yield from (("/usr" if stack.cudnn.source == "nvidia" else "/opt", 1300), ("/var/cache", 1300))
+    if "cudnn" in steps and stack.cudnn and not presence.cudnn_in(machine, stack.cudnn):
+        yield from (("/usr" if stack.cudnn.source == "nvidia" else "/opt", CUDNN_MB), ("/var/cache", CUDNN_MB))
     for framework in stack.frameworks if "frameworks" in steps else ():
-        if not framework.adopted:
-            yield "/opt", 6500
+        if not presence.has_framework(machine, framework):
+            yield "/opt", VENV_MB
             # On one filesystem uv links the venv's files to its cache.
             if machine.disks.get("/opt") != machine.disks.get("/var/cache"):
-                yield "/var/cache", 6500
+                yield "/var/cache", VENV_MB

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths
 from dlbox.checks import DEPLOY, Finding
-from dlbox.machine import Kernel, Machine
-from dlbox.plan import freeze, kernels
+from dlbox.machine import Kernel, Machine, name_jobs
+from dlbox.plan import freeze, kernels, presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
@@ -92,7 +92,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
-    if driver.install:
+    if not presence.has_driver(machine, driver):
         return  # a reboot would not help yet
     if others(machine):
         seen = f"{others(machine)} still holds the cards"
@@ -111,7 +111,7 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
         fix = f"Look for NVRM in dmesg, and at which kernel booted. To let dlbox try again, delete {paths.REBOOTED}."
         yield Finding("reboot-did-not-help", "error", f"{message} dlbox has already rebooted it for this.", fix)
     else:
-        wait = f" once {', '.join(state.jobs[:5])} has finished" if state.jobs else ""
+        wait = f" once {name_jobs(machine.jobs)} has finished" if machine.jobs else ""
         yield Finding("reboot-needed", "warning", message, f"Reboot{wait}.")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dlbox import catalog, paths, versions
 from dlbox.checks import DEPLOY, Finding
 from dlbox.machine import Machine
-from dlbox.plan import loader_files
+from dlbox.plan import loader_files, presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Stack, WheelId
 
@@ -42,7 +42,11 @@ def _cudnn(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
     chosen = stack.cudnn if stack else None
     if problem := cards.cudnn_problem(header):
         yield Finding("cudnn-unfit", "error", f"{paths.CUDA} has cuDNN {header}, but {problem}.", DEPLOY)
-    elif chosen and chosen.adopted and versions.key(header).release < versions.key(chosen.version).release[:3]:
+    elif (
+        chosen
+        and presence.cudnn_in(machine, chosen)
+        and versions.key(header).release < versions.key(chosen.version).release[:3]
+    ):
         message = f"A copy of cuDNN {header} in {paths.CUDA} hides {chosen.version} in {chosen.home}."
         yield Finding("cudnn-stale", "warning", message, f"{DEPLOY} It backs the copy up.")
     if resolved and resolved not in machine.cuda.libraries:
@@ -71,7 +75,7 @@ def _stubs(machine: Machine) -> Iterator[Finding]:
 def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
     for choice in stack.frameworks if stack else ():
         venv = machine.venvs.get(choice.name)
-        if not venv or choice.adopted:
+        if not venv or presence.has_framework(machine, choice):
             continue
         version = venv.packages.get(choice.name, "0")
         if not venv.python:

@@ -31,7 +31,7 @@ def _way_out(update: Update, settings: Settings, planned: DriverChoice | None) -
         )
     if update.part == "driver" and not versions.matches(update.version, settings.driver):
         return f"dlbox_driver asks for {settings.driver}. Change it to take the update."
-    if settings.driver_updates and planned and not planned.install:
+    if settings.driver_updates and planned and not planned.packages:
         return (
             "No driver that the settings allow has a pre-signed module for the kernel that would boot. "
             "Check dlbox_driver and GRUB's default entry, or wait for Ubuntu to publish the module."

@@ -1,5 +1,8 @@
 """The `dlbox` command. Each subcommand imports what it needs when it runs, so that --help is instant."""
 
+import signal
+import sys
+
 import click
 
 from dlbox.cli.bench import bench
@@ -18,5 +21,6 @@ def main() -> None:
     """
     Provision GPU workstations for deep learning. To deploy: pyinfra inventory.py deploys/dl_box.py
 
-    Exit status: 0 fine, 1 a host has an error, 2 bad usage.
+    Exit status: 0 fine, 1 a host has an error, 2 bad usage, 3 drift, 130 interrupted.
     """
+    signal.signal(signal.SIGINT, lambda *_: sys.exit(130))

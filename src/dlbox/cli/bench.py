@@ -10,7 +10,7 @@ import click
 from dlbox.cli.options import fleet_options
 
 if TYPE_CHECKING:
-    from dlbox.deploys._session import Session
+    from dlbox.engine.session import Session
     from dlbox.machine import Machine
 
 
@@ -27,10 +27,10 @@ def bench(
 
     # isort: split
     from dlbox.checks.verdict import Verdict, against_twins, obstacle, verdict
-    from dlbox.deploys._benchmark import measure
-    from dlbox.deploys._turns import claim
+    from dlbox.engine import apply
     from dlbox.plan.systems import refuse_derivative
     from dlbox.report import terminal
+    from dlbox.steps.benchmark import measurement
 
     if math.isnan(soak):
         raise click.BadParameter("It must be a number of minutes.", param_hint="--soak")
@@ -39,10 +39,8 @@ def bench(
         if session.machine.cards:
             refuse_derivative(session.machine.os.derivative)
         if not obstacle(session.machine):
-            claim(session)
-            click.echo(f"{session.host.name}: measuring", err=True)
-            session.shell.apply(measure(session, soak, programs), "benchmark")
-            session.forget()
+            click.echo(f"{session.name}: measuring", err=True)
+            apply.converge(session, [measurement(soak, programs)])
         return session.machine
 
     answers = visit(inventory, limit, data, run, str)
@@ -58,7 +56,7 @@ def bench(
             "verdict": outcome.status,
             "reason": outcome.reason,
             "findings": [finding.to_json() for finding in findings],
-            "result": machines[name].results[0].model_dump(exclude_unset=True) if ran else None,
+            "result": machines[name].results[0].stored if ran else None,
         }
         if not as_json:
             console.print(terminal.text(f"{name}: {outcome}", "bold" if outcome.status == "verified" else "bold red"))

@@ -13,15 +13,24 @@ from dlbox.cli.options import fleet_options
 @click.command()
 @click.argument("inventory")
 @click.option("--drift", is_flag=True, help="For cron: leave apt's servers alone, and exit 3 if a deploy would act.")
+@click.option(
+    "--playbook",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Look for drift from this playbook, not from dl_box.",
+)
 @fleet_options
-def doctor(inventory: str, drift: bool, limit: tuple[str, ...], data: dict[str, Any], as_json: bool) -> None:
+def doctor(
+    inventory: str, drift: bool, playbook: str | None, limit: tuple[str, ...], data: dict[str, Any], as_json: bool
+) -> None:
     """List each host's findings, with their fixes. Changes nothing. Exits 1 if a host has an error."""
     from dlbox.cli.fleet import visit
 
     # isort: split
-    from dlbox.deploys._doctor import compare, examine, unreachable
+    from dlbox.bridge.playbook import pending
+    from dlbox.engine.doctor import compare, examine, unreachable
 
-    fleet = compare(visit(inventory, limit, data, partial(examine, ask_repositories=not drift), unreachable))
+    look = partial(examine, ask_repositories=not drift, pending=partial(pending, playbook) if playbook else None)
+    fleet = compare(visit(inventory, limit, data, look, unreachable))
     if as_json:
         hosts = {name: {"findings": [finding.to_json() for finding in one.findings]} for name, one in fleet.items()}
         click.echo(json.dumps({"hosts": hosts}, indent=2))

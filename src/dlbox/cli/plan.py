@@ -11,7 +11,7 @@ from dlbox.cli.options import fleet_options
 from dlbox.text import printable
 
 if TYPE_CHECKING:
-    from dlbox.deploys._session import Session
+    from dlbox.engine.session import Session
 
 
 @click.command()
@@ -55,7 +55,10 @@ def plan(
 
 
 def _plan_host(session: "Session") -> dict[str, Any]:
-    return session.stack.to_json() if session.stack else {"ok": True, "reasons": [session.why_left_alone]}
+    from dlbox.steps.context import why_left_alone
+
+    stack = session.stack()
+    return stack.to_json() if stack else {"ok": True, "reasons": [why_left_alone(session.machine)]}
 
 
 def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def report(
     from dlbox.cli.fleet import visit
 
     # isort: split
-    from dlbox.deploys._doctor import compare, examine, unreachable
+    from dlbox.engine.doctor import compare, examine, unreachable
     from dlbox.report import fleet, page
 
     hosts = compare(visit(inventory, limit, data, examine, unreachable))

@@ -4,22 +4,15 @@ The whole deploy, and each of its steps. All are configured by `dlbox_*` invento
     from dlbox.deploys import dl_box
 
     dl_box()
+
+Each is one pyinfra operation. It takes pyinfra's global arguments, such as `_if`, and returns the operation's meta.
 """
 
-from dlbox.deploys._base import base_packages
-from dlbox.deploys._bazel import bazel
-from dlbox.deploys._benchmark import benchmark
-from dlbox.deploys._cuda_repo import cuda_repo
-from dlbox.deploys._cudnn import cudnn
-from dlbox.deploys._data_drive import data_drive
-from dlbox.deploys._dl_box import dl_box
-from dlbox.deploys._docker import docker, docker_login
-from dlbox.deploys._driver import driver
-from dlbox.deploys._frameworks import frameworks
-from dlbox.deploys._loader import loader
-from dlbox.deploys._nsight import nsight
-from dlbox.deploys._reboot import reboot
-from dlbox.deploys._toolkit import toolkit
+from collections.abc import Sequence
+from typing import Any
+
+from dlbox import steps
+from dlbox.bridge.operation import OperationMeta, add
 
 __all__ = [
     "base_packages",
@@ -38,3 +31,104 @@ __all__ = [
     "reboot",
     "toolkit",
 ]
+
+
+def dl_box(**arguments: Any) -> OperationMeta:
+    """Turn a workstation into a deep-learning machine, or confirm that it still is one."""
+    return add(
+        "dl_box | Set up the repositories, driver, toolkit, cuDNN, loader and frameworks", steps.wanted, arguments
+    )
+
+
+def data_drive(**arguments: Any) -> OperationMeta:
+    """Mount dlbox_data_drive on dlbox_data_mount, at every boot. If it is blank, partition and format it first."""
+    return add("data_drive | Set up the data drive", [steps.data_drive.STEP], arguments)
+
+
+def base_packages(packages: Sequence[str] = (), upgrade: bool = False, **arguments: Any) -> OperationMeta:
+    """
+    Install `packages` and dlbox_packages, and with dlbox_base_packages the build tools and scientific Python.
+    With `upgrade` or dlbox_upgrade, upgrade everything but the driver and its kernel first.
+    """
+    return add("base_packages | Install the base packages", [steps.base.step(packages, upgrade)], arguments)
+
+
+def cuda_repo(only_if_needed: bool = False, **arguments: Any) -> OperationMeta:
+    """
+    Add NVIDIA's repository for this release, with its key checked by fingerprint. Other entries for it are
+    backed up and disabled. With `only_if_needed`, a host whose stack comes from elsewhere does not get it.
+    """
+    return add("cuda_repo | Set up the repositories", [steps.repositories.step(only_if_needed)], arguments)
+
+
+def driver(**arguments: Any) -> OperationMeta:
+    """
+    Install the planned driver in one apt transaction, freeze it with its kernel, and keep nouveau and nova off the
+    cards. It never changes the driver under a running job.
+    """
+    return add("driver | Switch the driver", [steps.driver.STEP], arguments)
+
+
+def toolkit(**arguments: Any) -> OperationMeta:
+    """Install the planned toolkits side by side, and point /usr/local/cuda at the chosen one."""
+    return add("toolkit | Install the CUDA toolkit", [steps.toolkit.STEP], arguments)
+
+
+def cudnn(**arguments: Any) -> OperationMeta:
+    """Install cuDNN from NVIDIA's debs, its wheel or an archive, and link it into the toolkit."""
+    return add("cudnn | Relocate cuDNN", [steps.cudnn.STEP], arguments)
+
+
+def loader(**arguments: Any) -> OperationMeta:
+    """Put /usr/local/cuda/lib64 in the loader's cache, and set PATH and CUDA_HOME for login shells."""
+    return add("loader | Set up the loader", [steps.loader.STEP], arguments)
+
+
+def nsight(version: str | None = None, **arguments: Any) -> OperationMeta:
+    """
+    Install Nsight Compute, with ncu in /opt/dlbox/nsight/bin and its Python API in /opt/dlbox/nsight/python.
+    dlbox_nsight overrides the version.
+    """
+    return add("nsight | Set up Nsight Compute", [steps.nsight.step(version or True)], arguments)
+
+
+def docker(version: str | None = None, toolkit: str | None = None, **arguments: Any) -> OperationMeta:
+    """
+    Install Docker and the NVIDIA Container Toolkit, and give Docker the nvidia runtime. dlbox_docker and
+    dlbox_container_toolkit override the versions.
+    """
+    return add("docker | Set up Docker", [steps.docker.step(version, toolkit)], arguments)
+
+
+def docker_login(registry: str, user: str, token_variable: str, **arguments: Any) -> OperationMeta:
+    """Log root's Docker in to a registry, with the token in that variable of the controller's environment."""
+    return add(f"docker_login | Log in to {registry}", [steps.docker.login(registry, user, token_variable)], arguments)
+
+
+def bazel(**arguments: Any) -> OperationMeta:
+    """Install the Bazel that the planned TensorFlow is built with, as /usr/local/bin/bazel-VERSION."""
+    return add("bazel | Install Bazel", [steps.bazel.STEP], arguments)
+
+
+def frameworks(**arguments: Any) -> OperationMeta:
+    """
+    Install TensorFlow, and PyTorch if asked, for every user of the host. Where no wheel fits, TensorFlow is built,
+    once for the fleet.
+    """
+    return add("frameworks | Install the frameworks", steps.FRAMEWORKS, arguments)
+
+
+def reboot(**arguments: Any) -> OperationMeta:
+    """With dlbox_reboot on, reboot a host whose driver needs it, and wait until it is back."""
+    return add("reboot | Load the new driver", [steps.reboot.STEP], arguments)
+
+
+def benchmark(
+    only_if_needed: bool = False, soak: float = 0, programs: Sequence[str] = (), **arguments: Any
+) -> OperationMeta:
+    """
+    Measure every idle GPU, and fail the host if one falls short. `soak` holds the load for that many minutes.
+    `programs` are CUDA programs on the host, to run and to check for native code. With `only_if_needed`, a
+    host that has passed with its present stack is skipped, and one that cannot be measured yet does not fail.
+    """
+    return add("benchmark | Verify on the GPUs", [steps.benchmark.step(only_if_needed, soak, programs)], arguments)

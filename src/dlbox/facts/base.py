@@ -1,40 +1,16 @@
-"""Run many small shell probes as one command, and hand their output to a pure parser."""
+"""What every fact shares: its place in pyinfra, and the reading of values as vendors write them."""
 
-import base64
-import binascii
 import re
-import secrets
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from pyinfra.api import FactBase
 from pyinfra.api.exceptions import FactProcessError
 
-from dlbox import paths
+from dlbox.errors import HostError
+from dlbox.remote import probe
+from dlbox.remote.probe import Probe, Readings
 
 T = TypeVar("T")
-
-OUTPUT_LIMIT = 16 * 2**20
-PREFIX = "dlbox:"
-_END = "end"
-# What parts one probe's output from the next. No file on a host can hold it by design or by chance.
-_SEPARATOR = f"dlbox-{secrets.token_hex(8)}"
-
-# Output travels as base64: pyinfra silently cuts a command's output at the first byte that is not UTF-8.
-# `memo` keeps the answer of a slow command about a file, in memory, until that file changes.
-_PRELUDE = f"""\
-export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-memo() {{
-    memo_file={paths.MEMO}/$1-$(stat -Lc %d-%i-%s-%.9Y-%.9Z "$2") || return
-    if [ -e "$memo_file" ]; then
-        while IFS= read -r memo_text; do printf '%s\\n' "$memo_text"; done <"$memo_file"; return
-    fi
-    memo_text=$("$1" "$2") || return
-    printf '%s\\n' "$memo_text"
-    mkdir -p -m 700 {paths.MEMO} && printf '%s\\n' "$memo_text" >"$memo_file.$$" && mv "$memo_file.$$" "$memo_file"
-}}
-"""
 
 _PLACEHOLDERS = re.compile(
     r"|\[?n/a\]?|none|null|unknown.*|\[.*\]|<.*>|not (specified|available|applicable|present|supported).*"
@@ -44,33 +20,6 @@ _PLACEHOLDERS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A piece of shell that only reads. Its errors and exit status are ignored: no output means unknown."""
-
-    name: str
-    script: str
-    # How much longer than an ordinary read it may take.
-    extra_seconds: int = 0
-
-
-class Readings:
-    def __init__(self, raw: Mapping[str, bytes]) -> None:
-        self._raw = raw
-
-    def bytes(self, probe: Probe) -> bytes:
-        return self._raw.get(probe.name, b"")
-
-    def text(self, probe: Probe) -> str:
-        return clean(self.bytes(probe))
-
-    def rows(self, probe: Probe, columns: int) -> Iterator[list[str]]:
-        """Its lines split at tabs, padded to `columns`."""
-        for line in self.text(probe).split("\n"):
-            if line.strip():
-                yield (line.split("\t", columns - 1) + [""] * columns)[:columns]
-
-
 class ProbeFact(FactBase[T]):
     probes: ClassVar[tuple[Probe, ...]]
 
@@ -78,41 +27,13 @@ class ProbeFact(FactBase[T]):
         raise NotImplementedError
 
     def command(self) -> str:
-        return script(self.probes)
+        return probe.command(self.probes)
 
     def process(self, output: list[str]) -> T:
-        return self.parse(decode(output))
-
-
-def script(probes: tuple[Probe, ...]) -> str:
-    """Starting processes is most of what a snapshot costs, so all probes share one encoder."""
-    parts = "".join(f"echo {_SEPARATOR}{probe.name}\n(\n{probe.script.strip()}\n)\n" for probe in dict.fromkeys(probes))
-    return (
-        f"{_PRELUDE}printf '\\n{PREFIX}'\n{{\n{parts}echo {_SEPARATOR}{_END}\n}} 2>/dev/null </dev/null"
-        f" | head -c {OUTPUT_LIMIT + 1} | base64 -w0; echo"
-    )
-
-
-def decode(output: list[str]) -> Readings:
-    # Any other line is a login script talking.
-    encoded = next((line.strip() for line in reversed(output) if line.startswith(PREFIX)), "")
-    try:
-        stream = base64.b64decode(encoded.removeprefix(PREFIX), validate=True)
-    except (binascii.Error, ValueError):
-        stream = b""
-    sections = (part.partition(b"\n") for part in stream.split(_SEPARATOR.encode())[1:])
-    raw = {name.decode(errors="replace"): content for name, _, content in sections}
-    if len(stream) > OUTPUT_LIMIT:
-        largest = max(raw, key=lambda name: len(raw[name]), default="everything")
-        raise FactProcessError(f"The host's answer is over {OUTPUT_LIMIT >> 20} MiB, most of it about {largest!r}.")
-    if _END not in raw:
-        raise FactProcessError("The host's answer was cut short. Check the connection and run again.")
-    return Readings(raw)
-
-
-def clean(content: bytes) -> str:
-    """Text as any editor may have saved it."""
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+        try:
+            return self.parse(probe.readings(output))
+        except HostError as error:
+            raise FactProcessError(str(error)) from None
 
 
 def known(value: str | None) -> str | None:

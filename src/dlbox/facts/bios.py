@@ -5,27 +5,13 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from dlbox.facts.base import Probe, ProbeFact, Readings, known, pci_address
+from dlbox.facts.base import ProbeFact, known, pci_address
 from dlbox.machine import Firmware, Slot
+from dlbox.remote.probe import Probe, Readings
 
-DMI = Probe(
-    "dmi",
-    r"""
-for name in bios_vendor bios_version bios_date board_vendor board_name product_name; do
-    value=; read -r value </sys/class/dmi/id/$name; printf '%s\t%s\n' $name "$value"
-done
-""",
-)
-DMIDECODE = Probe("dmidecode", "command -v dmidecode >/dev/null && timeout 20 dmidecode -t 0,1,2,9")
-# The variable is four bytes of attributes and then the value. With no EFI there is no Secure Boot.
-SECURE_BOOT = Probe(
-    "secure-boot",
-    """
-if [ -d /sys/firmware/efi ]; then
-    od -An -tu1 -j4 -N1 /sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
-elif [ -d /sys/firmware ]; then echo 0; fi
-""",
-)
+DMI = Probe("dmi")
+DMIDECODE = Probe("dmidecode")
+SECURE_BOOT = Probe("secure-boot")
 
 
 class Bios(ProbeFact[Firmware]):

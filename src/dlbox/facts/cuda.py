@@ -4,30 +4,11 @@ import re
 
 from dlbox import paths, versions
 from dlbox.facts import loader, packages
-from dlbox.facts.base import Probe, ProbeFact, Readings
+from dlbox.facts.base import ProbeFact
 from dlbox.machine import CudaState, Toolkit
+from dlbox.remote.probe import Probe, Readings
 
-FOLDERS = Probe(
-    "toolkits",
-    rf"""
-for folder in {paths.CUDA} {paths.CUDA}-* /usr; do
-    cd -P "$folder" || continue
-    [ "$folder" = {paths.CUDA} ] && printf 'default\t%s\n' "$PWD"
-    [ "$folder" = {paths.CUDA} ] || [ ! -L "$folder" ] || continue
-    [ -x bin/nvcc ] || continue
-    kind=toolkit
-    second=; {{ read -r first && [ "$first" = '#!/bin/sh' ] && read -r second; }} <bin/nvcc
-    if [ "$second" = '# {paths.MARK}' ]; then
-        kind=facade
-        [ -z "$(find . -maxdepth 2 -xtype l ! -name '*cudnn*' -print -quit)" ] || kind=broken-facade
-    fi
-    compiler=; [ -x nvvm/bin/g++ ] && compiler=$(readlink nvvm/bin/g++)
-    printf '%s\t%s\t%s\t' $kind "$PWD" "${{compiler##*/}}"
-    grep -m 1 -E '^#\s*define\s+CUDA_VERSION\s' include/cuda.h || echo
-done
-cd {paths.CUDA}/lib64 && realpath -e libcudart.so.* libcublas.so.* libcudnn*.so.*
-""",
-)
+FOLDERS = Probe("toolkits")
 
 
 class Cuda(ProbeFact[CudaState]):

@@ -5,23 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from dlbox import paths, versions
 from dlbox.facts import loader, packages
-from dlbox.facts.base import Probe, ProbeFact, Readings
+from dlbox.facts.base import ProbeFact
 from dlbox.machine import CudnnInstall, CudnnState, Package
+from dlbox.remote.probe import Probe, Readings
 
 _SYSTEM_HEADERS = ("/usr/include/x86_64-linux-gnu", "/usr/include")
 _SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
-FILES = Probe(
-    "cudnn",
-    rf"""
-set -- {" ".join(_SYSTEM_HEADERS)} {_SYSTEM_LIBRARIES} {paths.CUDNN}/*/include {paths.CUDNN}/*/lib
-if cd -P {paths.CUDA}; then printf 'default\t%s\n' "$PWD"; set -- "$@" "$PWD/include" "$PWD/lib64"; fi
-for folder in {paths.CUDA}-*; do [ -L "$folder" ] || set -- "$@" "$folder/include" "$folder/lib64"; done
-find -H "$@" -mindepth 1 -maxdepth 1 \( -name 'cudnn*.h' -o -name 'libcudnn*' \) -printf 'file\t%p\t%Y\t%l\n'
-find -H "$@" -maxdepth 1 \( -name 'cudnn_version*.h' -o -name cudnn.h -o -name 'cudnn_v[0-9]*.h' \) \
-    -exec grep -aHE '^#\s*define\s+CUDNN_(MAJOR|MINOR|PATCHLEVEL)\s+[0-9]' {{}} + | sed 's/\t/ /g; s/^/define\t/'
-""",
-)
+FILES = Probe("cudnn")
 
 
 class Cudnn(ProbeFact[CudnnState]):

@@ -3,76 +3,16 @@
 import re
 from dataclasses import replace
 
-from dlbox import paths, versions
+from dlbox import versions
 from dlbox.facts import loader
-from dlbox.facts.base import Probe, ProbeFact, Readings, integer, known
+from dlbox.facts.base import ProbeFact, integer, known
+from dlbox.facts.holders import OPEN_FILES, holders
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import DriverState, Kernel, Module
+from dlbox.remote.probe import Probe, Readings
 
-LOADED = Probe(
-    "driver",
-    r"""
-value=; read -r value </proc/sys/kernel/osrelease; printf 'kernel\t%s\n' "$value"
-value=; read -r value </proc/driver/nvidia/version; printf 'banner\t%s\n' "$value"
-for name in version taint; do
-    value=; read -r value </sys/module/nvidia/$name; printf '%s\t%s\n' $name "$value"
-done
-for gcc in /usr/bin/gcc-[0-9]*; do [ "$gcc" -ef /usr/bin/cc ] && printf 'cc\t%s\n' "$gcc"; done
-grep -shE '^\s*(GRUB_DEFAULT|saved_entry|next_entry)=' /etc/default/grub /etc/default/grub.d/*.cfg /boot/grub/grubenv
-[ -e /usr/bin/nvidia-uninstall ] && echo runfile
-[ -e /run/reboot-required ] && echo reboot-required
-command -v mokutil >/dev/null && for key in /var/lib/dkms/mok.pub /var/lib/shim-signed/mok/MOK.der; do
-    [ -e $key ] && mokutil --test-key $key 2>&1 | grep -q 'is already enrolled' && echo enrolled
-done
-""",
-)
-# modules.dep names the file that modprobe would load. Debian calls it nvidia-current.
-KERNELS = Probe(
-    "kernels",
-    rf"""
-module_path() {{
-    sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
-}}
-module_info() {{ modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }}
-has_blacklist() {{
-    listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
-    case $listing in *{paths.BLACKLIST.lstrip("/")}*) echo yes ;; *) echo no ;; esac
-}}
-for image in /boot/vmlinuz-*; do
-    [ -f "$image" ] || continue
-    release=${{image#/boot/vmlinuz-}}
-    printf 'kernel\t%s\n' "$release"
-    [ -e "/lib/modules/$release/build/Makefile" ] && echo headers
-    sed -nE '/^CONFIG_GCC_VERSION=/{{s/.*=([1-9][0-9]?)[0-9]{{4}}\s*$/gcc\t\1/p;q}}' "/boot/config-$release"
-    stat -L --printf 'initramfs\t%s\n' "/boot/initrd.img-$release"
-    module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
-    if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
-    if [ -e {paths.BLACKLIST} ] && [ -e "/boot/initrd.img-$release" ]; then
-        printf 'blacklist\t'; memo has_blacklist "/boot/initrd.img-$release" || echo
-    fi
-done
-""",
-)
-# From /proc, since NVML is down whenever the libraries and the module disagree. Every CUDA program holds
-# /dev/nvidia-uvm or a card; a desktop holds a card too, and is told apart by its name.
-OPEN_FILES = Probe(
-    "open-files",
-    r"""
-find /proc/[0-9]*/fd -maxdepth 1 \( -lname '/dev/nvidia[0-9]*' -o -lname /dev/nvidia-uvm \
-    -o -lname '/var/lib/dpkg/lock*' \) -printf '%h %l\n' |
-while read -r folder file; do
-    folder=${folder%/fd}
-    read -r name <"$folder/comm" && printf '%s\t%s\t%s\n' "${folder#/proc/}" "${name%%	*}" "$file"
-done
-""",
-)
-_SERVICES = re.compile(r"nvidia-(persiste|powerd|smi|settings).*|nv-(hosteng|fabricman).*|dcgm.*|nvtop|nvitop")
-_DESKTOP = re.compile(r"Xorg|Xwayland|(gnome|mutter|gsd|gdm|xdg|kwin|plasma|sddm|lightdm|xfwm|cinnamon).*")
-_DESKTOP_PROGRAMS = re.compile(r"firefox.*|chrome|chromium.*|code")
-
-_NO_JOB = f"{_SERVICES.pattern}|{_DESKTOP.pattern}|{_DESKTOP_PROGRAMS.pattern}"
-# Shell that prints the jobs' names, for a script that must look again at the last moment.
-JOBS = f"({OPEN_FILES.script}) 2>/dev/null | grep -v /dpkg/ | cut -f 2 | grep -vxE '{_NO_JOB}'"
+LOADED = Probe("driver")
+KERNELS = Probe("kernels")
 
 
 class Driver(ProbeFact[DriverState]):
@@ -91,7 +31,7 @@ class Driver(ProbeFact[DriverState]):
         now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
         smi_version = parse_smi(readings.text(SMI)).driver
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
-        gcc, holders = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), _holders(readings)
+        gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings)
         library = loader.resolve(readings, "libcuda.so.1") or loader.resolve(readings, "libnvidia-ml.so.1")
         state = DriverState(
             loaded=loaded,
@@ -101,8 +41,8 @@ class Driver(ProbeFact[DriverState]):
             runfile="runfile" in now,
             running_kernel=known(now.get("kernel")),
             kernels=_kernels(readings),
-            jobs=tuple(holder for holder, name in holders.items() if not _DESKTOP_PROGRAMS.fullmatch(name)),
-            desktop_programs=tuple(holder for holder, name in holders.items() if _DESKTOP_PROGRAMS.fullmatch(name)),
+            jobs=tuple(f"{one.name} ({one.pid})" for one in users if one.computes),
+            desktop_programs=tuple(f"{one.name} ({one.pid})" for one in users if not one.computes),
             dkms_key_enrolled="enrolled" in now,
             default_gcc=int(gcc[1]) if gcc else None,
             reboot_required="reboot-required" in now,
@@ -161,11 +101,3 @@ def _module(block: dict[str, str]) -> Module:
         flavour=("open" if "GPL" in licence else "proprietary") if licence else None,
         signer=known(block.get("signer")),
     )
-
-
-def _holders(readings: Readings) -> dict[str, str]:
-    return {
-        f"{known(name) or 'process'} ({pid})": name
-        for pid, name, file in readings.rows(OPEN_FILES, 3)
-        if pid.isdigit() and "/dpkg/" not in file and not _SERVICES.fullmatch(name) and not _DESKTOP.fullmatch(name)
-    }

@@ -3,26 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from dlbox.facts.base import Probe, Readings, pci_address
+from dlbox.facts.base import pci_address
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import Fault, Gpu
+from dlbox.remote.probe import Probe, Readings
+from dlbox.text import decode
 
-# A card that has left the bus reads as all ones, while sysfs still shows what it was.
-CARDS = Probe(
-    "card-health",
-    r"""
-set --
-for card in /sys/bus/pci/devices/*; do
-    read -r vendor <"$card/vendor"; read -r class <"$card/class"
-    case $vendor$class in 0x10de0x030*) ;; *) continue ;; esac
-    printf 'bars\t%s\t' "${card##*/}"
-    for bar in 0 1 2 3 4; do read -r start _ && printf '%s ' "$start"; done <"$card/resource"
-    echo; set -- "$@" "$card/config"
-done
-[ $# = 0 ] || head -vc 2 "$@"
-""",
-)
-KERNEL_LOG = Probe("kernel-log", "dmesg | grep -aE -m 5000 'NVRM.*(Xid|fallen off)'")
+CARDS = Probe("card-health")
+KERNEL_LOG = Probe("kernel-log")
 
 
 def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
@@ -31,7 +19,7 @@ def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
 
 def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
     for address in re.findall(rb"devices/([0-9a-f:.]+)/config <==\n\xff\xff", readings.bytes(CARDS)):
-        yield Fault(address.decode(), "off-bus")
+        yield Fault(decode(address), "off-bus")
     for kind, address, bars in readings.rows(CARDS, 3):
         # A card needs its registers and a window on its memory. A 64-bit BAR leaves the next line empty.
         starts = bars.split()

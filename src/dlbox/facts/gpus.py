@@ -5,17 +5,12 @@ from dataclasses import replace
 
 from dlbox import catalog
 from dlbox.facts import pci
-from dlbox.facts.base import Probe, ProbeFact, Readings, known
+from dlbox.facts.base import ProbeFact, known
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import Gpu
+from dlbox.remote.probe import Probe, Readings
 
-NAMES = Probe(
-    "pci-names",
-    r"""
-nvidia_names() { sed -n '/^10de /,/^10df /{/^\t[0-9a-f]*  G[KMPVAHBR]\|^\t[0-9a-f]*  \(TU\|AD\)/p}' "$1"; }
-[ -e /usr/share/misc/pci.ids ] && memo nvidia_names /usr/share/misc/pci.ids
-""",
-)
+NAMES = Probe("pci-names")
 
 
 class Gpus(ProbeFact[tuple[Gpu, ...]]):

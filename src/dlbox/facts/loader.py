@@ -1,20 +1,9 @@
 """Which files the dynamic loader really gives for the GPU libraries."""
 
-from dlbox.facts.base import Probe, Readings
 from dlbox.machine import Library
+from dlbox.remote.probe import Probe, Readings
 
-# `realpath` is asked once for all entries. With -m it answers for each, so the lines stay in step.
-CACHE = Probe(
-    "loader",
-    r"""
-set -- $(ldconfig -p | sed -nE \
-    's/^\s*lib(cuda|nvidia-ml|cudart|cublas|cudnn[a-z_]*)\.so\.[0-9.]+ \(libc6,x86-64[^)]*\) => (\S+)$/\2/p')
-[ $# = 0 ] || realpath -m -- "$@" | while read -r file; do
-    [ -e "$file" ] || file=
-    printf '%s\t%s\n' "$1" "$file"; shift
-done
-""",
-)
+CACHE = Probe("loader")
 
 
 def libraries(readings: Readings) -> tuple[Library, ...]:

@@ -2,22 +2,15 @@
 
 import re
 
-from dlbox.facts.base import Probe, Readings
 from dlbox.machine import Package
+from dlbox.remote.probe import Probe, Readings
 
 _NAMES = (
     "nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-|^g(cc|[+][+])|-venv$"
     "|^(dracut|git|patch|patchelf|python3-dev|unzip|xz-utils|zip)$"
 )
-INSTALLED = Probe(
-    "packages",
-    rf"""
-dpkg-query -Wf '${{db:Status-Abbrev}}\t${{Architecture}}\t${{Package}}\t${{Version}}\t${{Maintainer}}\t${{Depends}}\n' |
-awk -F '\t' '$1 ~ /^.[^inc]|^..R/ || $3 ~ /{_NAMES}/'
-set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
-""",
-)
-EVERYTHING = Probe("all-packages", r"dpkg-query -Wf '${db:Status-Abbrev}\t${Package}\t${Provides}\n'")
+INSTALLED = Probe("packages")
+EVERYTHING = Probe("all-packages")
 
 
 def provided(readings: Readings) -> set[str]:

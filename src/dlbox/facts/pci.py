@@ -3,31 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
-from dlbox.facts.base import Probe, Readings, integer, known, number, pci_address
+from dlbox.facts.base import integer, known, number, pci_address
 from dlbox.machine import Hop
+from dlbox.remote.probe import Probe, Readings
 
-SYSFS = Probe(
-    "pci",
-    r"""
-for link in /sys/bus/pci/devices/*; do
-    read -r class <"$link/class"; read -r vendor <"$link/vendor"
-    case $vendor$class in 0x10de0x0300*|0x10de0x0302*|*0x010802) ;; *) continue ;; esac
-    cd -P "$link" || continue
-    while [ -e class ]; do
-        driver=; if [ -e driver ]; then here=$PWD; cd -P driver; driver=${PWD##*/}; cd "$here"; fi
-        printf '%s\t%s' "$PWD" "$driver"
-        for file in class vendor device current_link_width max_link_width current_link_speed max_link_speed; do
-            value=; read -r value <$file; printf '\t%s' "$value"
-        done
-        echo; cd ..
-    done
-done
-""",
-)
-LSPCI = Probe(
-    "lspci",
-    """set -- /sys/bus/pci/devices/*/max_link_width; [ -e "$1" ] || timeout 20 lspci -Dvvnn""",
-)
+SYSFS = Probe("pci")
+LSPCI = Probe("lspci")
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import re
 
 from dlbox.facts import pci
-from dlbox.facts.base import ProbeFact, Readings
+from dlbox.facts.base import ProbeFact
 from dlbox.facts.bios import Bios
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import Hop, PcieDevice
+from dlbox.remote.probe import Readings
 
 # Intel's chipsets have their ports at 00:1a to 00:1d. AMD's are switches with ids of their own.
 _CHIPSET = re.compile(r"8086:\w+ 0000:00:1[a-d]\.\d|1022:(43\w\w|57a[34d]) \S+")

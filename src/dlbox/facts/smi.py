@@ -6,10 +6,11 @@ from functools import lru_cache
 from xml.etree import ElementTree
 
 from dlbox import versions
-from dlbox.facts.base import Probe, integer, known, number, pci_address
+from dlbox.facts.base import integer, known, number, pci_address
 from dlbox.machine import Gpu, Hop
+from dlbox.remote.probe import Probe
 
-SMI = Probe("nvidia-smi", "command -v nvidia-smi >/dev/null && timeout -k 2 30 nvidia-smi -q -x")
+SMI = Probe("nvidia-smi")
 _SPEEDS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 
 
@@ -19,26 +20,31 @@ class Smi:
     gpus: tuple[Gpu, ...] = ()
     links: tuple[Hop, ...] = ()
     busy: frozenset[str] = frozenset()
+    # Each process that computes, with its name, on each of its cards.
+    processes: tuple[tuple[int, str, str], ...] = ()
 
 
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
 def parse_smi(text: str) -> Smi:
-    """`nvidia-smi -q`, as XML or as text. An error message gives an empty answer."""
+    """`nvidia-smi -q -x`. An error message gives an empty answer."""
     start, end = text.find("<nvidia_smi_log>"), text.rfind("</nvidia_smi_log>")
     try:
-        root = ElementTree.fromstring(f"{text[start:end]}</nvidia_smi_log>") if start >= 0 else _as_tree(text)
+        root = ElementTree.fromstring(f"{text[start:end]}</nvidia_smi_log>")
     except ElementTree.ParseError:
         return Smi()
-    gpus, links, busy = [], [], set()
+    gpus, links, processes = [], [], []
     for node in root.findall("gpu"):
         if address := pci_address(node.get("id")):
             gpus.append(_gpu(address, node))
             links.append(_link(address, node))
             # A desktop's programs are "G" or "C+G".
-            if any((kind.text or "").strip() in ("C", "M", "M+C") for kind in node.findall("processes//type")):
-                busy.add(address)
+            processes += [
+                (integer(one.findtext("pid")) or 0, _first(one, "process_name") or "", address)
+                for one in node.findall("processes/process_info")
+                if _first(one, "type") in ("C", "M", "M+C")
+            ]
     driver = versions.upstream(_first(root, "kmd_version", "driver_version") or "")
-    return Smi(driver or None, tuple(gpus), tuple(links), frozenset(busy))
+    return Smi(driver or None, tuple(gpus), tuple(links), frozenset(one[2] for one in processes), tuple(processes))
 
 
 def _first(node: ElementTree.Element, *places: str) -> str | None:
@@ -46,48 +52,28 @@ def _first(node: ElementTree.Element, *places: str) -> str | None:
 
 
 def _gpu(address: str, node: ElementTree.Element) -> Gpu:
-    ids = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", (_first(node, "pci/pci_device_id", "pci/device_id") or "").lower())
+    ids = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", (_first(node, "pci/pci_device_id") or "").lower())
     return Gpu(
         address=address,
         pci_id=f"10de:{ids[1]}" if ids else None,
         model=_first(node, "product_name"),
         driver="nvidia",
         memory_mib=integer(_first(node, "fb_memory_usage/total")),
-        uuid=_first(node, "uuid", "gpu_uuid"),
+        uuid=_first(node, "uuid"),
         vbios=_first(node, "vbios_version"),
         power_limit_w=number(_first(node, "gpu_power_readings//current_power_limit", "power_readings/power_limit")),
     )
 
 
 def _link(address: str, node: ElementTree.Element) -> Hop:
-    def value(xml: str, text: str) -> int | None:
-        return integer(_first(node, f"pci/pci_gpu_link_info/{xml}", f"pci/gpu_link_info/{text}"))
+    def value(name: str) -> int | None:
+        return integer(_first(node, f"pci/pci_gpu_link_info/{name}"))
 
-    most = value("pcie_gen/max_device_link_gen", "pcie_generation/device_max")
+    most = value("pcie_gen/max_device_link_gen")
     return Hop(
         address,
-        width=value("link_widths/current_link_width", "link_width/current"),
-        max_width=value("link_widths/max_link_width", "link_width/max"),
-        speed=_SPEEDS.get(value("pcie_gen/current_link_gen", "pcie_generation/current") or 0),
-        max_speed=_SPEEDS.get(most or value("pcie_gen/max_link_gen", "pcie_generation/max") or 0),
+        width=value("link_widths/current_link_width"),
+        max_width=value("link_widths/max_link_width"),
+        speed=_SPEEDS.get(value("pcie_gen/current_link_gen") or 0),
+        max_speed=_SPEEDS.get(most or value("pcie_gen/max_link_gen") or 0),
     )
-
-
-def _as_tree(text: str) -> ElementTree.Element:
-    """The indented text form as elements, so that one reader serves both."""
-    root = ElementTree.Element("log")
-    open_nodes = [(-1, root)]
-    for line in text.expandtabs(4).splitlines():
-        if not line.strip():
-            continue
-        depth = len(line) - len(line.lstrip())
-        while open_nodes[-1][0] >= depth:
-            open_nodes.pop()
-        label, value = [*re.split(r"\s:\s", line.strip(), maxsplit=1), ""][:2]
-        if address := pci_address(label.removeprefix("GPU ")):
-            node = ElementTree.SubElement(open_nodes[-1][1], "gpu", id=address)
-        else:
-            node = ElementTree.SubElement(open_nodes[-1][1], "_".join(label.lower().split()))
-            node.text = value
-        open_nodes.append((depth, node))
-    return root

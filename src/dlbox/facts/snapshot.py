@@ -1,7 +1,7 @@
 """Everything about a host, in one command."""
 
-from dlbox.facts import activity, faults, keys, packages, results, stubs, system
-from dlbox.facts.base import ProbeFact, Readings
+from dlbox.facts import activity, drive, extras, faults, holders, keys, packages, results, stubs, system
+from dlbox.facts.base import ProbeFact
 from dlbox.facts.bios import Bios
 from dlbox.facts.cuda import Cuda
 from dlbox.facts.cudnn import Cudnn
@@ -11,6 +11,7 @@ from dlbox.facts.pcie import PcieLanes
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.facts.sources import parse_sources
 from dlbox.machine import Machine
+from dlbox.remote.probe import Readings
 
 
 class Snapshot(ProbeFact[Machine]):
@@ -31,24 +32,28 @@ class Snapshot(ProbeFact[Machine]):
         faults.KERNEL_LOG,
         stubs.STUBS,
         system.BAZELS,
+        system.LINKS,
         system.SIMULATED,
         results.RESULTS,
     )
 
     def parse(self, readings: Readings) -> Machine:
         files, gpus = system.files(readings), Gpus().parse(readings)
+        cuda, cudnn, stub_links = Cuda().parse(readings), Cudnn().parse(readings), stubs.links(readings)
+        links = system.links(readings) | dict.fromkeys(stub_links, "libcuda.so")
+        links |= {f"{root}/{name}": to for root, placed in cudnn.placed.items() for name, to in placed.items()}
         return Machine(
             os=system.operating_system(readings),
             gpus=gpus,
             faults=faults.faults(readings, gpus),
             activity=activity.activity(readings),
-            stub_links=stubs.links(readings),
+            stub_links=stub_links,
             stub_scripts=stubs.scripts(readings),
             firmware=Bios().parse(readings),
             pcie=PcieLanes().parse(readings),
             driver=Driver().parse(readings),
-            cuda=Cuda().parse(readings),
-            cudnn=Cudnn().parse(readings),
+            cuda=cuda,
+            cudnn=cudnn,
             packages=packages.packages(readings),
             dpkg_interrupted=packages.interrupted(readings),
             sources=parse_sources(files),
@@ -62,4 +67,10 @@ class Snapshot(ProbeFact[Machine]):
             busy=parse_smi(readings.text(SMI)).busy,
             simulated=bool(readings.bytes(system.SIMULATED)),
             results=results.results(readings),
+            holders=holders.holders(readings),
+            links=links,
+            provided=frozenset(packages.provided(readings)),
+            drive=drive.drive(readings),
+            docker=extras.docker(readings),
+            nsight=extras.nsight(readings),
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from debian.deb822 import Deb822
 
-from dlbox.facts.base import clean
 from dlbox.machine import AptSource, File
 
 _FILE = re.compile(r"/etc/apt/(sources\.list|sources\.list\.d/[\w.:-]+\.(list|sources))")
@@ -20,7 +19,7 @@ def parse_sources(files: Mapping[str, File]) -> tuple[AptSource, ...]:
         source
         for path in sorted(files)
         if _FILE.fullmatch(path)
-        for source in (_stanzas if path.endswith(".sources") else _lines)(path, clean(files[path].content))
+        for source in (_stanzas if path.endswith(".sources") else _lines)(path, files[path].text)
     )
 
 

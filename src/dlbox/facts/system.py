@@ -3,57 +3,28 @@
 import io
 import re
 import tarfile
-from shlex import quote
 
 from dlbox import catalog, paths
-from dlbox.facts.base import Probe, Readings, integer, known, number
+from dlbox.facts.base import integer, known, number
 from dlbox.machine import Cpu, Disk, File, Os, Venv
+from dlbox.remote.probe import Probe, Readings
 
 FRAMEWORKS = ("tensorflow", "torch")
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
 
-OS = Probe("os", 'echo "ARCH=$(dpkg --print-architecture)"; cat /etc/os-release')
-ARCHITECTURES = Probe("architectures", "[ ! -e /var/lib/dpkg/arch ] || cat /var/lib/dpkg/arch")
-SIMULATED = Probe("simulated", "[ -e /sys/simulated ] && echo yes")
-FILES = Probe(
-    "files",
-    f"""
-tar -chPf - --hard-dereference --no-recursion --ignore-failed-read /etc/apt/sources.list \\
-    /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/apt/preferences.d/* \\
-    /usr/share/keyrings/*cuda* /usr/share/keyrings/*nvidia* /etc/apt/keyrings/*cuda* /etc/apt/keyrings/*nvidia* \\
-    /etc/ld.so.conf /etc/ld.so.conf.d/*.conf {paths.REBOOTED} {paths.APT_PROXY} {paths.BLACKLIST} {paths.PROFILE} \\
-    {paths.PROFILING} {paths.DRIVER_KEEP} {paths.DRACUT} /usr/share/keyrings/dlbox-* \\
-    {" ".join(map(paths.launcher, FRAMEWORKS))}
-""",
-)
-PYTHONS = Probe(
-    "pythons",
-    rf"""
-for python in /usr/local/bin/python3.* /usr/bin/python3.*; do [ -x "$python" ] && printf 'python\t%s\n' "$python"; done
-for name in {" ".join(FRAMEWORKS)}; do
-    cd -P {paths.HOME}/$name || continue
-    printf 'venv\t%s\t%s\t%s\n' $name "$PWD" "$(realpath -e bin/python)"
-    printf 'package\t%s\n' lib/python3*/site-packages/*.dist-info
-    set -- lib/python3*/site-packages/$name-*.dist-info/direct_url.json
-    [ ! -e "$1" ] || grep -ho '{paths.WHEELS}/[^/]*' "$1"
-done
-""",
-)
-CPU = Probe("cpu", "printf 'cores: '; nproc; grep -hm 3 -e ^flags -e ^Mem /proc/cpuinfo /proc/meminfo")
-BAZELS = Probe("bazels", f'for file in {paths.BAZEL}/*/bazel; do [ -x "$file" ] && echo "$file"; done')
-DISKS = Probe(
-    "disks",
-    f"""
-set --; for folder in {" ".join(DISK_FOLDERS)}; do [ -d $folder ] || folder=/; set -- "$@" $folder; done
-df -k --output=avail,target "$@"
-""",
-)
+OS = Probe("os")
+ARCHITECTURES = Probe("architectures")
+SIMULATED = Probe("simulated")
+FILES = Probe("files")
+PYTHONS = Probe("pythons")
+CPU = Probe("cpu")
+BAZELS = Probe("bazels")
+LINKS = Probe("links")
+DISKS = Probe("disks")
 
 
-def free_kib(path: str) -> str:
-    """Shell that prints the room on the disk where a folder is, or would be."""
-    nearest = f'folder={quote(path)}; while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done'
-    return f'{nearest}; echo $(df -k --output=avail "$folder/" | tail -n 1)'
+def links(readings: Readings) -> dict[str, str]:
+    return {row[0]: row[1] for row in readings.rows(LINKS, 2)}
 
 
 def operating_system(readings: Readings) -> Os:

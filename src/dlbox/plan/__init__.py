@@ -1,9 +1,10 @@
 """From a machine and its settings, choose one stack that works. Nothing here touches a host."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 
-from dlbox import versions
+from dlbox import paths, versions
 from dlbox.machine import Machine
 from dlbox.plan import build, cudnn, driver, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
@@ -132,11 +133,21 @@ def _stack(
         f"cuDNN {versions.series(library.version)}: {library.reason}" if library else "No cuDNN: dlbox_cudnn is False.",
         *(f"{one.title} {one.version} on Python {one.python}: {one.reason}" for one in (framework, pytorch) if one),
     ]
-    if (chosen.install or cuda.install) and (missing := request.offers().missing):
+    if (chosen.packages or cuda.packages) and (missing := request.offers().missing):
         reasons.append(missing)
     if not request.release.deployable:
         reasons.append(
             f"{request.release.name} is past its end of life: dlbox plans for it, but will not deploy to it."
         )
+    if cuda.path != paths.CUDA:  # a toolkit that is the folder /usr/local/cuda then gets its version's name
+        extras = tuple(
+            replace(one, found_in=f"{one.path}-{one.version}") if one.path == paths.CUDA else one for one in extras
+        )
+    framework, pytorch = (one and _in_place_of(request.machine, one) for one in (framework, pytorch))
     capabilities = request.cards.capabilities
     return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons))
+
+
+def _in_place_of(machine: Machine, choice: FrameworkChoice) -> FrameworkChoice:
+    venv = machine.venvs.get(choice.name)
+    return replace(choice, unfit_venv=venv.path) if venv and choice.requirements else choice

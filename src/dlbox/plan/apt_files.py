@@ -8,9 +8,11 @@ from dlbox import catalog, paths, versions
 from dlbox.machine import AptSource, Machine
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
 from dlbox.settings import Settings
+from dlbox.text import decode
 
 Files = dict[str, bytes | None]
 
+DISABLED = b"# Disabled by dlbox: "
 _CUDA_REPOSITORY = re.compile(r"\S*/compute/cuda/repos/\w+/\w+/?")
 _DRIVER_PACKAGES = (
     "nvidia-* libnvidia-* *-nvidia* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 libxnvctrl* cuda-drivers*"
@@ -85,12 +87,11 @@ def _is_cuda(uri: str, settings: Settings) -> bool:
 
 def _disable(path: str, content: bytes, settings: Settings) -> bytes:
     """Comment out a file's CUDA entries, and keep every other byte."""
-    text = content.decode("utf-8-sig", errors="surrogateescape")
-    parts = re.split(r"(\n\s*\n)", text) if path.endswith(".sources") else text.splitlines(keepends=True)
+    parts = re.split(rb"(\n\s*\n)", content) if path.endswith(".sources") else content.splitlines(keepends=True)
     for position, part in enumerate(parts):
-        if any(_is_cuda(word, settings) for word in re.sub(r"#.*", "", part).split()):
-            parts[position] = "".join(f"# Disabled by dlbox: {line}" for line in part.splitlines(keepends=True))
-    return "".join(parts).encode(errors="surrogateescape")
+        if any(_is_cuda(word, settings) for word in re.sub(r"#.*", "", decode(part)).split()):
+            parts[position] = b"".join(DISABLED + line for line in part.splitlines(keepends=True))
+    return b"".join(parts)
 
 
 def components(machine: Machine) -> Files:

@@ -73,7 +73,7 @@ def finish(
     venv = machine.venvs.get("tensorflow")
     held = WheelId.parse(venv.built_wheel) if venv and venv.python == choice.python else None
     if held and held.serves(need):
-        return replace(choice, build=build, adopted=True, reason="It was built for these cards, and is installed.")
+        return replace(choice, build=build, reason="It was built for these cards, and is installed.")
     work = _CORE_HOURS + _CORE_HOURS_EACH_CARD * len(need.capabilities)
     parallel = settings.build_jobs or (jobs(machine.cpu.cores, machine.cpu.free_gb) if machine.cpu.cores else 8)
     cost = (

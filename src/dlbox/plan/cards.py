@@ -8,6 +8,9 @@ from dlbox.machine import Gpu
 from dlbox.plan.stack import Conflict, runs_on
 from dlbox.settings import Settings
 
+# Version numbers beyond either end of every list.
+_BEFORE_ALL, _AFTER_ALL = 0, 10_000
+
 
 class Cards:
     def __init__(self, gpus: Sequence[Gpu], settings: Settings) -> None:
@@ -66,6 +69,19 @@ class Cards:
             if rows[-1] != catalog.cudnn_ranges()[-1] and not versions.between(version, None, rows[-1].last):
                 return f"cuDNN {rows[-1].last} is the last with code for the {gpu}"
         return None
+
+    def driver_ceiling(self) -> str | None:
+        """Why later drivers are ruled out, if they are."""
+        return self.driver_problem(_AFTER_ALL)
+
+    def cuda_ceiling(self) -> str | None:
+        return self.cuda_problem(str(_AFTER_ALL))
+
+    def cuda_floor(self) -> str | None:
+        return self.cuda_problem(str(_BEFORE_ALL))
+
+    def cudnn_ceiling(self) -> str | None:
+        return self.cudnn_problem(str(_AFTER_ALL))
 
     def code_problem(self, sass: Sequence[int]) -> str | None:
         return _first(

@@ -46,7 +46,7 @@ def options(request: Request, toolkit: ToolkitChoice, favourite: str | None) -> 
         return linked, versions.key(install.version).release[:3], install.source != "manual"
 
     for install in sorted(state.installs, key=in_use, reverse=True):
-        choice = CudnnChoice(install.version, install.cuda, install.source, adopted=install)
+        choice = CudnnChoice(install.version, install.cuda, install.source, found_in=install.home)
         elsewhere = install.source == "manual" and install.home not in ("/usr", toolkit.path)
         if not elsewhere and not _problem(request, toolkit, choice):
             yield _finish(request, choice, "It is installed and fits")
@@ -110,7 +110,7 @@ def _problem(request: Request, toolkit: ToolkitChoice, cudnn: CudnnChoice) -> st
         return "dlbox_cudnn_archive names another"
     if cudnn.cuda not in (None, versions.major(toolkit.version)):
         return f"it is built for CUDA {cudnn.cuda}"
-    if row is None and not (cudnn.adopted or isinstance(settings.cudnn, str) or settings.cudnn_archive):
+    if row is None and not (cudnn.found_in or isinstance(settings.cudnn, str) or settings.cudnn_archive):
         return "dlbox does not know what it needs; set dlbox_cudnn to install it anyway"
     if row and not versions.between(toolkit.version, row.first_cuda, row.last_cuda):
         return f"it needs CUDA {row.first_cuda} to {row.last_cuda}"
@@ -123,6 +123,6 @@ def _rank(cudnn: CudnnChoice, favourite: str | None) -> tuple[object, ...]:
 
 
 def _finish(request: Request, cudnn: CudnnChoice, reason: str) -> CudnnChoice:
-    limit = request.cards.cudnn_problem("99")
+    limit = request.cards.cudnn_ceiling()
     held = cudnn.source == "nvidia" and bool(limit or isinstance(request.settings.cudnn, str))
     return replace(cudnn, held=held, reason="; ".join(filter(None, (reason, limit))) + ".")

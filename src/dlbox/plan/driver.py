@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dlbox import catalog, versions
 from dlbox.machine import Machine
-from dlbox.plan import driver_packages, kernels, updates
+from dlbox.plan import driver_packages, kernels, presence, updates
 from dlbox.plan.offers import with_kernels
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import Conflict, DriverChoice
@@ -25,7 +25,7 @@ def options(request: Request) -> Iterator[DriverChoice]:
     if present and present.source == "unmanaged":
         yield _unmanaged(machine, present, problem)
         return
-    if present and not problem and _whole(machine, present):
+    if present and not problem and presence.is_whole(machine, present):
         yield from _updates(request, present) if settings.driver_updates else ()
         yield replace(present, reason="It is installed and fits.")
 
@@ -82,13 +82,8 @@ def _updates(request: Request, present: DriverChoice) -> Iterator[DriverChoice]:
         found = list(_rebuilt(machine, present))
     for offer in found[-1:]:
         moved = offer if offer.signed else with_kernels(offer, kernels.newest(machine, offers.archive))
-        if not all(_is_installed(machine, argument) for argument in moved.install):
+        if not all(map(machine.has_exactly, moved.packages)):
             yield replace(moved, update=True, reason=reason)
-
-
-def _is_installed(machine: Machine, argument: str) -> bool:
-    name, _, version = argument.partition("=")
-    return name in machine.packages and machine.packages[name].version == version
 
 
 def _successor(request: Request, present: DriverChoice | None) -> int | None:
@@ -98,8 +93,8 @@ def _successor(request: Request, present: DriverChoice | None) -> int | None:
 def _rebuilt(machine: Machine, present: DriverChoice | None) -> Iterator[DriverChoice]:
     """The installed driver with its module built again. That needs no download, and disturbs no job."""
     source = driver_packages.module_source(machine)
-    if present and source and not present.signed and _libraries_whole(machine, present):
-        yield replace(present, install=(source,))
+    if present and source and not present.signed and presence.libraries_whole(machine, present):
+        yield replace(present, packages=(source,))
 
 
 def _buildable(request: Request, offer: DriverChoice) -> DriverChoice:
@@ -122,24 +117,6 @@ def _none_fits(request: Request) -> Conflict:
     if isinstance(wanted, str) and (successor := offers.archive.successor(wanted[:3])):
         why += f" Ubuntu has retired {wanted[:3]} in favour of {successor}."
     return request.none_offered(f"No driver on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}")
-
-
-def _libraries_whole(machine: Machine, driver: DriverChoice) -> bool:
-    real = [one for one in driver_packages.members(machine) if not one.transitional]
-    source = driver_packages.module_source(machine)
-    matching = not source or versions.upstream(source.partition("=")[2]) == driver.version
-    return all(one.configured for one in real) and matching and machine.driver.library == driver.version
-
-
-def _whole(machine: Machine, driver: DriverChoice) -> bool:
-    """Whether the next boot will have this driver."""
-    kernel = machine.driver.next_kernel
-    if not _libraries_whole(machine, driver):
-        return False
-    if kernel is None:
-        return machine.driver.loaded == driver.version
-    module = kernel.module
-    return module is not None and (module.version, module.flavour) == (driver.version, driver.flavour)
 
 
 def _check_settings(request: Request) -> None:
@@ -194,12 +171,14 @@ def _reason(request: Request, offer: DriverChoice, present: DriverChoice | None,
     if present and not problem and offer.branch == present.branch:
         return "This branch is installed, but not whole: the next boot would have no working module."
     if present and not problem:
-        problem = "the rest of the stack needs another" if _whole(request.machine, present) else "it is not whole"
+        problem = (
+            "the rest of the stack needs another" if presence.is_whole(request.machine, present) else "it is not whole"
+        )
     parts = [
         "dlbox_driver asks for it"
         if isinstance(request.settings.driver, str)
         else f"It is the newest from {SOURCES[offer.source]} that fits",
-        request.cards.driver_problem(10_000),
+        request.cards.driver_ceiling(),
         request.cards.flavour_problem("open" if offer.flavour == "proprietary" else "proprietary"),
         f"its modules come pre-signed, for kernel {offer.kernels[-1]}" if offer.signed else None,
         f"it replaces {present.version}, since {problem}" if present else None,

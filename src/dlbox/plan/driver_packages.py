@@ -93,13 +93,13 @@ def switch(machine: Machine, archive: Archive, new: DriverChoice) -> Switch:
     old = installed(machine)
     same_kind = old is not None and old.kind == new.kind
     unchanged = same_kind and old is not None and old.version == new.version
-    if unchanged and module_source(machine) in new.install:
-        return Switch(new.install, ())  # only the module is built again
+    if unchanged and module_source(machine) in new.packages:
+        return Switch(new.packages, ())  # only the module is built again
     parts: dict[str, list[str]] = {}
     for name in builds(archive, new):
         parts.setdefault(_part(name), []).append(name)
-    asked = {argument.partition("=")[0] for argument in new.install}
-    install, remove = list(new.install), []
+    asked = {argument.partition("=")[0] for argument in new.packages}
+    install, remove = list(new.packages), []
     for package in members(machine):
         name = package.name
         if name in asked:

@@ -1,28 +1,28 @@
 """The loader's configuration that a host should have."""
 
 import re
+from codecs import BOM_UTF8
 
 from dlbox import paths
 from dlbox.machine import Machine
-from dlbox.plan.apt_files import Files, owned
+from dlbox.plan.apt_files import DISABLED, Files, owned
 
 _STUBS = re.compile(rb"^(?=[^#\n]*(?:cuda|nvidia|x86_64-linux)[^#\n]*/stubs\b)", re.MULTILINE)
 
 
 def cuda_conf(machine: Machine) -> bytes:
-    """Folders that someone listed in cuda.conf stay, after ours. The stubs never do."""
-    now = machine.files.get(paths.LOADER_CONF)
-    lines = (
-        line.partition("#")[0].strip().strip("\ufeff").rstrip("/") for line in (now.text if now else "").splitlines()
-    )
-    others = (line for line in lines if line and "stubs" not in line.split("/"))
-    return owned("".join(f"{folder}\n" for folder in dict.fromkeys([f"{paths.CUDA}/lib64", *others])))
+    """Whatever someone wrote in cuda.conf stays, after our folder. A line with the stubs is commented out."""
+    ours, now = owned(f"{paths.CUDA}/lib64\n"), machine.files.get(paths.LOADER_CONF)
+    # The loader takes a byte order mark for part of a folder's name.
+    lines = (now.content.removeprefix(BOM_UTF8) if now else b"").splitlines(keepends=True)
+    theirs = (line for line in lines if line.strip().rstrip(b"/") not in ours.splitlines())
+    return ours + _STUBS.sub(DISABLED, b"".join(theirs))
 
 
 def without_stubs(machine: Machine) -> Files:
     """Each of the loader's files that lists CUDA's stubs, with those lines commented out."""
     return {
-        path: _STUBS.sub(b"# Disabled by dlbox: ", file.content)
+        path: _STUBS.sub(DISABLED, file.content)
         for path, file in machine.files.items()
         if path.startswith("/etc/ld.so.conf") and _STUBS.search(file.content)
     }

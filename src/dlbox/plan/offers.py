@@ -47,16 +47,16 @@ def _drivers(machine: Machine, archive: Archive) -> Iterator[DriverChoice]:
                 if not rest or (number and int(number[0]) != versions.major(version)):
                     continue
                 driver = DriverChoice(version, recipe["flavour"], source, series=found[1].removeprefix("-"))
-                yield replace(driver, install=(f"{name}={build}", *rest))
+                yield replace(driver, packages=(f"{name}={build}", *rest))
                 modules = "signed" in recipe and _presigned(archive, move, recipe["signed"].format(n=found[1]), version)
                 if modules:
-                    yield with_kernels(replace(driver, install=(*rest, *modules), signed=True), move)
+                    yield with_kernels(replace(driver, packages=(*rest, *modules), signed=True), move)
 
 
 def with_kernels(driver: DriverChoice, move: kernels.Move) -> DriverChoice:
     """The metapackages are named, since a module's own dependency would bring an image without its other parts."""
     releases = (*(release for release in move.releases.values() if release != move.boots), *filter(None, [move.boots]))
-    return replace(driver, install=(*driver.install, *move.packages), kernels=releases)
+    return replace(driver, packages=(*driver.packages, *move.packages), kernels=releases)
 
 
 def _presigned(archive: Archive, move: kernels.Move, prefix: str, version: str) -> list[str]:

@@ -1,12 +1,21 @@
-"""The commands that configure and compile TensorFlow, for each of its eras."""
+"""How TensorFlow is configured and compiled, for each of its eras."""
 
-from shlex import join, quote
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from dlbox import paths, versions
+from dlbox import versions
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import Build, WheelId
 
-_PACKAGE = "tensorflow/tools/pip_package"
+
+@dataclass(frozen=True)
+class Recipe:
+    # The environment of configure. It must write those in `checked` into its file just as they are.
+    variables: Mapping[str, str]
+    checked: Mapping[str, str]
+    flags: Sequence[str]
+    # In tensorflow/tools/pip_package.
+    target: str
 
 
 def tools(build: Build) -> list[str]:
@@ -16,8 +25,7 @@ def tools(build: Build) -> list[str]:
     return ["numpy" if is_hermetic(version) else "numpy<2", "packaging", "requests", "setuptools", "wheel", *old]
 
 
-def script(build: Build, wheel: WheelId, toolkit: str, python: str, jobs: int) -> str:
-    """Shell that runs in the checkout with `bazel` on its PATH, and leaves a wheel in "$out"."""
+def recipe(build: Build, wheel: WheelId, toolkit: str, python: str, jobs: int) -> Recipe:
     inputs, version = build.inputs, build.inputs["tensorflow"]
     gcc = f"/usr/bin/gcc-{inputs['gcc']}"
     variables = {
@@ -61,28 +69,7 @@ def script(build: Build, wheel: WheelId, toolkit: str, python: str, jobs: int) -
             # A distribution keeps part of its toolkit in /usr.
             "TF_CUDA_PATHS": f"{toolkit},/usr",
         }
-    if versions.between(version, "2.17", None):
-        target, package = "wheel", f'cp bazel-bin/{_PACKAGE}/wheel_house/*.whl "$out"'
+    target = "wheel" if versions.between(version, "2.17", None) else "build_pip_package"
+    if target == "wheel":
         flags.append("--repo_env=WHEEL_NAME=tensorflow")
-    else:
-        target, package = "build_pip_package", f'bazel-bin/{_PACKAGE}/build_pip_package "$out"'
-
-    exports = " ".join(f"{name}={quote(value)}" for name, value in (variables | checked).items())
-    readback = "".join(f"confirm {name} {quote(value)}\n" for name, value in checked.items())
-    return f"""
-export {exports}
-"$PYTHON_BIN_PATH" configure.py
-# configure exits 0 after falling back to capabilities of its own.
-confirm() {{
-    written=$(tr -d '"' <.tf_configure.bazelrc | sed -n "s/.*[ =]$1=//p" | tail -n 1)
-    [ "$written" = "$2" ] && return
-    echo "error: configure wrote '$written' for $1, not '$2'. Is this the source of TensorFlow {version}?"; exit 1
-}}
-{readback}
-# Later releases download a Clang of their own unless told not to, and it cannot target every card.
-local_compiler=; if grep -qE '^(build|common):clang_local ' .bazelrc; then local_compiler=--config=clang_local; fi
-# With --batch no server stays behind, holding gigabytes.
-bazel --batch --output_user_root={paths.BUILD}/bazel --bazelrc={paths.BUILD}/caches.bazelrc build $local_compiler \\
-    {join([*flags, *inputs["flags"]])} //{_PACKAGE}:{target}
-{package}
-"""
+    return Recipe(variables, checked, [*flags, *inputs["flags"]], target)

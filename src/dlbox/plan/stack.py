@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from dlbox import paths, versions
-from dlbox.machine import CudnnInstall
 
 
 class Conflict(Exception):
@@ -22,8 +21,8 @@ class DriverChoice:
     flavour: str
     # "distro", "nvidia", or "unmanaged" for a driver that no package owns.
     source: str
-    # What to give apt. Empty when the installed driver is adopted.
-    install: tuple[str, ...] = ()
+    # The packages that bring it, as apt takes them. A driver that was found on the host names none.
+    packages: tuple[str, ...] = ()
     signed: bool = False
     # The part of its packages' names that tells it from other drivers: "580", "580-server", or "" if they have none.
     series: str = ""
@@ -53,15 +52,16 @@ class ToolkitChoice:
     version: str
     # "nvidia", "distro" or "manual".
     source: str
-    install: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
     # Set only when the system's default g++ is too new for this nvcc.
     compiler: str | None = None
-    adopted_path: str | None = None
+    # The folder of one that was found on the host.
+    found_in: str | None = None
     reason: str = ""
 
     @property
     def path(self) -> str:
-        return self.adopted_path or f"{paths.CUDA}-{self.version}"
+        return self.found_in or f"{paths.CUDA}-{self.version}"
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,16 @@ class CudnnChoice:
     cuda: int | None
     # "nvidia", "wheel", "archive" or "manual".
     source: str
-    install: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
     # Whether apt must keep it at this version.
     held: bool = False
-    adopted: CudnnInstall | None = None
+    found_in: str | None = None
     reason: str = ""
 
     @property
     def home(self) -> str:
-        if self.adopted:
-            return self.adopted.home
+        if self.found_in:
+            return self.found_in
         return "/usr" if self.source == "nvidia" else f"{paths.CUDNN}/{self.source}-{self.version}-cuda{self.cuda}"
 
 
@@ -153,7 +153,8 @@ class FrameworkChoice:
     interpreter: str | None = None
     requirements: tuple[str, ...] = ()
     index: str | None = None
-    adopted: bool = False
+    # A venv that was found on the host, and will not do.
+    unfit_venv: str | None = None
     reason: str = ""
     build: Build | None = None
 
@@ -164,6 +165,8 @@ class FrameworkChoice:
 
 @dataclass(frozen=True)
 class Stack:
+    """The goal. `dlbox.plan.presence` tells how much of it a host has."""
+
     capabilities: tuple[str, ...]
     driver: DriverChoice
     toolkit: ToolkitChoice
@@ -182,15 +185,8 @@ class Stack:
     def frameworks(self) -> tuple[FrameworkChoice, ...]:
         return tuple(filter(None, (self.tensorflow, self.torch)))
 
-    @property
-    def adopted(self) -> bool:
-        """Whether every part is installed already."""
-        packages = self.driver.install or any(toolkit.install for toolkit in self.toolkits)
-        return not packages and all(part.adopted for part in (self.cudnn, *self.frameworks) if part)
-
-    def uses(self, source: str, *, to_install: bool = False) -> bool:
-        parts = (self.driver, *self.toolkits, self.cudnn)
-        return any(part and part.source == source and (part.install or not to_install) for part in parts)
+    def uses(self, source: str) -> bool:
+        return any(part and part.source == source for part in (self.driver, *self.toolkits, self.cudnn))
 
     def to_json(self) -> dict[str, Any]:
         def framework(choice: FrameworkChoice | None) -> dict[str, str] | None:

@@ -92,7 +92,7 @@ def driver_problem(request: Request, candidate: Candidate, driver: DriverChoice)
     if not candidate.uses_system_cuda and versions.major(request.cards.first_cuda) > versions.major(
         candidate.release.cuda
     ):
-        return f"it uses CUDA {versions.major(candidate.release.cuda)}, and {request.cards.cuda_problem('0')}"
+        return f"it uses CUDA {versions.major(candidate.release.cuda)}, and {request.cards.cuda_floor()}"
     return None
 
 
@@ -154,9 +154,7 @@ def _installed(request: Request, forced: bool) -> list[Candidate]:
         or any(map(request.cards.cudnn_problem, bundled))
     ):
         return []
-    choice = FrameworkChoice(
-        "tensorflow", version, "wheel", venv.python, adopted=True, reason="It is installed and fits."
-    )
+    choice = FrameworkChoice("tensorflow", version, "wheel", venv.python, reason="It is installed and fits.")
     return [Candidate(release, choice)]
 
 

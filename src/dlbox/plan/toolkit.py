@@ -88,7 +88,7 @@ def _adopt(toolkit: Toolkit) -> ToolkitChoice:
 
 def is_spread(toolkit: ToolkitChoice) -> bool:
     """Whether it lies all over /usr, as a distribution's nvidia-cuda-toolkit does, and has no folder."""
-    return toolkit.install == ("nvidia-cuda-toolkit",) or not (toolkit.install or toolkit.adopted_path)
+    return toolkit.packages == ("nvidia-cuda-toolkit",) or not (toolkit.packages or toolkit.found_in)
 
 
 def _problem(request: Request, driver: DriverChoice, toolkit: ToolkitChoice, wanted: str | None) -> str | None:
@@ -100,7 +100,7 @@ def _problem(request: Request, driver: DriverChoice, toolkit: ToolkitChoice, wan
     if problem := request.cards.cuda_problem(toolkit.version):
         return problem
     if row is None:
-        unasked = toolkit.install and not versions.matches(toolkit.version, wanted or "0")
+        unasked = toolkit.packages and not versions.matches(toolkit.version, wanted or "0")
         return "dlbox does not know what it needs; set dlbox_cuda to install it anyway" if unasked else None
     if driver.branch < row.oldest_driver:
         return f"it needs driver {row.oldest_driver} or newer, not {driver.branch}"
@@ -153,7 +153,7 @@ def _reason(
         "The settings ask for it"
         if wanted
         else f"It is the best fit from {SOURCES[toolkit.source]} for driver {driver.branch}",
-        request.cards.cuda_problem("99") or request.cards.cuda_problem("0"),
+        request.cards.cuda_ceiling() or request.cards.cuda_floor(),
         f"TensorFlow uses CUDA {versions.major(toolkit.version)}" if same_major and not wanted else None,
         None if _paired(toolkit, driver) else "it is newer than the driver, which runs its native code but not its PTX",
         f"dlbox lays it out under {paths.CUDA}" if is_spread(toolkit) else None,

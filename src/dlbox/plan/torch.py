@@ -94,4 +94,4 @@ def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None
         cuda = f"{tag[1]}.{tag[2]}" if tag else next(iter(release.builds))
         if cuda in release.builds and _problem(request, driver, cuda, release.builds[cuda]):
             return None
-    return FrameworkChoice("torch", version, "wheel", venv.python, adopted=True, reason="It is installed and fits.")
+    return FrameworkChoice("torch", version, "wheel", venv.python, reason="It is installed and fits.")

@@ -79,7 +79,7 @@ def as_json(fleet: Mapping[str, Examination]) -> dict[str, Any]:
             "stack": host.stack.to_json() if host.stack else None,
             "gpus": [gpu.to_json() for gpu in machine.gpus] if machine else [],
             "pcie": [device.to_json() for device in machine.pcie] if machine else [],
-            "results": [result.model_dump(exclude_unset=True) for result in machine.results] if machine else [],
+            "results": [result.stored for result in machine.results] if machine else [],
         }
     return {"format": _FORMAT, "hosts": hosts}
 

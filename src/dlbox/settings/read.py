@@ -125,6 +125,12 @@ def as_count(value: Any) -> int:
     return int(value)
 
 
+def as_seconds(value: Any) -> int:
+    if not as_count(value):
+        raise ValueError("it must be greater than 0")
+    return int(value)
+
+
 def is_archive(source: str | None) -> bool:
     return bool(re.search(r"\.(tar(\.(gz|xz|bz2|zst))?|tgz)$", source or ""))
 

@@ -1,0 +1,1 @@
+"""The engine as a pyinfra operation, and pyinfra's hosts as the engine's connections."""

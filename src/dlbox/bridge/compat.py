@@ -1,0 +1,147 @@
+"""Every use of a name that pyinfra does not promise to keep. tests/unit/test_compat.py holds each to its contract."""
+
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from getpass import getpass
+from typing import Any
+
+import gevent
+import pyinfra
+from pyinfra.api import Config, Host, Inventory, State
+from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS, pop_global_arguments
+from pyinfra.api.exceptions import PyinfraError
+from pyinfra.api.state import StateStage
+from pyinfra.connectors import util
+from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
+
+# pyinfra knows these words only with "sudo-rs:" before them. Ubuntu 26.04 installs it as sudo.
+_SUDO_RS = "sudo: interactive authentication is required"
+_may_prompt = ContextVar("may_prompt", default=True)
+
+
+class PasswordNeeded(Exception):
+    pass
+
+
+def current_host() -> Host:
+    """`pyinfra.host` is only a proxy, which means another host in another greenlet."""
+    host: Host | None = ctx_host.get()
+    assert host is not None, "dlbox's operations are called inside a playbook"
+    return host
+
+
+def is_command_line() -> bool:
+    return bool(pyinfra.is_cli)
+
+
+def is_dry_run() -> bool:
+    """The flags are not in the state, so they are parsed again. With --json and no -y, nothing is executed either."""
+    if not is_command_line():
+        return False
+    from pyinfra_cli.cli import cli
+
+    flags = cli.make_context("pyinfra", sys.argv[1:], resilient_parsing=True).params
+    return bool(flags.get("dry") or (flags.get("json_output") and not flags.get("yes")))
+
+
+def detect_changes(state: State) -> None:
+    """-y turns that off, even under --dry."""
+    state.check_for_changes = True
+
+
+def operation_arguments(host: Host, op_hash: str | None = None) -> Mapping[str, Any]:
+    """The global arguments of an operation, by default the one whose generator is running."""
+    if op_hash:
+        return host.state.get_op_data_for_host(host, op_hash).global_arguments
+    return host.current_op_global_arguments or {}
+
+
+def connector_arguments(host: Host) -> dict[str, Any]:
+    """Those in force, such as `_env` and `_sudo_password`, inside an operation or outside."""
+    given = operation_arguments(host) or pop_global_arguments(host.state, host, {})[0]
+    return {key: value for key, value in given.items() if key in CONNECTOR_ARGUMENT_KEYS}
+
+
+def count_operations(host: Host) -> int:
+    """How many the playbook has added so far."""
+    return len(host.op_hash_order)
+
+
+def changing_operations(host: Host) -> list[str]:
+    """The names of those that would change the host."""
+    state = host.state
+    changing = (op_hash for op_hash, data in state.ops[host].items() if data.operation_meta.will_change)
+    return [", ".join(sorted(state.get_op_meta(op_hash).names)) for op_hash in changing]
+
+
+def mark_failed(host: Host) -> None:
+    """For the exit status. `State.fail_hosts` would end the run, and --no-wait never calls it."""
+    host.state.failed_hosts.add(host)
+    # Under --no-wait a host's greenlet then ends in this error, for which gevent would print a traceback.
+    hub = gevent.get_hub()
+    hub.NOT_ERROR = (*hub.NOT_ERROR, PyinfraError)
+
+
+def _getpass(prompt: str) -> str:
+    if not _may_prompt.get():
+        raise PasswordNeeded
+    return getpass(prompt)
+
+
+@contextmanager
+def sudo_prompts(allowed: bool) -> Iterator[None]:
+    """pyinfra's prompt blocks every host, or ends the run in EOFError. Other people's operations still get it."""
+    util.getpass = _getpass  # type: ignore[assignment]
+    if _SUDO_RS not in util.SUDO_PASSWORD_REQUIRED_LINES:
+        util.SUDO_PASSWORD_REQUIRED_LINES += (_SUDO_RS,)  # type: ignore[assignment]
+    token = _may_prompt.set(allowed)
+    try:
+        yield
+    finally:
+        _may_prompt.reset(token)
+
+
+def hang_up(host: Host) -> None:
+    """pyinfra's own disconnect leaves the socket open, and first talks to a host that may not answer."""
+    # paramiko logs a traceback for each connection that fails.
+    logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
+    util.clear_askpass_cache(host)
+    if client := getattr(host.connector, "client", None):
+        client.close()
+        gevent.sleep(0.01)  # lets whatever was reading from it end
+
+
+def load_inventory(
+    name: str, data: Mapping[str, Any], config_file: str | None, folder: str
+) -> tuple[State, Inventory, Config]:
+    """As the pyinfra command does it, short of `State.init`."""
+    from pyinfra_cli.inventory import make_inventory
+    from pyinfra_cli.util import exec_file
+
+    state, config = State(), Config()
+    state.cwd = folder
+    ctx_state.set(state)
+    ctx_config.set(config)
+    if config_file:
+        exec_file(config_file)
+    inventory = make_inventory(name, cwd=folder, override_data=dict(data))
+    ctx_inventory.set(inventory)
+    return state, inventory, config
+
+
+@contextmanager
+def on(host: Host) -> Iterator[None]:
+    with ctx_config.use(host.state.config.copy()), ctx_host.use(host):
+        yield
+
+
+def prepare_playbook(host: Host, path: str) -> None:
+    """Add a playbook's operations for one host, as `pyinfra --dry` does."""
+    from pyinfra_cli.util import exec_file
+
+    pyinfra.is_cli = True
+    host.state.current_stage, host.state.current_deploy_filename = StateStage.Prepare, path
+    exec_file(path)

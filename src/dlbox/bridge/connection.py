@@ -1,0 +1,98 @@
+"""A pyinfra host as a `dlbox.remote.shell.Connection`."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from paramiko import SSHException
+from pyinfra import logger
+from pyinfra.api import Host, StringCommand
+from pyinfra.api.exceptions import ConnectError
+
+from dlbox.bridge import compat
+from dlbox.errors import HostError
+from dlbox.remote.script import Script
+from dlbox.text import printable
+
+_BROKEN = (OSError, EOFError, SSHException)
+_NOT_ROOT = "dlbox-not-root"
+
+
+class HostConnection:
+    def __init__(self, host: Host) -> None:
+        self._host, self.name = host, host.name
+        self.is_quiet = False
+        # Whether dlbox itself is closing it, as against pyinfra at the end of the run.
+        self.is_closing = False
+        self._elevate = False
+        self._abandoned: HostError | None = None
+
+    def _arguments(self) -> dict[str, Any]:
+        if self._abandoned:
+            raise self._abandoned
+        return compat.connector_arguments(self._host) | ({"_sudo": True, "_sudo_user": None} if self._elevate else {})
+
+    def run(self, script: str) -> tuple[bool, list[str]]:
+        """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
+        guarded = f"{Script('require-root', _NOT_ROOT).text}{script}"
+        arguments = self._arguments() | {"_stdin": guarded, "_get_pty": False, "_timeout": None}
+        try:
+            with compat.sudo_prompts(allowed=len(self._host.state.inventory) == 1 and os.isatty(0)):
+                ok, output = self._host.run_shell_command(StringCommand('eval "$(cat)"'), **arguments)
+        except compat.PasswordNeeded:
+            raise HostError("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
+        except _BROKEN as error:
+            raise HostError(f"The connection failed ({error or type(error).__name__}). Run again.") from error
+        if _NOT_ROOT not in output.stdout_lines:
+            return ok, output.stdout_lines if ok else output.output_lines
+        if self._elevate:
+            raise HostError("dlbox needs root here. Log in as root, or as a user who may use sudo.")
+        self._elevate = True
+        return self.run(script)
+
+    def upload(self, source: str, target: str) -> None:
+        try:
+            if not self._host.put_file(source, target, **self._arguments()):
+                raise OSError("the host refused it")
+        except _BROKEN as error:
+            raise self._abandoned or HostError(f"Could not upload {source}: {error}.") from error
+
+    def download(self, source: str, target: str) -> None:
+        """Of a file that everyone may read: with sudo, pyinfra would first copy it to /tmp."""
+        try:
+            if not self._host.get_file(source, target):
+                raise OSError("the host refused it")
+        except _BROKEN as error:
+            raise HostError(f"Could not fetch {source}: {error}. Run again.") from error
+
+    def abandon(self, why: HostError) -> None:
+        self._abandoned = why
+        compat.hang_up(self._host)
+
+    def close(self) -> None:
+        self.is_closing = True
+        # AttributeError is paramiko's answer to a command on a closed connection.
+        with suppress(*_BROKEN, AttributeError):
+            if self._host.connected:
+                self._host.disconnect()
+        self._host.connected = self.is_closing = False
+        compat.hang_up(self._host)
+
+    def reconnect(self) -> None:
+        self._abandoned = None
+        compat.hang_up(self._host)
+        self.close()
+        try:
+            self._host.connect(show_errors=False, raise_exceptions=True)
+        except ConnectError as error:
+            raise HostError(str(error)) from None
+
+    def log(self, text: str, level: str = "info") -> None:
+        if self.is_quiet:
+            return
+        if level == "info":
+            self._host.log(printable(text))
+        else:
+            self._host.log_styled(
+                printable(text), log_func=getattr(logger, level), fg="red" if level == "error" else "yellow"
+            )

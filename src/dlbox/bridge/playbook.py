@@ -1,0 +1,23 @@
+"""What a user's own playbook would change, for the check for drift."""
+
+import click
+from pyinfra.api.exceptions import PyinfraError
+
+from dlbox.bridge import compat
+from dlbox.bridge.runs import run_of
+from dlbox.engine.session import Session
+
+
+def pending(path: str, session: Session) -> list[str]:
+    host = compat.current_host()
+    member = run_of(host.state).member(host)
+    try:
+        compat.prepare_playbook(host, path)
+    except (PyinfraError, click.ClickException) as error:
+        return [f"stop: {path} fails with {getattr(error, 'exception', error)!r}"]
+    others = (name for name in compat.changing_operations(host) if not name.endswith(tuple(member.operations)))
+    return [
+        *(change.description for change in session.coming),
+        *(f"run {name!r}" for name in others),
+        *(f"stop: {stop.rstrip('.')}" for stop in member.stops),
+    ]

@@ -1,0 +1,95 @@
+"""One pyinfra run as dlbox sees it: a session for each host, and what is printed when the run ends."""
+
+import os
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from pyinfra.api import BaseStateCallback, Host, State
+
+from dlbox.bridge import compat
+from dlbox.bridge.connection import HostConnection
+from dlbox.engine import summary
+from dlbox.engine.session import Session
+
+
+@dataclass
+class Member:
+    connection: HostConnection
+    session: Session
+    # The operations that are dlbox's, by name.
+    operations: list[str] = field(default_factory=list)
+    # How many operations have started since dlbox's last one did. One is dlbox's next.
+    started: int = 0
+    # The preview that was shown before the prompt, and the errors in it.
+    shown: list[str] = field(default_factory=list)
+    stops: list[str] = field(default_factory=list)
+
+
+class Run(BaseStateCallback):
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._members: dict[Host, Member] = {}
+        self.is_dry = compat.is_dry_run()
+        # Whether dlbox's own command is looking at a playbook, and prints what it finds itself.
+        self.is_quiet = False
+        self.has_begun = False
+        # Each preview that has been printed, with the first host that had it.
+        self.previews: dict[tuple[str, ...], str] = {}
+        self._has_ended = False
+        state.add_callback_handler(self)
+        if compat.is_command_line():
+            signal.signal(signal.SIGINT, self._interrupted)
+
+    def member(self, host: Host) -> Member:
+        if host not in self._members:
+            connection = HostConnection(host)
+            self._members[host] = Member(connection, Session(connection, host.data.dict(), self._peers))
+        return self._members[host]
+
+    def _peers(self) -> Iterator[Session]:
+        return (self.member(host).session for host in self._state.active_hosts - self._state.failed_hosts)
+
+    def operation_host_start(self, state: State, host: Host, op_hash: str) -> None:  # type: ignore[override]
+        self.member(host).started += 1
+
+    def operation_host_error(self, state: State, host: Host, op_hash: str, *_: int) -> None:  # type: ignore[override]
+        progress = self.member(host).session.progress
+        if not compat.operation_arguments(host, op_hash)["_ignore_errors"]:
+            progress.failure = progress.failure or "failed. An operation that is not dlbox's failed; see above."
+            compat.mark_failed(host)
+        elif progress.failure:
+            progress.ignored.append(progress.failure)
+            progress.failure = None
+
+    def host_disconnect(self, state: State, host: Host) -> None:  # type: ignore[override]
+        """pyinfra has no other hook after its table of results."""
+        if not self.member(host).connection.is_closing:
+            self._end()
+
+    def _sessions(self) -> list[Session]:
+        return sorted((one.session for one in self._members.values() if one.operations), key=lambda one: one.name)
+
+    def _end(self) -> None:
+        if compat.is_command_line() and not (self._has_ended or self.is_quiet):
+            self._has_ended = True
+            if self.is_dry:
+                summary.show_previews(self._sessions(), self._state.config.DIFF)
+            summary.show(self._sessions())
+
+    def _interrupted(self, *_: object) -> None:
+        """pyinfra's own handler exits 0, and only once every command in flight has ended."""
+        try:
+            for progress in (session.progress for session in self._sessions()):
+                progress.failure = (
+                    progress.failure or "interrupted. A change that had begun goes on; run again to finish."
+                )
+            summary.show(self._sessions())
+        finally:
+            os._exit(130)
+
+
+@cache
+def run_of(state: State) -> Run:
+    return Run(state)

@@ -1,0 +1,124 @@
+"""Files on the controller: their checksums, and downloads that are made once for the whole fleet."""
+
+import hashlib
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import gevent
+
+from dlbox.errors import HostError
+from dlbox.remote.script import Script
+from dlbox.remote.shell import PROGRESS_SECONDS
+from dlbox.text import decode, without_passwords
+
+_ATTEMPTS = 5
+_CHUNK = 1 << 16
+
+
+def folder(variable: str, default: str, name: str) -> Path:
+    """A folder of dlbox's under one of the XDG base directories."""
+    return Path(os.environ.get(variable) or Path.home() / default, "dlbox", name)
+
+
+def downloads() -> Path:
+    return folder("XDG_CACHE_HOME", ".cache", "downloads")
+
+
+def sha256(path: Path) -> str:
+    status = path.stat()
+    return _sha256(path, status.st_mtime_ns, status.st_size)
+
+
+@cache
+def _sha256(path: Path, *_version: int) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def setting_file(key: str, path: str) -> Path:
+    found = Path(path).expanduser()
+    if not found.is_file() or not os.access(found, os.R_OK):
+        raise HostError(f"dlbox_{key} is {found}, but the controller has no such file to read.")
+    return found
+
+
+@contextmanager
+def producing(target: Path) -> Iterator[None]:
+    """Let one host, of one controller, make a file at a time. It polls, so that the other hosts go on."""
+    from filelock import FileLock  # slow to import, and seldom needed
+
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_name(f".{target.name}.lock")):
+            yield
+    except OSError as error:
+        raise HostError(f"The controller cannot write {target}: {error.strerror or error}.") from None
+
+
+def export_commit(repository: str, ref: str, proxy: str | None) -> Path:
+    """One commit of a git repository, as a tar archive."""
+    target = downloads() / f"git-{hashlib.sha256(f'{repository} {ref}'.encode()).hexdigest()}"
+    with producing(target):
+        if not target.exists():
+            script, partial = Script("change/export-commit", repository, ref, proxy), target.with_suffix(".partial")
+            environment = os.environ | {"FILE": str(partial)}
+            done = subprocess.run(["sh", "-e"], input=script.text.encode(), capture_output=True, env=environment)
+            if done.returncode:
+                said = decode(done.stderr).strip().rpartition("\n")[2]
+                raise HostError(without_passwords(f"The controller could not fetch {ref} from {repository}: {said}"))
+            partial.rename(target)
+    return target
+
+
+def download(url: str, checksum: str | None, proxy: str | None, say: Callable[[str], None]) -> Path:
+    """A file that is kept under its checksum, or for want of one, its URL. One that fails its check is not kept."""
+    target = downloads() / (checksum or f"url-{hashlib.sha256(url.encode()).hexdigest()}")
+    with producing(target):
+        if not target.exists() or (checksum and sha256(target) != checksum):
+            target.unlink(missing_ok=True)
+            partial = target.with_suffix(".partial")
+            _fetch(url, partial, proxy, say)
+            if checksum and (found := sha256(partial)) != checksum:
+                partial.unlink()
+                raise HostError(f"{without_passwords(url)} has the checksum {found}, not {checksum}. It was discarded.")
+            partial.rename(target)
+    return target
+
+
+def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None]) -> None:
+    import requests  # slow to import, and seldom needed
+
+    proxies, cause, shown = dict.fromkeys(("http", "https"), proxy) if proxy else None, "", time.monotonic()
+    for attempt in range(_ATTEMPTS):
+        gevent.sleep(2**attempt // 2)
+        have = partial.stat().st_size if partial.exists() else 0
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+        try:
+            with requests.get(url, headers=headers, proxies=proxies, stream=True, timeout=60) as answer:
+                cause = f"HTTP {answer.status_code}"
+                if answer.status_code == 416:
+                    partial.unlink()
+                elif 400 <= answer.status_code < 500 and answer.status_code not in (408, 429):
+                    break
+                elif answer.ok:
+                    with partial.open("ab" if answer.status_code == 206 else "wb") as file:
+                        total = file.tell() + int(answer.headers.get("Content-Length", 0))
+                        for chunk in answer.iter_content(_CHUNK):
+                            file.write(chunk)
+                            if time.monotonic() - shown > PROGRESS_SECONDS:
+                                shown = time.monotonic()
+                                say(f"  {file.tell() >> 20} of {total >> 20} MiB of {url.rpartition('/')[2]}")
+                        if file.tell() >= total:
+                            return
+                    cause = "the connection was cut"
+        except requests.RequestException as error:
+            cause = type(error).__name__
+    raise HostError(f"The controller could not download {without_passwords(url)}: {cause}.")

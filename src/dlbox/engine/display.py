@@ -1,0 +1,21 @@
+"""A preview as lines of text. docs/preview.md describes them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from dlbox.resources import UNKNOWN, Change
+
+
+def batches(changes: Sequence[Change]) -> list[list[Change]]:
+    """Neighbours with one description are shown, made and journalled as one."""
+    return [list(group) for _, group in groupby(changes, lambda one: (one.step, one.description, one.known))]
+
+
+def lines(changes: Sequence[Change], verb: str, diff: bool) -> Iterator[str]:
+    for step, own in groupby(batches(changes), lambda batch: batch[0].step):
+        yield f"{step}:"
+        for batch in own:
+            first = batch[0]
+            yield f"  {verb} {first.description}" + ("" if first.known else f" [{UNKNOWN}]")
+            for change in batch:
+                yield from (f"      {line}" for line in change.resource.details(change, diff))

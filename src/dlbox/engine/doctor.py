@@ -1,0 +1,79 @@
+"""Examine a host without changing it: the checks, and what a deploy would do."""
+
+from collections.abc import Callable, Iterator
+
+from dlbox import paths, steps
+from dlbox.checks import DEPLOY, Finding, updates
+from dlbox.checks.diagnosis import Examination, across, diagnose, worst_first
+from dlbox.checks.verdict import verdict
+from dlbox.engine import turns
+from dlbox.engine.compare import Preview, preview
+from dlbox.engine.session import Session
+from dlbox.errors import HostError
+from dlbox.plan.driver_packages import installed
+from dlbox.plan.stack import Conflict, DriverChoice, Stack
+from dlbox.plan.updates import waiting
+from dlbox.settings import SettingsError
+
+
+def unreachable(cause: str) -> Examination:
+    return Examination(
+        [Finding("unreachable", "error", cause, "Check that ssh reaches it, and that sudo works there.")]
+    )
+
+
+def examine(
+    session: Session, *, ask_repositories: bool = False, pending: Callable[[Session], list[str]] | None = None
+) -> Examination:
+    """`pending` lists what a deploy would do, if that deploy is not dl_box."""
+    try:
+        settings = session.settings
+    except SettingsError as error:
+        return Examination([Finding("bad-setting", "error", str(error), "Correct the inventory.")])
+    session.offline = not ask_repositories
+    session.also_read(name for step in steps.wanted(settings) for name in step.reads)
+    machine, stack, found = session.machine, None, []
+    try:
+        stack = session.stack()
+        if stack and ask_repositories:
+            session.repositories.offers(machine)
+    except (Conflict, HostError) as error:
+        found.append(Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended."))
+    changes = (
+        pending(session)
+        if pending
+        else []
+        if found
+        else described(preview(session, steps.wanted(settings), with_apt=False))
+    )
+    found += [*diagnose(machine, settings, stack), *session.repositories.findings]
+    if paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed:
+        found += _updates(session, present, stack, dated=ask_repositories)
+    if busy := turns.taken(machine.activity):
+        found.append(Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves."))
+    if changes:
+        found.append(Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(changes))}.", DEPLOY))
+    if stack and (outcome := verdict(machine)).status == "not verified":
+        found.append(Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can."))
+    return Examination(worst_first(found), machine, stack)
+
+
+def described(found: Preview) -> list[str]:
+    stop = [f"stop: {str(found.error).rstrip('.')}"] if found.error else []
+    return [*(change.description for change in found.changes), *stop]
+
+
+def _updates(session: Session, present: DriverChoice, stack: Stack | None, *, dated: bool) -> Iterator[Finding]:
+    archive = session.repositories.archive()
+    held = list(waiting(session.machine, archive, present))
+    days = session.repositories.ages([one.offer.url for one in held]) if dated else {}
+    yield from updates.held_back(held, days, session.settings, stack.driver if stack else None)
+    yield from updates.retired(archive, present)
+
+
+def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
+    """Add what shows only across hosts."""
+    machines = {name: one.machine for name, one in fleet.items() if one.machine}
+    for name, found in across(machines).items():
+        fleet[name].findings = worst_first([*fleet[name].findings, *found])
+    return fleet

@@ -1,0 +1,125 @@
+"""Choose the one host that builds TensorFlow for all those whose inputs match."""
+
+from dataclasses import dataclass
+
+import gevent
+
+from dlbox.engine.lookups import HostLookups
+from dlbox.engine.session import STOPS, Session
+from dlbox.errors import HostError
+from dlbox.machine import BuildState
+from dlbox.plan.build import jobs
+from dlbox.plan.stack import WheelId
+from dlbox.steps import build
+from dlbox.steps.context import Context, Election
+
+# A host that can build waits no longer than this to hear from the others.
+_PATIENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    session: Session
+    need: WheelId
+    # None if it has its wheel already, and only wants the next one to serve it too.
+    state: BuildState | None = None
+    problem: str | None = None
+    idle: bool = False
+    jobs: int = 0
+
+    def wheel_for(self, group: "list[_Candidate]") -> WheelId | None:
+        """One of its own, finished or underway, that would serve them all."""
+        names = [*self.state.wheels, *([self.state.started] if self.state.running else [])] if self.state else []
+        wheels = filter(None, map(WheelId.parse, names))
+        return next((wheel for wheel in wheels if all(wheel.serves(one.need) for one in group if one.state)), None)
+
+
+@dataclass
+class Mandate:
+    builder: Session
+    wheel: WheelId
+    # Whether it has got as far as the build. Until then, another host takes over if it drops out.
+    begun: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return _is_available(self.builder)
+
+
+_mandates: dict[str, Mandate] = {}
+_surveys: dict[Session, gevent.Greenlet] = {}
+
+
+def _is_available(session: Session) -> bool:
+    """To wait for a host that is not inside its operation would be a deadlock under --serial."""
+    return "build" in session.ahead
+
+
+def mandate(need: WheelId) -> Mandate:
+    return _mandates[need.key]
+
+
+def reset() -> None:
+    """What a preview found is no ground for the run that follows it."""
+    _mandates.clear()
+    _surveys.clear()
+
+
+def elect(session: Session, need: WheelId) -> Election:
+    known = _mandates.get(need.key)
+    if known and known.begun and not known.holds and known.builder is not session and known.wheel.serves(need):
+        raise HostError(
+            f"TensorFlow was to be built on {known.builder.name}, which did not finish. The installed one is untouched."
+        )
+    if not (known and known.holds):
+        group = _hear_from_all(session, need.key)
+        known = _mandates.get(need.key)  # another host may have decided in the meantime
+        if not (known and known.holds):
+            known = _mandates[need.key] = _choose(group)
+    return Election(known.wheel, None if known.builder is session else known.builder.name)
+
+
+def _hear_from_all(session: Session, key: str) -> list[_Candidate]:
+    me = _candidacy(session, session)
+    others = [one for one in session.peers() if one is not session]
+    for one in others:
+        if one not in _surveys:
+            _surveys[one] = gevent.spawn(_survey, one)
+    gevent.joinall([_surveys[one] for one in others], timeout=None if me and me.problem else _PATIENCE_SECONDS)
+    heard = [me, *(_surveys[one].value for one in others)]
+    return [one for one in heard if one and one.need.key == key]
+
+
+def _survey(session: Session) -> _Candidate | None:
+    """With a session of its own, since the host's may be in the middle of a change."""
+    try:
+        return _candidacy(session, Session(session.connection, session.data, session.peers))
+    except STOPS:
+        return None
+
+
+def _candidacy(session: Session, reader: Session) -> _Candidate | None:
+    stack = reader.stack()
+    if not (stack and stack.tensorflow and stack.tensorflow.build):
+        return None
+    host = Context(reader.machine, reader.settings, HostLookups(reader, elect))
+    if not (needed := build.lacks_wheel(host, stack)):
+        return _Candidate(session, stack.tensorflow.build.need)
+    state, cpu = host.lookups.build_state(), host.machine.cpu
+    problem = build.problem(host, needed, state)
+    return _Candidate(session, needed.need, state, problem, not host.machine.jobs, jobs(cpu.cores, cpu.free_gb))
+
+
+def _choose(group: list[_Candidate]) -> Mandate:
+    present = [one for one in group if one.state and (one is group[0] or _is_available(one.session))]
+    able = [one for one in present if one.wheel_for(group) or not one.problem]
+    if not able:
+        reasons = "; ".join(f"on {one.session.name}, {one.problem}" for one in present)
+        raise HostError(f"No host can build TensorFlow: {reasons}. See docs/build.md, or set dlbox_tensorflow = False.")
+
+    def fitness(one: _Candidate) -> tuple[object, ...]:
+        has_source = one.state and one.state.source == one.need.key
+        return bool(one.wheel_for(group)), has_source, one.idle, one.jobs, one.session.name
+
+    best = max(able, key=fitness)
+    return Mandate(best.session, best.wheel_for(group) or WheelId.for_all([one.need for one in group]))

@@ -1,0 +1,77 @@
+"""The answers to a step's questions, from the host and from the controller."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dlbox.engine import controller
+from dlbox.engine.session import Session
+from dlbox.engine.wheel_store import WheelStore
+from dlbox.facts.builds import BUILDS, build_state
+from dlbox.machine import BuildState, Offer
+from dlbox.plan.apt_files import Files
+from dlbox.plan.offers import Offers
+from dlbox.plan.stack import Stack, WheelId
+from dlbox.remote.probe import Probe
+from dlbox.steps.context import Election, StoredWheel
+from dlbox.text import decode
+
+
+@dataclass(frozen=True)
+class HostLookups:
+    """`dlbox.steps.context.Lookups` describes each of them."""
+
+    session: Session
+    elect: Callable[[Session, WheelId], Election]
+
+    def stack(self, also_cuda: str | None = None) -> Stack | None:
+        return self.session.stack(also_cuda)
+
+    def offers(self) -> Offers:
+        return self.session.repositories.offers(self.session.machine)
+
+    def offered(self, names: str, files: Files) -> Sequence[Offer]:
+        return self.session.repositories.offered(names, files)
+
+    def cuda_files(self) -> Files:
+        return self.session.repositories.cuda_files(self.session.machine)
+
+    def key(self, url: str, fingerprint: str, setting: str) -> bytes:
+        return self.session.repositories.checked_key(url, fingerprint, setting)
+
+    def text_at(self, url: str) -> str:
+        settings = self.session.settings
+        if settings.download_via == "controller":
+            return decode(controller.download(url, None, settings.proxy, self.session.connection.log).read_bytes())
+        return decode(self.session.repositories.small_file(url))
+
+    def answer(self, probe: Probe) -> str:
+        return self.session.shell.answer(probe)
+
+    def controller_file(self, setting: str, path: str) -> Path:
+        return controller.setting_file(setting, path)
+
+    def controller_bytes(self, path: Path) -> bytes | None:
+        return path.read_bytes() if path.is_file() else None
+
+    def controller_environment(self) -> Mapping[str, str]:
+        return os.environ
+
+    def controller_boot(self) -> str | None:
+        return decode(self.controller_bytes(Path("/proc/sys/kernel/random/boot_id")) or b"").strip() or None
+
+    def account(self, user: str | None) -> tuple[str, str] | None:
+        accounts = self.session.accounts
+        if user not in accounts and len(entry := self.answer(Probe("account", (user,))).split(":")) == 7:
+            accounts[user] = entry[0], entry[5]
+        return accounts.get(user)
+
+    def build_state(self) -> BuildState:
+        return build_state(self.session.shell.read(BUILDS))
+
+    def stored_wheel(self, need: WheelId) -> StoredWheel | None:
+        return WheelStore(self.session.settings).find(need)
+
+    def election(self, need: WheelId) -> Election:
+        return self.elect(self.session, need)

@@ -1,0 +1,66 @@
+"""The wheels that the controller keeps. docs/build.md describes the folder and its record."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from dlbox.engine import controller
+from dlbox.errors import HostError
+from dlbox.plan.stack import Build, WheelId
+from dlbox.settings import Settings
+from dlbox.steps.context import StoredWheel
+
+_FORMAT = 1
+_RECORD = "wheel.json"
+
+
+class WheelStore:
+    def __init__(self, settings: Settings) -> None:
+        default = controller.folder("XDG_DATA_HOME", ".local/share", "wheels")
+        self.folder = Path(settings.wheel_store).expanduser() if settings.wheel_store else default
+
+    def find(self, need: WheelId) -> StoredWheel | None:
+        """The wheel for these inputs that makes the most of the host's CPU."""
+        fitting = [
+            found
+            for path in sorted(self.folder.glob(f"{need.key}-*"))
+            if (found := WheelId.parse(path.name)) and found.serves(need)
+        ]
+        return self._open(max(fitting, key=lambda one: len(one.cpu_flags))) if fitting else None
+
+    def _open(self, wheel: WheelId) -> StoredWheel:
+        folder = self.folder / wheel.name
+        try:
+            record = json.loads((folder / _RECORD).read_bytes())
+            if record["format"] != _FORMAT:
+                raise HostError(f"The wheel in {folder} has format {record['format']}. Upgrade dlbox to use it.")
+            stored = StoredWheel(wheel, folder / Path(record["file"]).name, record["sha256"])
+            if controller.sha256(stored.path) != stored.sha256:
+                raise ValueError("its checksum has changed")
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise HostError(
+                f"The wheel in {folder} is damaged ({error}). Restore that folder, or delete it to build again."
+            ) from None
+        return stored
+
+    def add(self, wheel: WheelId, build: Build, file: str, sha256: str, host: str, get: Callable[[Path], None]) -> None:
+        """`get` writes the wheel. Its folder appears only when it is whole."""
+        final, partial = self.folder / wheel.name, self.folder / f".{wheel.name}.partial"
+        with controller.producing(final):
+            if final.exists():
+                return
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                get(partial / file)
+                if controller.sha256(partial / file) != sha256:
+                    raise HostError(f"{file} was damaged on its way from {host}. Run again.")
+                record = {"format": _FORMAT, "file": file, "sha256": sha256, "inputs": dict(build.inputs)}
+                record |= {"capabilities": wheel.capabilities, "cpu_flags": wheel.cpu_flags, "built_on": host}
+                record["time"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+                (partial / _RECORD).write_text(json.dumps(record, indent=2) + "\n")
+                partial.rename(final)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,64 @@
+"""Whether a host has each part of a stack."""
+
+from dlbox import versions
+from dlbox.machine import CudnnInstall, Machine
+from dlbox.plan import driver_packages
+from dlbox.plan.stack import CudnnChoice, DriverChoice, FrameworkChoice, Stack, ToolkitChoice, WheelId
+
+
+def has_driver(machine: Machine, driver: DriverChoice) -> bool:
+    if not driver.packages:
+        return True
+    return not machine.driver.runfile and all(map(machine.has_exactly, driver.packages)) and is_whole(machine, driver)
+
+
+def libraries_whole(machine: Machine, driver: DriverChoice) -> bool:
+    real = [one for one in driver_packages.members(machine) if not one.transitional]
+    source = driver_packages.module_source(machine)
+    matching = not source or versions.upstream(source.partition("=")[2]) == driver.version
+    return all(one.configured for one in real) and matching and machine.driver.library == driver.version
+
+
+def is_whole(machine: Machine, driver: DriverChoice) -> bool:
+    """Whether the next boot will have this driver."""
+    kernel = machine.driver.next_kernel
+    if not libraries_whole(machine, driver):
+        return False
+    if kernel is None:
+        return machine.driver.loaded == driver.version
+    module = kernel.module
+    return module is not None and (module.version, module.flavour) == (driver.version, driver.flavour)
+
+
+def has_toolkit(machine: Machine, toolkit: ToolkitChoice) -> bool:
+    found = any(one.version == toolkit.version for one in machine.cuda.toolkits)
+    return found and all(map(machine.has, toolkit.packages))
+
+
+def cudnn_in(machine: Machine, cudnn: CudnnChoice) -> CudnnInstall | None:
+    wanted = (cudnn.home, cudnn.version, cudnn.cuda)
+    return next((one for one in machine.cudnn.installs if (one.home, one.version, one.cuda) == wanted), None)
+
+
+def has_framework(machine: Machine, framework: FrameworkChoice) -> bool:
+    venv = machine.venvs.get(framework.name)
+    if not venv or venv.python != framework.python:
+        return False
+    if framework.build:
+        held = WheelId.parse(venv.built_wheel)
+        return bool(held and held.serves(framework.build.need))
+    return venv.path != framework.unfit_venv
+
+
+def lacking(machine: Machine, stack: Stack) -> list[DriverChoice | ToolkitChoice | CudnnChoice | FrameworkChoice]:
+    return [
+        *([] if has_driver(machine, stack.driver) else [stack.driver]),
+        *(one for one in stack.toolkits if not has_toolkit(machine, one)),
+        *([stack.cudnn] if stack.cudnn and not cudnn_in(machine, stack.cudnn) else []),
+        *(one for one in stack.frameworks if not has_framework(machine, one)),
+    ]
+
+
+def needs_source(machine: Machine, stack: Stack, source: str) -> bool:
+    """Whether something is still to be installed from it."""
+    return any(not isinstance(one, FrameworkChoice) and one.source == source for one in lacking(machine, stack))

@@ -1,0 +1,45 @@
+#!/bin/sh
+# Make one change. Its output goes to a log, so a dropped connection cannot interrupt it, and the lock makes the
+# next run wait for it. Nothing is changed unless the journal and the log can be written.
+marker=$1 RUN=$2 log=$3 description=$4 line=$5 record=$6 script=$7
+. lib/files.sh
+. lib/locks.sh
+export LC_ALL=C.UTF-8 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+umask 022
+cd / || exit
+trap '' HUP PIPE
+private_lock "$DL_LOCK"
+exec 9>>"$DL_LOCK"
+flock 9
+
+BACKUP=$DL_BACKUPS/$RUN
+number=1
+while [ -e "$DL_JOURNAL/$RUN/$number" ]; do number=$((number + 1)); done
+ENTRY=$DL_JOURNAL/$RUN/$number
+(
+    umask 077
+    mkdir -p "$ENTRY" && printf '%s\n' "$record" >"$ENTRY/change.json" && sync "$ENTRY/change.json"
+) || { rm -rf "$ENTRY"; echo "error: $DL_JOURNAL cannot be written. Is its disk full or read-only?"; exit 1; }
+mkdir -p "$DL_LOGS"
+if ! { (umask 077; printf '\n== %s %s\n' "$(date -Is)" "$description" >>"$log") && chmod 600 "$log"; }; then
+    rm -rf "$ENTRY"
+    echo "error: $log cannot be written. Is its disk full or read-only?"
+    exit 1
+fi
+start=$(wc -c <"$log")
+
+(trap - PIPE; set -e; eval "$script") >>"$log" 2>&1 9>&- </dev/null
+status=$?
+
+close_entry
+echo $status >"$ENTRY/status"
+changes=$DL_LOGS/changes.jsonl
+# A power cut may have left the last line without its end.
+[ ! -s "$changes" ] || [ -z "$(tail -c 1 "$changes")" ] || echo >>"$changes"
+printf '%s, "time": "%s", "status": %s}\n' "$line" "$(date -uIs)" $status >>"$changes"
+if [ $status != 0 ]; then
+    printf '\n%s\n' "$marker"
+    tail -c +$((start + 1)) "$log" | tail -c 200000 | base64 -w 4096
+    echo "$marker"
+fi
+exit $status

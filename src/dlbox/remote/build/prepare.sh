@@ -1,0 +1,7 @@
+#!/bin/sh
+# The user who builds, and their folders.
+cache=$1
+id "$DL_BUILD_USER" || useradd --system --user-group --home-dir "$DL_BUILD" --shell /usr/sbin/nologin "$DL_BUILD_USER"
+mkdir -p "$DL_BUILD" "$DL_WHEELS"
+chown "$DL_BUILD_USER": "$DL_BUILD/"
+[ -z "$cache" ] || [ -e "$cache" ] || install -d -o "$DL_BUILD_USER" -g "$DL_BUILD_USER" "$cache"

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Run the benchmark as the user who logged in, in a login shell, so that it meets the libraries that their programs
+# would. Keep its result under the next number.
+program=$1
+shift
+[ -x /usr/bin/python3 ] || { echo 'error: the benchmark needs /usr/bin/python3: apt install python3'; exit 1; }
+mkdir -p "$DL_RESULTS"
+rm -rf "$DL_STATE"/running-*
+folder=$(mktemp -d "$DL_STATE/running-XXXX")
+trap 'rm -rf "$folder"' EXIT
+chmod 755 "$folder"
+printf %s "$program" | base64 -d | tar -xzC "$folder" --no-same-owner
+user=${SUDO_USER:-root}
+install -d -o "$user" "$folder/work"
+# shellcheck disable=SC2016 # for the user's shell
+su -l -s /bin/bash -c 'cd "$1" && export TMPDIR="$1/work" && shift &&
+    exec /usr/bin/python3 -B -s -m dlbox.benchmark --output work/result.json "$@"' -- "$user" benchmark "$folder" "$@"
+last=$(printf '%s\n' "$DL_RESULTS"/* | sed -nE 's#.*/0*([0-9]+)-[^/]*[.]json$#\1#p' | tail -n 1)
+runuser -u "$user" -- cat "$folder/work/result.json" >"$folder/result"
+sync "$folder/result"
+mv "$folder/result" "$DL_RESULTS/$(printf %06d $((${last:-0} + 1)))-$(date -u +%Y%m%dT%H%M%SZ).json"

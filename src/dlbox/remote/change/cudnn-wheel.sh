@@ -1,0 +1,9 @@
+#!/bin/sh
+# Take cuDNN out of NVIDIA's wheel.
+home=$1 requirement=$2 staging=$DL_HOME/.unpacking
+. lib/uv.sh
+trap 'rm -rf "$staging"' EXIT
+rm -rf "$staging"
+"$uv" pip install --no-deps --target "$staging" --python /usr/bin/python3 -- "$requirement"
+chmod -R a+rX "$staging"
+switch_in "$staging/nvidia/cudnn" "$home"

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Build an image.
+DOCKER_BUILDKIT=1 docker build "$@"

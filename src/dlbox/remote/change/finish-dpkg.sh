@@ -1,0 +1,4 @@
+#!/bin/sh
+# A package that cannot be configured is left for the next transaction, which may well replace it.
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+dpkg --force-confdef --force-confold --configure -a || true

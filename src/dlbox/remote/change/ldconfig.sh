@@ -1,0 +1,3 @@
+#!/bin/sh
+# Refresh the loader's cache.
+ldconfig

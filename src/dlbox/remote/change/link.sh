@@ -1,0 +1,3 @@
+#!/bin/sh
+# Set a link.
+point "$1" "$2"

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Remove a link or a file of dlbox's. Anything else goes to the backups.
+remove "$1"

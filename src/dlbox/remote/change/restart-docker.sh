@@ -1,0 +1,3 @@
+#!/bin/sh
+# Restart Docker, which has no running container.
+systemctl restart docker

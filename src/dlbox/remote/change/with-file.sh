@@ -1,0 +1,16 @@
+#!/bin/sh
+# Run a script with $FILE, which is fetched unless it was uploaded, checked, and gone afterwards whatever happens.
+folder=$1 fetch=$2 checksum=$3 shown=$4 script=$5
+export FILE="$folder/file"
+trap 'rm -rf "$folder"' EXIT
+if [ -n "$fetch" ]; then
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    (eval "$fetch")
+fi
+if [ -n "$checksum" ] && found=$(sha256sum <"$FILE" | cut -c -64) && [ "$found" != "$checksum" ]; then
+    echo "error: $shown has the checksum $found, not $checksum. It was discarded."
+    exit 1
+fi
+chmod 644 "$FILE"
+(eval "$script")

@@ -1,0 +1,19 @@
+#!/bin/sh
+# `download URL FILE CONF LOGIN` is how a host fetches any file. apt's helper is on every host, follows the host's
+# own proxy settings, and resumes a file that was begun. CONF is more configuration for it, and LOGIN a line of
+# netrc, which keeps a password off the command line. apt has no FTP.
+download() (
+    private=$(mktemp -d -p /var/tmp) || exit
+    trap 'rm -rf "$private"' EXIT
+    printf '%s\n' "$3" >"$private/conf"
+    if [ -n "$4" ]; then
+        printf '%s\n' "$4" >"$private/netrc"
+        echo "Dir::Etc::netrc \"$private/netrc\";" >>"$private/conf"
+    fi
+    case $1 in
+        ftp*) printf 'url = "%s"' "$1" | curl -K - -fsSL --retry 3 -C - -o "$2" ;;
+        *) /usr/lib/apt/apt-helper -c "$private/conf" -o APT::Sandbox::User=root download-file "$1" "$2" ;;
+    esac || exit
+    # For a file: URL, apt makes a link.
+    [ ! -L "$2" ] || cp --remove-destination "$(readlink -f "$2")" "$2"
+)

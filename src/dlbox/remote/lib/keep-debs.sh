@@ -1,0 +1,75 @@
+#!/bin/sh
+# An archive has only the newest version, so what is installed is packed up again from the disk.
+repack() {
+    tree=$TMPDIR/tree
+    rm -rf "$tree"
+    mkdir -p "$tree/DEBIAN"
+    dpkg-query -L "$1" >"$TMPDIR/list" || return
+    # Folders that hold something are left to tar: /lib is a folder in a package, and a link on the disk.
+    awk '/^\// { paths[++count] = $0; parent = $0; while (sub(/\/[^\/]*$/, "", parent)) holds[parent] }
+        END { for (n = 1; n <= count; n++) if (!(paths[n] in holds) && paths[n] != "/.") print "." paths[n] }' \
+        "$TMPDIR/list" >"$TMPDIR/leaves"
+    tar -cf "$tree.tar" -C / --no-recursion --ignore-failed-read -T "$TMPDIR/leaves" &&
+        tar -xpf "$tree.tar" -C "$tree" && rm "$tree.tar" || return
+    awk '/^(locally diverted|diverted by .*) to: / { print last; sub(/^[^:]*: /, ""); print } { last = $0 }' \
+        "$TMPDIR/list" | while read -r path && read -r real; do cp -aT "$real" "$tree$path"; done
+    dpkg-query --control-path "$1" | while read -r file; do cp -p "$file" "$tree/DEBIAN/${file##*.}"; done
+    dpkg-query -Wf '${Conffiles}\n' "$1" | while read -r path _; do
+        if [ -f "$tree$path" ]; then echo "$path"; fi
+    done >"$tree/DEBIAN/conffiles"
+    dpkg-query -s "$1" | awk '/^[^ ]/ { own = /^(Status|Conffiles|Config-Version|Triggers-[A-Za-z]*):/ } !own' \
+        >"$tree/DEBIAN/control"
+    dpkg-deb -Zgzip -z1 --build "$tree" "$2" && rm -rf "$tree"
+}
+
+# "STATUS NAME:ARCHITECTURE VERSION" for each package that this entry of the journal is about.
+# shellcheck disable=SC2016 # dpkg fills these in
+package_states() {
+    xargs -r dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture} ${Version}\n' \
+        <"$ENTRY/packages.touched" 2>/dev/null | grep -v '^not-installed' | sort -u
+}
+
+# Journal the packages named on standard input, with a deb of each one that is installed.
+keep_debs() {
+    cat >"$ENTRY/packages.touched"
+    package_states >"$ENTRY/packages.before"
+    apt-mark -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= showauto >"$ENTRY/packages.automatic"
+    : >"$ENTRY/packages.debs"
+    while read -r state package version; do
+        case $state in config-files | half-installed) continue ;; esac
+        deb=/var/cache/apt/archives/${package%:*}_$(echo "$version" | sed 's/:/%3a/')_${package#*:}.deb
+        backup_folder "$deb"
+        if ! cp "$deb" "$BACKUP$deb" 2>/dev/null && ! repack "$package" "$BACKUP$deb" </dev/null; then
+            echo "error: no copy could be kept of $package $version. No package was changed."
+            return 1
+        fi
+        echo "$BACKUP$deb" >>"$ENTRY/packages.debs"
+    done <"$ENTRY/packages.before"
+    sync "$ENTRY"/packages.*
+}
+
+# Return the packages to what an entry of the journal says that they were. Fails, naming those that are not.
+# shellcheck disable=SC2086 # the lists are of words
+restore_packages() {
+    force=--force-depends,conflicts,breaks,overwrite,confdef,confold,remove-reinstreq
+    new='' known=''
+    for package in $(package_states | awk '$1 != "config-files" { print $2 }'); do
+        case $(grep -F " $package " "$1/packages.before" || true) in
+            '') new="$new $package" ;;
+            config-files*) known="$known $package" ;;
+        esac
+    done
+    {
+        [ -z "$new" ] || dpkg $force --purge $new
+        [ -z "$known" ] || dpkg $force --remove $known
+        xargs -r dpkg $force --install <"$1/packages.debs"
+        dpkg --force-confdef --force-confold --configure -a
+        awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$TMPDIR/names"
+        grep -Fxf "$1/packages.automatic" "$TMPDIR/names" | xargs -r apt-mark auto
+        grep -vFxf "$1/packages.automatic" "$TMPDIR/names" | xargs -r apt-mark manual
+    } >>"$DL_LOGS/rollback.log" 2>&1
+    if differs=$(package_states | diff "$1/packages.before" - | sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
+        echo "Not everything could be put back. Before and now: $differs"
+        return 1
+    fi
+}

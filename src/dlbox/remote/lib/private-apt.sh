@@ -1,0 +1,27 @@
+#!/bin/sh
+# apt with a state of its own, so that asking it changes nothing on the host.
+. lib/apt.sh
+mkdir "$scratch/cache"
+cat >"$conf" <<END
+Dir::Cache "$scratch/cache"; Dir::Cache::pkgcache ""; Dir::Cache::srcpkgcache ""; Acquire::Languages "none";
+Dir::Log "$scratch/cache"; Dir::Log::Planner ""; Dir::Log::Solver "";
+END
+for hook in Pre-Invoke Post-Invoke Post-Invoke-Success; do echo "#clear APT::Update::$hook;"; done >>"$conf"
+
+# Fetch the lists that the host would have if its sources, keys and proxy were as staged. Prints apt's complaints.
+private_update() {
+    sources=$scratch/etc/apt/sources.list
+    mkdir -p "$sources.d" "$scratch/lists/partial"
+    cp -L /etc/apt/sources.list "$sources"
+    cp -L /etc/apt/sources.list.d/* "$sources.d"
+    cp -p /var/lib/apt/lists/*_* "$scratch/lists"
+    stage "$1"
+    for key in "$scratch"/usr/share/keyrings/*; do
+        [ ! -e "$key" ] || sed -i "s|${key#"$scratch"}|$key|" "$sources.d"/*
+    done
+    cat - "$scratch"/etc/apt/apt.conf.d/* >>"$conf" <<END
+Dir::Etc::SourceList "$sources"; Dir::Etc::SourceParts "$sources.d"; Dir::State::Lists "$scratch/lists";
+END
+    timeout 600 apt-get -c "$conf" -qq --allow-releaseinfo-change update 2>&1 |
+        sed -n "s|$scratch||g; s/^[EW]: /problem\t/p"
+}

@@ -1,0 +1,7 @@
+#!/bin/sh
+# The KiB that are free on the disk where a folder is, or would be.
+free_kib() {
+    folder=$1
+    while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
+    df -k --output=avail "$folder/" | tail -n 1 | tr -d ' '
+}

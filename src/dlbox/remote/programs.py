@@ -1,0 +1,31 @@
+"""The Python programs that are sent to a host."""
+
+import io
+import tarfile
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@cache
+def benchmark() -> bytes:
+    """As a tar archive, with the one library that it needs."""
+    pynvml = find_spec("pynvml")
+    assert pynvml and pynvml.origin
+    sources = [_PACKAGE / "__init__.py", *filter(Path.is_file, (_PACKAGE / "benchmark").iterdir())]
+    files = {str(path.relative_to(_PACKAGE.parent)): path for path in sources} | {"pynvml.py": Path(pynvml.origin)}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, path in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mtime = path.stat().st_size, 10**9
+            archive.addfile(entry, io.BytesIO(path.read_bytes()))
+    return buffer.getvalue()
+
+
+def gpu_code_check(package: str, capabilities: tuple[str, ...]) -> str:
+    """Python that fails unless an installed package holds native code for each compute capability."""
+    source = (_PACKAGE / "remote/gpu_code.py").read_text()
+    return f"check = {{}}; exec({source!r}, check); check['main']({package!r}, *{capabilities!r})"

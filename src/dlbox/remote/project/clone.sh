@@ -1,0 +1,43 @@
+#!/bin/bash
+# A branch only moves forward, and git itself refuses any move that would overwrite a local change. What was last
+# asked for is noted in the clone, so that the owner may go on from it, or to a branch of their own.
+mode=$1 folder=$2 remote=$3 ref=$4
+. lib/git.sh
+[ "$mode" != check ] || [ -e "$folder/.git" ]
+# An annotated tag's own commit is listed last. A commit id is not listed, and stands for itself.
+listed=$(git ls-remote -- "$remote" "$ref" "$ref^{}")
+named() { awk -v a="$1" '$2 == a || $2 == a "^{}" { id = $1 } END { print id }' <<<"$listed"; }
+if [ "$ref" = HEAD ]; then branch=$(named HEAD); else branch=$(named "refs/heads/$ref"); fi
+target=${branch:-$(named "refs/tags/$ref")}
+target=${target:-$ref}
+if [ "$mode" = check ]; then
+    [ "$(git -C "$folder" config dlbox.reached)" = "$ref $target" ]
+    status=$(git -C "$folder" submodule status --recursive)
+    if grep -q '^-' <<<"$status"; then exit 1; fi
+    exit 0
+fi
+
+kept() { echo 'error: local work is in the way, and was kept. Put it on a branch, or stash or rebase it.'; exit 1; }
+if [ ! -e "$folder/.git" ]; then
+    if [ -n "$(ls -A "$folder" 2>/dev/null)" ]; then echo "error: $folder holds files and is no clone"; exit 1; fi
+    rm -rf "$folder.dlbox-new"
+    git clone -q -- "$remote" "$folder.dlbox-new"
+    mv -T "$folder.dlbox-new" "$folder"
+fi
+cd "$folder" || exit
+last=$(git config dlbox.reached || echo HEAD)
+git cat-file -e "$target" 2>/dev/null || git fetch -q -- "$remote" "$target" || git fetch -q -- "$remote" "$ref"
+git update-ref "refs/dlbox/$target" "$target"
+if [ -z "$branch" ] || { [ "$ref" != HEAD ] && [ "$ref" != "${last% *}" ]; }; then
+    # Commits on no branch would be lost by leaving them.
+    [ -z "$(git rev-list -1 HEAD --not --branches --tags --remotes --glob=refs/dlbox)" ] || kept
+    [ -z "$branch" ] || git show-ref -q --verify "refs/heads/$ref" || git branch "$ref" "$target"
+    git checkout -q --no-overwrite-ignore "$([ -n "$branch" ] && echo "$ref" || echo "$target")" -- || kept
+fi
+[ -z "$branch" ] || git merge --ff-only --no-overwrite-ignore "$target" || kept
+git submodule sync -q --recursive
+# A checkout would drop commits made in a submodule.
+own=$(git submodule -q foreach --recursive 'git rev-list -1 HEAD --not --tags --remotes')
+git submodule update --init --recursive ${own:+--merge} ||
+    { echo 'error: a submodule could not be updated. Any local work in it was kept.'; exit 1; }
+git config dlbox.reached "$ref $target"

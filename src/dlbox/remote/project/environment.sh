@@ -1,0 +1,11 @@
+#!/bin/bash
+# A Python environment, made by the command that follows. People add packages by hand, so the old one is kept.
+mode=$1 env=$2 python=$3 proof=$4
+shift 4
+if [ "$mode" = check ]; then
+    [ "$("$env/bin/python" -Bc 'import sys; print("%d.%d" % sys.version_info[:2])')" = "$python" ] && [ -e "$env/$proof" ]
+    exit
+fi
+mkdir -p "${env%/*}"
+[ ! -e "$env" ] || mv -T "$env" "$env.old-$(date +%Y%m%dT%H%M%S)"
+"$@"

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Own the host for as long as this connection lives, unless another run does. Prints which run had it last.
+mine=$1 controller=$2
+. lib/owner.sh
+. lib/locks.sh
+private_lock "$DL_OWNER.lock"
+exec 8>>"$DL_OWNER.lock"
+flock 8
+run=''
+if owned && [ "$run" != "$mine" ]; then echo "taken $run $pid"; exit; fi
+echo "last $run"
+# The nearest ancestor that is an SSH session, or on the controller itself, this program.
+pid=$$
+while [ "$pid" -gt 1 ] && [ "$pid" != "$controller" ] && read -r stat <"/proc/$pid/stat"; do
+    case $stat in *' (sshd'* | *' (dropbear)'*) break ;; esac
+    pid=${stat##*) } pid=${pid#* } pid=${pid%% *}
+done
+since=''
+[ "$pid" -le 1 ] || started "$pid"
+echo "$mine $pid $since" >"$DL_OWNER"

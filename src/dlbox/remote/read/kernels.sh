@@ -1,0 +1,24 @@
+#!/bin/sh
+# Each kernel with its module. modules.dep names the file that modprobe would load; Debian calls it nvidia-current.
+. lib/memo.sh
+module_path() {
+    sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
+}
+module_info() { modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }
+has_blacklist() {
+    listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
+    case $listing in *"${DL_BLACKLIST#/}"*) echo yes ;; *) echo no ;; esac
+}
+for image in /boot/vmlinuz-*; do
+    [ -f "$image" ] || continue
+    release=${image#/boot/vmlinuz-}
+    printf 'kernel\t%s\n' "$release"
+    [ -e "/lib/modules/$release/build/Makefile" ] && echo headers
+    sed -nE '/^CONFIG_GCC_VERSION=/{s/.*=([1-9][0-9]?)[0-9]{4}\s*$/gcc\t\1/p;q}' "/boot/config-$release"
+    stat -L --printf 'initramfs\t%s\n' "/boot/initrd.img-$release"
+    module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
+    if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
+    if [ -e "$DL_BLACKLIST" ] && [ -e "/boot/initrd.img-$release" ]; then
+        printf 'blacklist\t'; memo has_blacklist "/boot/initrd.img-$release" || echo
+    fi
+done

@@ -1,0 +1,4 @@
+#!/bin/sh
+# What is at the paths where dlbox keeps a link: its target, or nothing for a file or a folder.
+find "$DL_CUDA" "$DL_CUDA"-* "$DL_CUDA"*/nvvm/bin/g?? "$DL_NSIGHT/bin/ncu" "$DL_NSIGHT/python" /usr/local/bin/bazel* \
+    -maxdepth 0 -printf '%p\t%l\n'

@@ -1,0 +1,3 @@
+#!/bin/sh
+# The end of a log.
+tail -c 2000 "$1"

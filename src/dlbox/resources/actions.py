@@ -1,0 +1,97 @@
+"""Folders that are made whole and then switched in, and deeds that have no state to compare."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dlbox.remote.script import Script
+from dlbox.resources.base import Change, Present, Resource
+from dlbox.text import size
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a script gets as $FILE: a URL, a file on the controller, or with `ref`, a commit of a git repository."""
+
+    location: str | Path
+    sha256: str | None = None
+    ref: str | None = None
+
+
+@dataclass(frozen=True)
+class Tree(Resource):
+    """A folder that its script stages aside, proves, and then gives its name: a venv, cuDNN or Bazel."""
+
+    description: str
+    path: str
+    script: Script
+    present: bool = False
+    source: Source | None = None
+    megabytes: int = 0
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        return None if self.present or present.changes(self) else (None, self.path)
+
+    def details(self, change: Change, diff: bool) -> Iterator[str]:
+        room = f", up to about {size(self.megabytes * 1e6)}; its exact size is known after the install"
+        if self.megabytes or self.path not in self.description:
+            yield f"in {self.path}{room if self.megabytes else ''}"
+
+    def script_for(self, change: Change) -> Script:
+        return self.script
+
+
+@dataclass(frozen=True)
+class Action(Resource):
+    """It is made if it is `due`, or if one of the resources in `after` changes."""
+
+    description: str
+    script: Script | None
+    due: bool = True
+    after: Sequence[Resource] = ()
+    # Whether the host cannot show that it has been made. It is then made only once in a step.
+    once: bool = False
+    # Whether it replaces anything that the journal does not keep.
+    irreversible: bool = False
+    # Whether apt's lists must be fresh for it.
+    needs_lists: bool = False
+    source: Source | None = None
+
+    @property
+    def is_reversible(self) -> bool:
+        return not self.irreversible
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        wanted = self.due or any(map(present.changes, self.after))
+        return (None, None) if wanted and not present.changes(self) else None
+
+    def script_for(self, change: Change) -> Script | None:
+        return self.script
+
+
+@dataclass(frozen=True)
+class Reboot(Action):
+    """The engine waits until the host is back."""
+
+
+@dataclass(frozen=True)
+class Measure(Action):
+    """The engine shows the benchmark's result."""
+
+
+@dataclass(frozen=True)
+class Compile(Action):
+    """The engine follows the host's build to its end, and fails unless it leaves the wheel of this name, if any."""
+
+    wheel: str | None = None
+
+
+@dataclass(frozen=True)
+class CollectWheel(Action):
+    """The engine takes the wheel that this host was elected to build into the controller's store."""
+
+
+@dataclass(frozen=True)
+class AwaitWheel(Action):
+    """The engine waits for the host that was elected to build."""

@@ -1,0 +1,79 @@
+"""Resources, the changes that they call for, and the state that they are compared with."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Final
+
+from dlbox.machine import Machine
+from dlbox.remote.script import Script
+
+UNKNOWN: Final = "known after the install"
+
+
+class Resource:
+    # What making it is called, as a verb and its object. Neighbours with the same words are made together.
+    description: str
+
+    def compare(self, present: "Present") -> tuple[Any, Any] | None:
+        """What is there and what should be, or None if they agree."""
+        raise NotImplementedError
+
+    def details(self, change: "Change", diff: bool) -> Iterator[str]:
+        """Lines for the preview, under the description."""
+        return iter(())
+
+    def script_for(self, change: "Change") -> Script | None:
+        return None
+
+    @property
+    def is_reversible(self) -> bool:
+        return True
+
+    @property
+    def sensitive(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Change:
+    step: str
+    resource: Resource
+    before: Any
+    after: Any
+
+    @property
+    def description(self) -> str:
+        return self.resource.description
+
+    @property
+    def known(self) -> bool:
+        return self.after is not UNKNOWN
+
+
+class Present:
+    """A host as it will be once the planned changes are made, as far as that can be told."""
+
+    def __init__(self, machine: Machine, planned: Sequence[Change]) -> None:
+        self.machine, self.planned = machine, planned
+
+    def at(self, path: str, kind: type[Resource], now: Any) -> Any:
+        """`now`, unless a resource of this kind is to change that path."""
+        for change in reversed(self.planned):
+            if isinstance(change.resource, kind) and getattr(change.resource, "path", None) == path:
+                return change.after
+        return now
+
+    def changes(self, resource: Resource) -> bool:
+        return any(change.resource == resource for change in self.planned)
+
+
+@dataclass(frozen=True)
+class Later(Resource):
+    """What can be worked out only after the changes before it. Those after it wait for the next look at the host."""
+
+    description: str
+    # The error if nothing before it is left to change.
+    problem: str = ""
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        return None if present.changes(self) else (None, UNKNOWN)

@@ -1,0 +1,131 @@
+"""Files and links."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dlbox import machine, paths
+from dlbox.remote.script import Script
+from dlbox.resources.base import Change, Present, Resource
+from dlbox.text import without_secrets
+
+_PASSWORD_IN_URL = re.compile(rb"//[^/\s]+@")
+
+
+@dataclass(frozen=True)
+class File(Resource):
+    """
+    With None for its content there should be no such file. Content without dlbox's mark, under /etc, is an edit to
+    someone's own file, which keeps its mode. A file of dlbox's with a password in it is for root alone.
+    """
+
+    path: str
+    content: bytes | None
+    mode: int = 0o644
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        default = f"{'remove' if self.content is None else 'write'} {self.path}"
+        object.__setattr__(self, "description", self.description or default)
+
+    @property
+    def is_edit(self) -> bool:
+        return self.path.startswith("/etc/") and paths.MARK.encode() not in (self.content or b"")
+
+    def _on_host(self, present: Present) -> machine.File | None:
+        return present.machine.files.get(self.path)
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        now, wanted = present.at(self.path, File, self._on_host(present)), None
+        if self.content is not None:
+            private = self.path.startswith("/etc/") and _PASSWORD_IN_URL.search(self.content)
+            wanted = machine.File(self.content, now.mode if now and self.is_edit else 0o600 if private else self.mode)
+        return None if now == wanted else (now, wanted)
+
+    def details(self, change: Change, diff: bool) -> Iterator[str]:
+        if self.path not in self.description:
+            yield f"{'write' if change.after else 'remove'} {self.path}"
+        if change.before and change.after and change.before.mode != change.after.mode:
+            yield f"mode {change.before.mode:o} -> {change.after.mode:o}"
+        if diff:
+            yield from self._lines(change.before, change.after)
+
+    def _lines(self, before: machine.File | None, after: machine.File | None) -> Iterator[str]:
+        """Only those that differ: the others may hold anything."""
+        if self.sensitive or any(b"\0" in one.content for one in (before, after) if one):
+            yield "| (a secret, not shown)" if self.sensitive else "| (not text)"
+            return
+        old, new = (one.text.splitlines() if one else [] for one in (before, after))
+        for line in list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]:
+            if not line.startswith("@@"):
+                yield f"| {without_secrets(line)}"
+
+    def script_for(self, change: Change) -> Script:
+        if change.after is None:
+            return Script("change/remove", self.path)
+        return Script("change/file", self.path, f"{change.after.mode:o}", change.after.content, self.is_edit)
+
+
+@dataclass(frozen=True)
+class UserFile(File):
+    """A file that its owner reads and writes, since root would follow whatever links they had put in its way."""
+
+    owner: str = "root"
+    found: machine.File | None = None
+    secret: bool = False
+
+    @property
+    def sensitive(self) -> bool:
+        return self.secret
+
+    @property
+    def is_reversible(self) -> bool:
+        return False
+
+    def _on_host(self, present: Present) -> machine.File | None:
+        return self.found
+
+    def script_for(self, change: Change) -> Script:
+        return Script("project/as-owner", self.owner, Script("project/file", self.path, f"{self.mode:o}", self.content))
+
+
+@dataclass(frozen=True)
+class Link(Resource):
+    """With None for its target there should be nothing at the path. A file or a folder there goes to the backups."""
+
+    path: str
+    target: str | None
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        default = f"point {self.path} at {self.target}" if self.target else f"remove {self.path}"
+        object.__setattr__(self, "description", self.description or default)
+
+    def _on_host(self, present: Present) -> str | None:
+        return present.machine.links.get(self.path)
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        now = present.at(self.path, Link, self._on_host(present))
+        return None if now == self.target else (now, self.target)
+
+    def details(self, change: Change, diff: bool) -> Iterator[str]:
+        if change.before == "":
+            yield f"move {self.path} to the backups"
+        if self.path not in self.description and (self.target or change.before):
+            yield f"{self.path} -> {self.target}" if self.target else f"remove {self.path}"
+
+    def script_for(self, change: Change) -> Script:
+        return Script("change/link", self.path, self.target) if self.target else Script("change/remove", self.path)
+
+
+@dataclass(frozen=True)
+class DefaultToolkit(Link):
+    """/usr/local/cuda, which may lead to its toolkit by way of update-alternatives."""
+
+    def _on_host(self, present: Present) -> str | None:
+        return present.machine.cuda.default
+
+    def script_for(self, change: Change) -> Script:
+        return Script("change/select-cuda", self.target)

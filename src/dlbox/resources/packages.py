@@ -1,0 +1,104 @@
+"""One apt transaction, which installs and removes together."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dlbox import catalog, versions
+from dlbox.machine import Outcome
+from dlbox.remote.script import Script, in_turn, staged, words
+from dlbox.resources.base import Change, Present, Resource
+from dlbox.text import size
+
+_DRIVER_CORE = r"libcuda1|libnvidia-compute|nvidia-kernel-common-\d|nvidia.*-dkms"
+
+
+@dataclass(frozen=True)
+class Packages(Resource):
+    """`pins` stand in for files of /etc/apt/preferences.d while apt runs, so a failure leaves the old pins."""
+
+    description: str
+    # The name of its folder in the cache.
+    name: str
+    install: Sequence[str]
+    remove: Sequence[str] = ()
+    pins: Mapping[str, bytes | None] = field(default_factory=dict)
+    verb: str = "install"
+    # Whether the step has found something wanting that the packages' names and versions would not show.
+    due: bool = False
+    # The pattern of the packages that apt may remove.
+    removable: str = ""
+    # The version that any part of a driver in it must have. `core_only` checks just the main parts, and a driver
+    # that no package owns allows none.
+    driver: str | None = None
+    driver_is_packaged: bool = True
+    core_only: bool = False
+    # The version of gcc that `cc` means while it runs, for DKMS.
+    gcc: int | None = None
+    # To run once the packages are downloaded, and once they are installed. A failure of either undoes it.
+    before: Script | None = None
+    after: Script | None = None
+    # Packages to mark afterwards as installed only for another's sake, and as wanted for their own.
+    automatic: Sequence[str] = ()
+    manual: Sequence[str] = ()
+    # Whether a package may take over a file of another, which does not say that it is replaced.
+    overwrite: bool = False
+    # What to add to the message if it fails.
+    advice: str = ""
+
+    def compare(self, present: Present) -> tuple[Any, Any] | None:
+        """The change's `after` is None until the engine has had apt simulate it."""
+        planned = [change.resource for change in present.planned if isinstance(change.resource, Packages)]
+        coming = {argument for other in planned for argument in other.install}
+        met = all(one in coming or present.machine.has_exactly(one) for one in self.install)
+        wanted = self.due or self.verb != "install" or not met
+        return (None, None) if wanted and self not in planned else None
+
+    @property
+    def request(self) -> tuple[str, str, str]:
+        """The pins, the verb and the packages, as the scripts take them."""
+        return staged(self.pins), self.verb, words([*self.install, *(f"{name}-" for name in self.remove)])
+
+    def objection(self, outcome: Outcome) -> str | None:
+        if outcome.refusal is not None:
+            detail = "".join(f"\n    {line}" for line in outcome.refusal[:12])
+            return f"apt cannot {' '.join([self.verb, *self.install])}.{detail}"
+        problem = self._harm(outcome)
+        return problem and f"To {self.description}, apt would {problem}."
+
+    def _harm(self, outcome: Outcome) -> str | None:
+        gone = [name for name, (_, new) in outcome.packages.items() if not new]
+        if others := [name for name in gone if not re.fullmatch(self.removable, name)]:
+            return f"also remove {' '.join(others)}. Remove them yourself if they are not needed"
+        for name, (_, new) in outcome.packages.items():
+            fits = self.driver_is_packaged and versions.upstream(new) == self.driver
+            if self.driver is None or not new or name.startswith("linux-") or fits:
+                continue
+            if self.core_only and re.match(_DRIVER_CORE, name):
+                return f"really install {name} {new}. Set dlbox_driver to a version that the repository has"
+            if not self.core_only and catalog.moves_with_driver(name, new):
+                return f"install {name} {new} over driver {self.driver}. Choose a toolkit from NVIDIA's repository"
+        return None
+
+    def details(self, change: Change, diff: bool) -> Iterator[str]:
+        outcome: Outcome | None = change.after
+        if not outcome or not outcome.packages:
+            return
+        rows = []
+        for name, (old, new) in outcome.packages.items():
+            if not (old and new):
+                rows.append(("add", f"{name} {new}") if new else ("remove", f"{name} {old}"))
+            else:
+                rows.append(("downgrade" if versions.newer(old, new) else "upgrade", f"{name} {old} -> {new}"))
+        yield from (f"{word} {text}" for word, text in sorted(rows))
+        disk = f"{size(abs(outcome.disk))} {'less' if outcome.disk < 0 else 'more'}"
+        yield f"{size(outcome.download)} to download, and {disk} on the disk"
+
+    @property
+    def download(self) -> Script:
+        return Script("change/download-packages", self.name, *self.request)
+
+    def script_for(self, change: Change) -> Script:
+        options = (self.gcc, self.overwrite, words(self.automatic), words(self.manual), self.before, self.after)
+        return in_turn(self.download, Script("change/packages", self.name, *self.request, *options))

@@ -1,0 +1,47 @@
+"""Each step compares a host with its stack, and yields what the host should have. None of them touches anything."""
+
+from dlbox.settings import Settings
+from dlbox.steps import (
+    base,
+    bazel,
+    benchmark,
+    build,
+    cudnn,
+    data_drive,
+    docker,
+    downloads,
+    driver,
+    frameworks,
+    loader,
+    nsight,
+    overall,
+    reboot,
+    repositories,
+    toolkit,
+)
+from dlbox.steps.context import Step
+
+FRAMEWORKS = (frameworks.FROM_WHEELS, build.STEP, frameworks.FROM_BUILD)
+# In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.
+ALL = (
+    overall.PLAN,
+    data_drive.STEP,
+    base.step(),
+    repositories.step(only_if_needed=True),
+    downloads.STEP,
+    driver.STEP,
+    toolkit.STEP,
+    cudnn.STEP,
+    loader.STEP,
+    nsight.step(),
+    docker.step(),
+    bazel.STEP,
+    *FRAMEWORKS,
+    reboot.STEP,
+    benchmark.step(only_if_needed=True),
+    overall.RESULT,
+)
+
+
+def wanted(settings: Settings) -> list[Step]:
+    return [step for step in ALL if step.wanted(settings)]

@@ -1,0 +1,44 @@
+"""Everyday packages, and an upgrade that leaves the driver where it is."""
+
+from collections.abc import Iterator, Sequence
+
+from dlbox import paths, settings
+from dlbox.plan import apt_files, freeze
+from dlbox.plan.driver_packages import installed
+from dlbox.resources import Packages
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, Note, Step
+
+_BUILD_TOOLS = ("build-essential", "cmake", "git", "pkg-config", "python3-dev", "python3-pip", "python3-venv")
+_SCIENCE = ("python3-matplotlib", "python3-numpy", "python3-pandas", "python3-scipy", "python3-sklearn")
+
+
+def step(packages: Sequence[str] = (), upgrade: bool = False) -> Step:
+    def declare(host: Context) -> Iterator[Declared]:
+        named = settings.value("packages", packages if isinstance(packages, str) else list(packages))
+        if upgrade or host.settings.upgrade:
+            yield from _upgrade(host)
+        usual = (*_BUILD_TOOLS, *_SCIENCE) if host.settings.base_packages else ()
+        yield from apt.require(host, *usual, *host.settings.packages, *named)
+
+    return Step(
+        "packages",
+        "base packages",
+        declare,
+        wanted=lambda asked: asked.base_packages or asked.packages or asked.upgrade,
+        reads=("provided", "docker"),
+    )
+
+
+def _upgrade(host: Context) -> Iterator[Declared]:
+    machine, stack, present = host.machine, host.stack, installed(host.machine)
+    pins = {paths.DRIVER_PIN: freeze.files(machine)[paths.DRIVER_PIN]}
+    if present and present.source == "unmanaged" and not freeze.follows_series(machine):
+        yield Note(f"The kernel is not upgraded, since nothing would build driver {present.version} for a new one.")
+    pins |= apt_files.cudnn_pin(stack.cudnn) if stack else {}
+    if host.settings.docker or machine.docker.has_shim:
+        pins |= apt_files.containers_pin()
+    driver = present.version if present else None
+    yield from apt.transaction(
+        host, Packages("upgrade the packages", "upgrade", (), (), pins, "dist-upgrade", driver=driver, core_only=True)
+    )

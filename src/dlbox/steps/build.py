@@ -1,0 +1,132 @@
+"""Build TensorFlow, on one host for all whose inputs match. The compile goes on if the controller goes away."""
+
+from collections.abc import Iterator, Mapping
+from shlex import quote
+
+from dlbox import catalog, paths
+from dlbox.errors import HostError
+from dlbox.machine import BuildState
+from dlbox.plan import presence, recipe
+from dlbox.plan.build import is_hermetic, jobs
+from dlbox.plan.stack import Build, FrameworkChoice, Stack, WheelId
+from dlbox.remote.script import Script
+from dlbox.resources import Action, AwaitWheel, CollectWheel, Compile, Later, Source
+from dlbox.settings.read import is_archive
+from dlbox.steps import apt, bazel, venvs
+from dlbox.steps.context import Context, Declared, Note, gpu_step
+
+_TOOLS = ("git", "patch", "patchelf", "python3-dev", "python3-venv", "unzip", "xz-utils", "zip")
+_LEAST_MEMORY_GB = 6
+# What is asked of a disk that already holds Bazel's cache.
+_RESUMING_GB = 5
+_COLLECT = "keep the wheel on the controller"
+
+
+def lacks_wheel(host: Context, stack: Stack) -> Build | None:
+    """The build that the host needs, if neither it nor the controller has its wheel."""
+    choice = stack.tensorflow
+    if not choice or not choice.build or presence.has_framework(host.machine, choice):
+        return None
+    return None if host.lookups.stored_wheel(choice.build.need) else choice.build
+
+
+def problem(host: Context, build: Build, state: BuildState) -> str | None:
+    """Why this host cannot build."""
+    machine, wanted = host.machine, host.settings.build_disk_gb
+    needed = min(wanted, _RESUMING_GB) if state.has_cache else wanted
+    if state.free_gb is not None and state.free_gb < needed:
+        return f"{paths.BUILD} has {state.free_gb:.1f} GB free, and the build needs about {needed} GB"
+    if (free := machine.cpu.free_gb) is not None and free < _LEAST_MEMORY_GB and not host.settings.build_jobs:
+        return f"it has {free:.1f} GB of memory free, and the build needs {_LEAST_MEMORY_GB} GB"
+    compiler = f"g++-{build.inputs['gcc']}"
+    if not machine.has(compiler) and not host.lookups.offers().has(compiler):
+        return f"nvcc {build.inputs['cuda']} needs {compiler}, and no repository has it"
+    return None
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    choice, build = stack.tensorflow, lacks_wheel(host, stack)
+    if not choice or not build:
+        return
+    elected = host.lookups.election(build.need)
+    if elected.builder:
+        yield AwaitWheel(f"wait for {elected.builder} to build TensorFlow {choice.version}", None, once=True)
+        yield Later(f"build it here if {elected.builder} drops out")
+        return
+    state, name = host.lookups.build_state(), elected.wheel.name
+    if name in state.wheels:
+        yield CollectWheel(_COLLECT, None)
+    elif state.running:
+        yield Note(f"attaching to the build that is already running; its log is {paths.BUILD_LOG}")
+        yield Compile("follow the running build", None, wheel=name if state.started == name else None)
+        yield Later(_COLLECT)
+    else:
+        yield from _compile(host, stack, choice, build, elected.wheel, state)
+
+
+def _compile(
+    host: Context, stack: Stack, choice: FrameworkChoice, build: Build, wheel: WheelId, state: BuildState
+) -> Iterator[Declared]:
+    lacking, cpu = presence.lacking(host.machine, stack), host.machine.cpu
+    lacks_cuda = stack.toolkit in lacking or stack.cudnn in lacking
+    if lacks_cuda and not is_hermetic(choice.version) and not host.expects("toolkit", "cudnn"):
+        raise HostError("TensorFlow cannot be built here, since CUDA and cuDNN are not installed yet.")
+    count = host.settings.build_jobs or jobs(cpu.cores, cpu.free_gb)
+    description = f"build TensorFlow {choice.version} for {', '.join(wheel.capabilities)}"
+    yield from apt.require(host, *_TOOLS, f"g++-{build.inputs['gcc']}")
+    prepare = Script("build/prepare", host.settings.bazel_repository_cache)
+    yield Action(f"prepare {paths.BUILD} for the user {paths.BUILD_USER}", prepare, once=True, irreversible=True)
+    if state.source != build.need.key:
+        yield _unpack(host, build)
+        yield from (Later("install the Bazel that the source asks for"), Later(description), Later(_COLLECT))
+        return
+    version = bazel.version_for(host, stack)
+    yield from bazel.install(host, version)
+    yield Note(f"The build runs {count} jobs. Its log is {paths.BUILD_LOG}.")
+    yield Compile(description, _start(host, stack, choice, build, wheel, version, count), wheel=wheel.name)
+    yield CollectWheel(_COLLECT, None)
+
+
+def _unpack(host: Context, build: Build) -> Action:
+    settings, lookups = host.settings, host.lookups
+    where = settings.tensorflow_source or catalog.table("frameworks")["tensorflow_repository"]
+    if not is_archive(where):
+        source = Source(where, ref=build.ref)
+    else:
+        source = Source(
+            where if "://" in where else lookups.controller_file("tensorflow_source", where), build.inputs["source"]
+        )
+    patches = [lookups.controller_file("tensorflow_patches", name) for name in settings.tensorflow_patches]
+    pairs = (part for patch in patches for part in (patch.name, lookups.controller_bytes(patch)))
+    script = Script("build/as-builder", Script("build/unpack", build.need.key, *pairs))
+    return Action("unpack TensorFlow's source", script, source=source)
+
+
+def _start(
+    host: Context, stack: Stack, choice: FrameworkChoice, build: Build, wheel: WheelId, bazel_version: str, count: int
+) -> Script:
+    settings, tools = host.settings, f"{paths.HOME}/build-python{choice.python}"
+    caches = {"remote_cache": settings.bazel_remote_cache, "repository_cache": settings.bazel_repository_cache}
+    how = recipe.recipe(build, wheel, stack.toolkit.path, f"{tools}/bin/python", count)
+    compile_ = Script(
+        "build/compile",
+        wheel.name,
+        f"{paths.BAZEL}/{bazel_version}:{tools}/bin",
+        "".join(f"build --{name}={quote(value)}\n" for name, value in caches.items() if value),
+        _lines(how.variables),
+        _lines(how.checked),
+        how.target,
+        choice.version,
+        *how.flags,
+    )
+    supervise = Script("build/supervise", wheel.name, Script("build/as-builder", compile_))
+    return venvs.online(
+        host, Script("build/start", tools, choice.interpreter or choice.python, supervise, *recipe.tools(build))
+    )
+
+
+def _lines(variables: Mapping[str, str]) -> str:
+    return "\n".join(f"{name}={value}" for name, value in variables.items())
+
+
+STEP = gpu_step("build", "build", _declare)

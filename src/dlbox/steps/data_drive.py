@@ -1,0 +1,76 @@
+"""Format a blank disk, and mount it. A disk that holds anything is never written to."""
+
+import re
+from collections.abc import Iterator
+
+from dlbox import paths
+from dlbox.errors import HostError
+from dlbox.machine import Drive, Machine, Volume
+from dlbox.remote.script import Script
+from dlbox.resources import Action, File, Later
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, Step
+
+_MOUNTABLE = ("ext2", "ext3", "ext4", "xfs", "btrfs")
+_PARTITION = "dlbox-data"
+
+
+def _declare(host: Context) -> Iterator[Declared]:
+    machine, disk, folder = host.machine, host.settings.data_drive, host.settings.data_mount
+    if not disk:
+        return
+    if not machine.drive.volumes:
+        raise HostError(f"dlbox_data_drive is {disk}, but there is no such disk. See `ls -l /dev/disk/by-id`.")
+    whole, *parts = machine.drive.volumes
+    fresh = whole.blank and not parts and whole.kind in ("disk", "loop")
+    # A power cut between partitioning and formatting leaves dlbox's own partition, still blank.
+    unfinished = len(parts) == 1 and parts[0].label == _PARTITION and parts[0].blank
+    if whole.blank and not fresh:
+        raise HostError(f"{disk} is blank, but dlbox formats only whole disks. Make a filesystem on it, and run again.")
+    listing, mounting = f"list {folder} in {paths.FSTAB}", f"mount {folder}"
+    if fresh or unfinished:
+        _is_listed(machine, folder, None)
+        yield from apt.require(host, "fdisk", "e2fsprogs")
+        script = Script("change/format", disk, _PARTITION, fresh)
+        yield Action(f"partition and format {disk}", script, once=True, irreversible=True)
+        yield from (Later(listing, f"{disk} has no filesystem, though it was formatted."), Later(mounting))
+        return
+    volume = _filesystem(machine.drive, disk)
+    if not _is_listed(machine, folder, volume):
+        table = machine.files[paths.FSTAB].content if paths.FSTAB in machine.files else b""
+        line = f"UUID={volume.uuid} {folder} {volume.content} defaults,nofail,x-systemd.device-timeout=10 0 2\n"
+        yield File(paths.FSTAB, table + b"\n" * (table[-1:] not in (b"", b"\n")) + line.encode(), description=listing)
+    yield Action(mounting, Script("change/mount", folder), due=folder not in volume.mounts, irreversible=True)
+
+
+def _filesystem(drive: Drive, disk: str) -> Volume:
+    held = [volume for volume in drive.volumes if volume.content]
+    if len(held) != 1 or held[0].content not in _MOUNTABLE or not re.fullmatch(r"[\w-]+", held[0].uuid or ""):
+        seen = (
+            ", ".join(f"{one.content} on {one.device}" for one in held) or "a partition table or data of no known kind"
+        )
+        raise HostError(
+            f"{disk} is not blank: it holds {seen}. dlbox never formats such a disk. Name a partition with a Linux "
+            "filesystem to have that mounted. If nothing on it is needed, run wipefs -a and zero its first 4 MiB."
+        )
+    return held[0]
+
+
+def _is_listed(machine: Machine, folder: str, volume: Volume | None) -> bool:
+    """Whether /etc/fstab already mounts this volume there. It refuses a mount that would hide anything."""
+    table = machine.files[paths.FSTAB].text if paths.FSTAB in machine.files else ""
+    rows = [line.partition("#")[0].split() for line in table.split("\n")]
+    sources = [row[0].replace('"', "") for row in rows if len(row) > 1 and row[1].rstrip("/") == folder]
+    mounts = volume.mounts if volume else ()
+    if mounts and folder not in mounts:
+        raise HostError(
+            f"The data drive is in use on {' and '.join(mounts)}. Set dlbox_data_mount to that, or unmount it."
+        )
+    if sources and folder not in mounts and (not volume or sources != [f"UUID={volume.uuid}"]):
+        raise HostError(f"/etc/fstab already mounts {sources[0]} on {folder}. Choose another dlbox_data_mount.")
+    if machine.drive.folder_in_use and folder not in mounts:
+        raise HostError(f"{folder} is not empty, and a mount would hide its files. Choose another dlbox_data_mount.")
+    return bool(sources)
+
+
+STEP = Step("data_drive", "data drive", _declare, wanted=lambda asked: asked.data_drive, reads=("drive",))

@@ -1,0 +1,28 @@
+"""Use the network and any idle core while the driver compiles. Whatever fails here, its own step tries again."""
+
+from collections.abc import Iterator
+
+from dlbox.plan import presence
+from dlbox.plan.stack import Stack
+from dlbox.remote.script import Script
+from dlbox.resources import Action
+from dlbox.steps import apt, toolkit, venvs
+from dlbox.steps.context import Context, Declared, gpu_step
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    if presence.has_driver(host.machine, stack.driver):
+        return
+    lacking = presence.lacking(host.machine, stack)
+    debs = [toolkit.packages(host, stack, one).download for one in stack.toolkits if one in lacking]
+    wheels = [venvs.stage(host, one, one.requirements) for one in stack.frameworks if one in lacking and not one.build]
+    if wheels:
+        yield from apt.require(host, "python3-venv")
+    if debs or wheels:
+        script = Script("change/in-background", *debs, *wheels)
+        yield Action(
+            "download the toolkit and prepare the venvs in the background", script, once=True, needs_lists=True
+        )
+
+
+STEP = gpu_step("downloads", "downloads", _declare)

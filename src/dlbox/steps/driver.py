@@ -1,0 +1,155 @@
+"""The NVIDIA driver, frozen with its kernel, and the blacklist that keeps nouveau and nova off the cards."""
+
+import re
+from collections.abc import Iterator
+
+from dlbox import catalog, paths
+from dlbox.checks import blockers
+from dlbox.checks.driver import kernel_compiler, last_good_kernel
+from dlbox.errors import HostError
+from dlbox.machine import Kernel, Machine
+from dlbox.plan import driver_packages, freeze, kernels, presence
+from dlbox.plan.apt_files import owned
+from dlbox.plan.stack import Stack
+from dlbox.remote.script import Script, in_turn
+from dlbox.resources import Action, File, Later, Packages
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, Note, gpu_step, obstacles
+
+# nova is nouveau's successor, and claims Turing and newer cards on some kernels.
+_BLACKLIST = owned(
+    "".join(f"blacklist {module}\n" for module in ("nouveau", "nova", "nova_core", "nova_drm", "nvidiafb"))
+    + "options nouveau modeset=0\n"
+)
+# dracut copies /etc/modprobe.d only into an image that is made for one host.
+_DRACUT = owned(f'install_optional_items+=" {paths.BLACKLIST} {paths.PROFILING} "\n')
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    machine, chosen = host.machine, stack.driver
+    for gpu in machine.gpus:
+        if gpu not in machine.cards:
+            yield Note(f"The {gpu} is bound to {gpu.driver}, and is left alone.")
+    yield from obstacles(blockers.driver_change(machine, stack))
+    if not chosen.managed:
+        why = "dlbox_driver is False" if chosen.hands_off else "no package owns it"
+        yield Note(f"Driver {chosen.version} fits and {why}, so it is left alone.")
+        yield from apt.files(freeze.NONE)
+        return
+
+    lacking = not presence.has_driver(machine, chosen)
+    parts = _kernel_parts(host, stack, lacking)
+    if lacking:
+        yield from _install(host, stack, parts)
+    elif parts:
+        automatic, pins = list(filter(kernels.is_for_one_kernel, parts)), apt.driver_pins(host, stack)
+        yield from apt.install(
+            host, Packages(f"install {' '.join(parts)}", "driver", parts, (), pins, automatic=automatic)
+        )
+    unsettled = lacking or parts or host.expects("packages")
+    if unsettled:
+        yield Later(f"freeze the driver and its kernel, in {paths.DRIVER_PIN} and {paths.DRIVER_KEEP}")
+    else:
+        yield from apt.files(freeze.files(machine))
+
+    # nouveau goes only now: had the build failed, it would be all that drives the screen.
+    yield from (File(paths.BLACKLIST, _BLACKLIST), *dracut_conf(machine))
+    stale = paths.BLACKLIST not in machine.files or machine.files[paths.BLACKLIST].content != _BLACKLIST
+    outdated = [
+        one for one in kernels_in_use(machine) if one.initramfs_blacklist is False or (stale and one.initramfs_mb)
+    ]
+    if outdated:
+        yield from obstacles(blockers.boot_space(machine, "error"))
+    if unsettled and outdated:
+        yield Later("rebuild the initramfs of the running kernel and the next")
+    elif outdated:
+        yield from (Action(f"rebuild the initramfs of {one.release}", rebuild_initramfs(one)) for one in outdated)
+
+
+def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared]:
+    machine, chosen, kernel = host.machine, stack.driver, host.machine.driver.next_kernel
+    if not kernel:
+        return
+    offers, boots = host.lookups.offers(), chosen.kernels[-1] if chosen.kernels else kernel.release
+    stay = f"Do not reboot into it.{last_good_kernel(machine)}"
+    if not (chosen.signed or boots != kernel.release or kernel.headers or offers.has(f"linux-headers-{boots}")):
+        raise HostError(
+            f"Kernel {kernel.release} boots next, and no repository has its headers to build the driver with. "
+            f"{stay} Install its headers, or a kernel from the distribution."
+        )
+    gcc = None if chosen.signed else kernel_compiler(machine)
+    if gcc and not (machine.has(f"gcc-{gcc}") or offers.has(f"gcc-{gcc}")):
+        yield Note(
+            f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.", True
+        )
+        gcc = None
+    advice = f"Kernel {kernel.release} boots next and has no driver. {stay}" * bool(
+        machine.driver.library and not kernel.module
+    )
+    if machine.driver.runfile:
+        yield Note("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.", True)
+        advice = "If the runfile driver is gone, no other is installed: run its installer again, or the deploy."
+    switch, old = driver_packages.switch(machine, offers.archive, chosen), driver_packages.installed(machine)
+    if any(":i386" in name for name in switch.remove) and not any(":i386" in name for name in switch.install):
+        yield Note(
+            f"Driver {chosen.version} has no 32-bit libraries on offer, so the old ones go with no successor.", True
+        )
+
+    named = {argument.partition("=")[0] for argument in switch.install}
+    own = (
+        name for name in machine.packages if catalog.is_driver_package(name) or driver_packages.BUNDLES.fullmatch(name)
+    )
+    description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
+    packages = Packages(
+        description + (f" with kernel {boots}" if boots != kernel.release else ""),
+        "driver",
+        [*switch.install, *(name for name in parts if name not in named), *([f"gcc-{gcc}"] if gcc else [])],
+        switch.remove,
+        apt.driver_pins(host, stack),
+        due=True,
+        removable="|".join(map(re.escape, own)),
+        driver=chosen.version,
+        core_only=True,
+        gcc=gcc,
+        before=in_turn(
+            Script("change/require-idle") if blockers.needs_idle(machine, chosen) else None,
+            Script("change/remove-runfile") if machine.driver.runfile else None,
+        ),
+        after=Script("change/prove-module", boots, chosen.version),
+        automatic=[name for name in parts if name.startswith("linux-modules-extra")],
+        manual=driver_packages.held_by_bundles(machine),
+        # Ubuntu and NVIDIA put the same files, such as the firmware, into packages that know nothing of each other.
+        overwrite=bool(old and old.source != chosen.source),
+        advice=advice,
+    )
+    yield from apt.transaction(host, packages)
+
+
+def _kernel_parts(host: Context, stack: Stack, with_new_driver: bool) -> list[str]:
+    """What the kernels in use lack, and the metapackage that makes future kernels come with their headers."""
+    machine, built_here = host.machine, not stack.driver.signed
+    wanted = list(filter(None, [kernels.missing_extra(machine)]))
+    if with_new_driver:
+        wanted += [f"linux-headers-{flavour}" for flavour in kernels.guessed_flavours(machine)]
+    elif built_here:
+        wanted += [f"linux-headers-{flavour}" for flavour in kernels.flavours(machine)]
+    if with_new_driver and built_here:
+        wanted += [f"linux-headers-{kernel.release}" for kernel in kernels_in_use(machine) if not kernel.headers]
+    return [name for name in wanted if not machine.has(name) and host.lookups.offers().has(name)]
+
+
+def dracut_conf(machine: Machine) -> list[File]:
+    return [File(paths.DRACUT, _DRACUT)] if machine.has("dracut") else []
+
+
+def kernels_in_use(machine: Machine) -> list[Kernel]:
+    """The running kernel and the next. Older ones keep their initramfs, as a way back."""
+    state = machine.driver
+    return [kernel for kernel in state.kernels if kernel == state.next_kernel or kernel.release == state.running_kernel]
+
+
+def rebuild_initramfs(kernel: Kernel) -> Script:
+    return Script("change/initramfs", kernel.release)
+
+
+STEP = gpu_step("driver", "driver", _declare, installs=("driver",))

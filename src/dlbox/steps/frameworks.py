@@ -1,0 +1,52 @@
+"""TensorFlow and PyTorch, each in a venv of its own, since their cuDNN wheels overwrite each other."""
+
+from collections.abc import Iterator
+
+from dlbox import paths
+from dlbox.checks.blockers import VENV_MB
+from dlbox.plan import presence
+from dlbox.plan.build import is_hermetic
+from dlbox.plan.stack import Build, FrameworkChoice, Stack
+from dlbox.remote import programs
+from dlbox.remote.script import Script
+from dlbox.resources import Later, Source, Tree
+from dlbox.steps import apt, venvs
+from dlbox.steps.context import Context, Declared, gpu_step
+
+
+def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
+    for choice in stack.frameworks:
+        if choice.build:
+            continue
+        if not presence.has_framework(host.machine, choice):
+            yield from apt.require(host, "python3-venv")
+            description = f"install {choice.title} {choice.version} on Python {choice.python}"
+            yield Tree(
+                description, venvs.link(choice), venvs.make(host, choice, choice.requirements), megabytes=VENV_MB
+            )
+        yield venvs.launcher(choice)
+
+
+def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
+    if (choice := stack.tensorflow) and choice.build:
+        if not presence.has_framework(host.machine, choice):
+            yield from _built_wheel(host, choice, choice.build)
+        yield venvs.launcher(choice)
+
+
+def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterator[Declared]:
+    description = f"install the built TensorFlow {choice.version} on Python {choice.python}"
+    stored = host.lookups.stored_wheel(build.need)
+    yield from apt.require(host, "python3-venv")
+    if not stored:
+        yield Later(description, "No wheel was built. The installed TensorFlow is untouched.")
+        return
+    wheel = f"{paths.WHEELS}/{stored.id.name}/{stored.path.name}"
+    requirements = [wheel + "[and-cuda]" * is_hermetic(choice.version), *choice.requirements]
+    make = venvs.make(host, choice, requirements, programs.gpu_code_check("tensorflow", build.need.capabilities))
+    script, source = Script("change/with-wheel", wheel, make), Source(stored.path, stored.sha256)
+    yield Tree(description, venvs.link(choice), script, source=source, megabytes=VENV_MB)
+
+
+FROM_WHEELS = gpu_step("frameworks", "frameworks", _from_wheels, installs=("frameworks",))
+FROM_BUILD = gpu_step("frameworks", "frameworks", _from_build)

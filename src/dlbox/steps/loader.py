@@ -1,0 +1,45 @@
+"""Let the loader and login shells find CUDA."""
+
+from collections.abc import Iterator
+
+from dlbox import paths
+from dlbox.machine import Machine
+from dlbox.plan import loader_files
+from dlbox.plan.apt_files import owned
+from dlbox.plan.stack import Stack
+from dlbox.remote.script import Script
+from dlbox.resources import Action, File, Later, Link, Resource
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, gpu_step
+
+_PROFILE = owned(
+    f"export CUDA_HOME={paths.CUDA}\n"
+    f'case ":$PATH:" in *:{paths.CUDA}/bin:*) ;; *) export PATH="{paths.CUDA}/bin:$PATH" ;; esac\n'
+)
+_REFRESH = "refresh the loader's cache"
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    machine = host.machine
+    wanted = loader_files.without_stubs(machine) | {paths.LOADER_CONF: loader_files.cuda_conf(machine)}
+    # ldconfig made those links while the stubs were listed, and they stay when the line goes.
+    conf: list[Resource] = [*apt.files(wanted), *(Link(link, None) for link in machine.stub_links)]
+    yield from conf
+    yield File(paths.PROFILE, _PROFILE)
+    if host.expects("plan", "packages", "driver", "toolkit", "cudnn"):
+        yield Later(_REFRESH)
+    else:
+        yield Action(_REFRESH, Script("change/ldconfig"), due=_cache_is_stale(machine), after=conf)
+
+
+def _cache_is_stale(machine: Machine) -> bool:
+    """The cache itself is the evidence, so a run that stopped just before ldconfig heals."""
+    cached = {entry.file for entry in machine.cuda.loader}
+    # Of several copies of one library only the newest is cached, so ask by name.
+    names = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries}
+    found = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries if file in cached}
+    stubs = any("/stubs/" in entry.path for entry in machine.cuda.loader)
+    return stubs or None in cached or names != found
+
+
+STEP = gpu_step("loader", "loader", _declare)

@@ -1,0 +1,1 @@
+"""The steps behind the building blocks of `dlbox.project`."""

@@ -1,0 +1,66 @@
+"""Commands that run again only when their inputs or the toolkit have changed, or their outputs are gone."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+from dlbox import catalog, versions
+from dlbox.errors import HostError
+from dlbox.remote.probe import Probe
+from dlbox.remote.script import Script, contents
+from dlbox.resources import Action, Later
+from dlbox.steps import apt
+from dlbox.steps.context import Declared
+from dlbox.steps.project import sources
+from dlbox.steps.project.place import Place
+
+
+def build(
+    place: Place, name: str, command: str, cwd: str, inputs: Sequence[str], outputs: Sequence[str], clean: str | None
+) -> Iterator[Declared]:
+    def lines(names: Sequence[str]) -> str:
+        return "\n".join(place.path(one if one.startswith(("$ENV", "/")) else f"{cwd}/{one}") for one in names)
+
+    folder = place.path(cwd)
+    stamp = f"{place.state}/builds/{re.sub(r'[^A-Za-z0-9]+', '-', name)}-{_short(name, folder)}"
+    arguments = (place.activation, folder, stamp, command, _short(command), clean, lines(inputs), lines(outputs))
+    yield _unless_outdated(place, place.ensure(f"build {name}", "build", *arguments))
+
+
+def _unless_outdated(place: Place, action: Action) -> Declared:
+    """A change that is still to come may well be to its inputs."""
+    return Later(action.description) if place.host.coming and not action.due else action
+
+
+def _short(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def image(place: Place, tag: str, target: str | None) -> Iterator[Declared]:
+    """The image itself carries the digest of what it was built from."""
+    digest = _short(place.ask("look", "digest", place.root) or "", target or "")
+    options = [*(["--target", target] if target else []), "--label", f"dlbox.inputs={digest}", "--tag", tag]
+    due = place.host.lookups.answer(Probe("docker-image", (tag,))) != digest
+    script = Script("change/docker-build", *options, place.root)
+    yield _unless_outdated(place, Action(f"build the image {tag}", script, due, once=True, irreversible=True))
+
+
+def samples(place: Place, into: str) -> Iterator[Declared]:
+    version, name = place.toolkit.version, "the CUDA samples"
+    url = place.host.settings.cuda_samples_source or catalog.table("frameworks")["samples_repository"]
+    folder = f"{into}/cuda-samples-{version}"
+    # From 12.8 they use CMake, and each sample sets a list of cards of its own that no flag overrides.
+    yield from apt.require(place.host, "git", "make", *(["cmake"] if versions.between(version, "12.8", None) else []))
+    if place.exists(f"{place.path(folder)}/.git"):
+        yield from build(place, name, contents("project/samples"), folder, ["."], ["bin"], None)
+        return
+    if place.host.machine.has("git"):
+        # Not every toolkit has a tag of its own.
+        listed = re.findall(r"refs/tags/v([\d.]+)$", place.ask("look", "tags", url) or "", re.MULTILINE)
+        tags = [tag for tag in listed if versions.between(tag, str(versions.major(version)), version)]
+        if not tags:
+            raise HostError(f"dlbox_cuda_samples_source cannot be reached, or has no tag for CUDA {version}.")
+        yield from sources.clone(place, url, folder, f"v{max(tags, key=versions.key)}")
+    else:
+        yield Later(f"clone the samples of CUDA {version}")
+    yield Later(f"build {name}")

@@ -1,0 +1,71 @@
+"""A project's Python environment, and what is installed in it."""
+
+from collections.abc import Iterator, Sequence
+
+from dlbox import catalog, paths, settings
+from dlbox.errors import HostError
+from dlbox.plan import torch as torch_plan
+from dlbox.plan.cards import Cards
+from dlbox.remote.script import Script
+from dlbox.resources import Action, Later, Source, Tree
+from dlbox.steps import apt
+from dlbox.steps.context import Declared
+from dlbox.steps.project.place import Place
+
+
+def venv(place: Place, wanted: str) -> Iterator[Declared]:
+    python, uv = settings.value("python", wanted), f"{paths.CACHE}/uv-{catalog.table('frameworks')['uv']['version']}"
+    yield from apt.require(place.host, "python3-venv")
+    create = (uv, "venv", "--no-project", "--python", python, place.env)
+    description = f"make a venv with Python {python}"
+    yield (made := place.ensure(description, "environment", place.env, python, "pyvenv.cfg", *create, needs_uv=True))
+    yield from _after(made, _pip(place, ["pip"], (), None))
+
+
+def conda(place: Place, wanted: str, packages: Sequence[str]) -> Iterator[Declared]:
+    python, asked, pinned = (
+        settings.value("python", wanted),
+        place.host.settings,
+        catalog.table("frameworks")["micromamba"],
+    )
+    program = f"{paths.HOME}/micromamba-{pinned['version']}/micromamba"
+    source = Source(asked.micromamba_url or pinned["url"], pinned["sha256"])
+    script = Script("change/micromamba", program)
+    yield Tree(f"install micromamba {pinned['version']}", program, script, place.exists(program), source)
+    channel = asked.conda_channel or "conda-forge"
+    options = ("-qy", "--no-rc", "-r", f"{place.state}/mamba", "-p", place.env, "--override-channels", "-c", channel)
+    create = (program, "create", *options, f"python={python}", "pip")
+    description = f"make a conda environment with Python {python}"
+    yield (made := place.ensure(description, "environment", place.env, python, "conda-meta", *create))
+    if packages:
+        description = f"install {' '.join(packages)} from conda-forge"
+        yield from _after(made, place.ensure(description, "conda", program, "install", *options, *packages))
+
+
+def _after(environment: Action, install: Action) -> Iterator[Declared]:
+    """What an environment that is still to be made will hold cannot be asked."""
+    yield Later(install.description) if environment.due else install
+
+
+def pip(
+    place: Place, packages: Sequence[str], requirements: Sequence[str], index: str | None = None
+) -> Iterator[Declared]:
+    yield from apt.require(place.host, "python3-venv")
+    yield _pip(place, packages, requirements, index)
+
+
+def _pip(place: Place, packages: Sequence[str], requirements: Sequence[str], index: str | None) -> Action:
+    description = f"install {' '.join([*packages, *requirements])} in the project's environment"
+    files = (f"--requirements={place.path(one)}" for one in requirements)
+    return place.ensure(description, "pip", place.root, place.env, index, *files, "--", *packages, needs_uv=True)
+
+
+def torch(
+    place: Place, wanted_python: str | None, version: str | None, companions: Sequence[str]
+) -> Iterator[Declared]:
+    if wanted_python is None:
+        raise HostError("Call the project's conda() or venv() before its torch().")
+    asked, python = place.host.settings, settings.value("python", wanted_python)
+    cards, wanted = Cards(place.host.machine.cards, asked), settings.value("torch", version)
+    release, index = torch_plan.for_project(cards, asked, place.toolkit.version, python, wanted)
+    yield from pip(place, [f"torch=={release}", *companions], (), index)

@@ -1,0 +1,79 @@
+"""The CUDA toolkits side by side, and /usr/local/cuda."""
+
+from collections.abc import Iterator
+from shlex import quote
+
+from dlbox import paths
+from dlbox.plan import apt_files, presence
+from dlbox.plan.stack import Stack, ToolkitChoice
+from dlbox.plan.toolkit import is_spread
+from dlbox.remote.script import Script
+from dlbox.resources import Action, DefaultToolkit, Link, Packages, Tree
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, gpu_step
+
+# Parts of the last release's toolkit, such as libcupti11.8, which an upgrade leaves behind.
+_LEFT_BEHIND = r"lib(cu|acc|npp|nv)[a-z0-9+-]*\d\d\.\d"
+_NVCC = """\
+# nvcc asks the first gcc on the path about itself, and that one may have no C++.
+PATH=/usr/lib/nvidia-cuda-toolkit/bin:$PATH
+# As system headers, since CUDA 12's clash with glibc 2.41 is an error anywhere else.
+exec /usr/bin/nvcc "$@" -isystem {root}/include -L{root}/lib64
+"""
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    state = host.machine.cuda
+    for path, whole in state.facades.items():
+        if not whole:
+            yield Link(path, None, f"retire {path}, whose links no longer hold")
+    default = state.default if state.facades.get(state.default or "", True) else None
+    if default == paths.CUDA and stack.toolkit.path != paths.CUDA:
+        # A real folder. If it is a toolkit, it stays usable under its version's name.
+        version = next((one.version for one in state.toolkits if one.path == paths.CUDA), None)
+        default = version and f"{paths.CUDA}-{version}"
+        if default:
+            yield Action(f"move the folder {paths.CUDA} to {default}", Script("change/rename-cuda", default))
+        else:
+            yield Link(paths.CUDA, None, f"back up the folder {paths.CUDA}, which holds no toolkit")
+    for choice in stack.toolkits:
+        yield from install(host, stack, choice, default)
+    yield DefaultToolkit(paths.CUDA, stack.toolkit.path, f"point {paths.CUDA} at CUDA {stack.toolkit.version}")
+
+
+def packages(host: Context, stack: Stack, choice: ToolkitChoice, default: str | None = None) -> Packages:
+    return Packages(
+        f"install CUDA {choice.version}",
+        f"toolkit-{choice.version}",
+        choice.packages,
+        # A distribution's toolkit depends on the driver's libraries, which must be the planned driver's.
+        pins=apt.driver_pins(host, stack) | apt_files.toolkit_pin(choice),
+        due=True,
+        removable=f".*cudnn.*|{_LEFT_BEHIND}" if is_spread(choice) else "",
+        # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
+        after=Script("change/select-cuda", default) if default not in (None, paths.CUDA) else None,
+    )
+
+
+def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | None) -> Iterator[Declared]:
+    """One toolkit, with /usr/local/cuda left at `default`."""
+    state = host.machine.cuda
+    if not presence.has_toolkit(host.machine, choice):
+        yield from apt.install(host, packages(host, stack, choice, default))
+    if is_spread(choice):
+        nvcc = b"#!/bin/sh\n" + apt_files.owned(_NVCC.format(root=quote(choice.path)))
+        script = Script("change/lay-out-toolkit", choice.path, nvcc)
+        description = f"lay out CUDA {choice.version} under {choice.path}"
+        yield Tree(description, choice.path, script, present=bool(state.facades.get(choice.path)))
+    # nvcc searches its own nvvm/bin first, so a link there changes its compiler and nobody else's.
+    tied = next((one.compiler for one in state.toolkits if one.path == choice.path), None)
+    if choice.compiler and tied != choice.compiler:
+        yield from apt.require(host, choice.compiler)
+        for name in ("gcc", "g++"):
+            target = f"/usr/bin/{choice.compiler.replace('g++', name)}"
+            yield Link(
+                f"{choice.path}/nvvm/bin/{name}", target, f"make CUDA {choice.version} compile with {choice.compiler}"
+            )
+
+
+STEP = gpu_step("toolkit", "toolkit", _declare, installs=("toolkit",))

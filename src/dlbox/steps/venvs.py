@@ -1,0 +1,52 @@
+"""A framework's venv, and the command that runs it."""
+
+import hashlib
+from collections.abc import Sequence
+
+from dlbox import catalog, paths
+from dlbox.plan.apt_files import owned
+from dlbox.plan.stack import FrameworkChoice
+from dlbox.remote.script import Script, in_turn
+from dlbox.resources import File
+from dlbox.steps.context import Context
+
+_PROOFS = {
+    "tensorflow": "import tensorflow as tf; r = tf.add(1, 2); assert not hasattr(r, 'numpy') or int(r) == 3",
+    "torch": "import torch; assert int(torch.add(1, 2)) == 3",
+}
+
+
+def online(host: Context, script: Script) -> Script:
+    """With the host's index and proxy, and the version of uv to use."""
+    uv = catalog.table("frameworks")["uv"]
+    return Script(
+        "change/network", f"{uv['version']} {uv['sha256']}", host.settings.pip_index, host.settings.proxy, script
+    )
+
+
+def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
+    """`check` is more Python that the new venv must run."""
+    label, python = f"{choice.name}-{choice.version}-py{choice.python}", choice.interpreter or choice.python
+    arguments = (label, _digest(choice, requirements), python, choice.index, f"{_PROOFS[choice.name]}\n{check}")
+    return online(host, Script("change/stage-venv", *arguments, *requirements))
+
+
+def make(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
+    switch = Script("change/switch-venv", link(choice), _digest(choice, requirements))
+    return in_turn(stage(host, choice, requirements, check), switch)
+
+
+def _digest(choice: FrameworkChoice, requirements: Sequence[str]) -> str:
+    return hashlib.sha256(repr((choice.python, choice.interpreter, choice.index, *requirements)).encode()).hexdigest()[
+        :12
+    ]
+
+
+def link(choice: FrameworkChoice) -> str:
+    return f"{paths.HOME}/{choice.name}"
+
+
+def launcher(choice: FrameworkChoice) -> File:
+    # Following the link first ties a job to this venv, even if a later run switches to another.
+    script = owned(f'exec "$(readlink -f {link(choice)})/bin/python" "$@"\n')
+    return File(paths.launcher(choice.name), b"#!/bin/sh\n" + script, 0o755)

@@ -1,0 +1,89 @@
+"""Provision with the first commit that was released, and go on with this one."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from lab import ROOT, command
+from projects import commit
+from standins import docker
+
+pytestmark = pytest.mark.matrix
+
+SURFACE = """
+import inspect, json, click, dlbox.cli, dlbox.deploys, dlbox.facts, dlbox.project, dlbox.settings
+calls = {name: getattr(dlbox.deploys, name) for name in dlbox.deploys.__all__}
+calls |= {name: call for name, call in vars(dlbox.project.Project).items() if name[0] != "_" or name == "__init__"}
+def flags(command, path):
+    yield from (f"{path} {flag}" for option in command.params for flag in option.opts)
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from flags(inner, f"{path} {name}")
+print(json.dumps([
+    *(f"{name} {position} {one.name} {one.default}" for name, call in calls.items()
+      for position, one in enumerate(inspect.signature(call).parameters.values())),
+    *calls, *dlbox.facts.__all__, *dlbox.settings.Settings.__annotations__, *flags(dlbox.cli.main, "dlbox"),
+]))
+"""
+
+
+def released(lab, *arguments):
+    return command(*arguments, cwd=lab.first_release, env=os.environ | {"PYTHONPATH": str(lab.first_release / "src")})
+
+
+def keys(value, path=""):
+    if isinstance(value, dict):
+        return {found for key, inner in value.items() for found in (f"{path}/{key}", *keys(inner, f"{path}/{key}"))}
+    return {found for inner in value for found in keys(inner, path)} if isinstance(value, list) else set()
+
+
+def test_every_name_argument_key_flag_and_playbook_is_still_there(lab):
+    def surface(root):
+        names = subprocess.check_output([sys.executable, "-c", SURFACE], env={"PYTHONPATH": str(root / "src")})
+        return {*json.loads(names), *(path.name for path in root.glob("deploys/*.py"))}
+
+    old = surface(lab.first_release)
+    assert len(old) > 150 and old <= surface(ROOT)
+
+
+def test_a_host_with_everything_is_adopted_with_its_records(lab, source):
+    extras = {"docker": True, "nsight": True, "torch": True, "packages": ["tmux"], "tensorflow_from": "source"}
+    box = lab.host("ubuntu", "x99-4x1080", **docker.serve(lab.mirror), **source, **extras)
+    lab.deploy(box, release=lab.first_release).ok()
+    log, packages, later = box.changes(), box.packages(), lab.clone(box)
+
+    lab.converge(box)
+    assert box.changes()[: len(log)] == log and box.packages() == packages
+    assert all("dlbox-driver" in change for change in box.changes()[len(log) :])
+
+    # The wheel that it stored serves another host, with no build.
+    later.sh("rm -r /opt/dlbox/tensorflow /var/lib/dlbox/wheels/*")
+    lab.deploy(later, playbook="frameworks").ok()
+    (change,) = later.changes()[len(log) :]
+    assert change.startswith("install the built TensorFlow 2.22.0")
+
+    box.install_card()
+    box.boot("580.142")
+    box.sh("rm /opt/dlbox/tensorflow /opt/dlbox/torch")  # the stand-ins cannot train
+    box.data |= {"dlbox_tensorflow": False, "dlbox_torch": False}
+    result = released(lab, "dlbox", "bench", lab.inventory(box), "--json").ok().json["hosts"][box.name]["result"]
+    assert lab.deploy(box).ok().changed == []
+    for name in ("plan", "doctor", "report"):
+        arguments = ("dlbox", name, lab.inventory(box), "--json")
+        assert keys(released(lab, *arguments).json) <= keys((now := command(*arguments)).json)
+    assert (now.json["hosts"][box.name]["verdict"], now.json["hosts"][box.name]["results"]) == ("verified", [result])
+
+
+def test_a_project_is_not_built_again(lab, monkeypatch):
+    example = re.search(r"```python\n(.*?)```", (lab.first_release / "docs/playbooks.md").read_text(), re.DOTALL)[1]
+    (path := lab.folder / "demo.py").write_text(example)
+    box = lab.provisioned()
+    box.data["demo_git"] = "/home/lab/origin/demo.git"
+    box.write("/usr/bin/make", "#!/bin/sh\nnvcc >kernels.so\n", "755")
+    commit(box, "demo.git", {"requirements.txt": "numpy\n", "kernels/k.cu": "1", "train.py": "workers = 0\n"})
+    monkeypatch.setenv("HUGGINGFACE_TOKEN", "secret")
+    lab.deploy(box, playbook=str(path), release=lab.first_release).ok()
+    assert lab.deploy(box, playbook=str(path)).ok().changed == []

@@ -1,0 +1,120 @@
+"""What dlbox relies on in pyinfra beyond its documented names. No command is run: the host is never connected."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from lab import ROOT
+
+PUBLIC = {
+    "pyinfra": {"logger"},
+    "pyinfra.api": None,
+    "pyinfra.api.exceptions": None,
+    "pyinfra.api.operation": {"OperationMeta"},
+}
+START = """
+from dlbox.bridge import inventories, compat
+from pyinfra.api import operation
+(host,) = inventories.load("127.0.0.1", {"_env": {"A": "1"}}, "secret")
+"""
+
+
+def holds(code, tmp_path):
+    """In a process of its own, since pyinfra's command line patches the standard library."""
+    done = subprocess.run([sys.executable, "-c", START + code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_only_the_compat_module_uses_private_names():
+    for path in (ROOT / "src/dlbox").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+            # A connector is pyinfra's documented way to add a kind of host.
+            if module.startswith("pyinfra") and path.name not in ("compat.py", "connector.py"):
+                names = {one.name for one in node.names}
+                assert module in PUBLIC and names <= (PUBLIC[module] or names), path
+
+
+def test_connector_arguments_come_from_the_data_and_the_configuration(tmp_path):
+    holds(
+        """
+found = compat.connector_arguments(host)
+assert (found["_env"], found["_sudo_password"]) == ({"A": "1"}, "secret") and "_if" not in found
+""",
+        tmp_path,
+    )
+
+
+def test_a_playbook_is_prepared_and_its_operations_are_counted_and_named(tmp_path):
+    (tmp_path / "site.py").write_text(
+        """
+from pyinfra import host
+from pyinfra.api import operation
+from dlbox.bridge import compat
+
+@operation()
+def step(commands):
+    assert compat.operation_arguments(compat.current_host())["_retries"] == 3
+    yield from commands
+
+step(["true"], name="acts", _retries=3)
+step([], name="rests", _retries=3)
+"""
+    )
+    holds(
+        """
+host.state.check_for_changes = False
+compat.detect_changes(host.state)
+assert host.state.should_check_for_changes()
+with compat.on(host):
+    compat.prepare_playbook(host, "site.py")
+    assert (compat.count_operations(host), compat.changing_operations(host)) == (2, ["acts"])
+assert compat.operation_arguments(host, host.op_hash_order[0])["_ignore_errors"] is False
+""",
+        tmp_path,
+    )
+
+
+@pytest.mark.parametrize(("flags", "dry"), [("--dry -y", True), ("--json", True), ("--json -y", False), ("", False)])
+def test_a_dry_run_is_told_from_the_flags(tmp_path, flags, dry):
+    argv = ["pyinfra", *flags.split(), "inventory.py", "site.py"]
+    holds(
+        f"import pyinfra, sys; pyinfra.is_cli = True; sys.argv = {argv}; assert compat.is_dry_run() is {dry}", tmp_path
+    )
+
+
+@pytest.mark.parametrize("said", ["sudo: a password is required", "sudo: interactive authentication is required"])
+def test_sudos_prompt_can_be_forbidden(tmp_path, said):
+    holds(
+        f"""
+from pyinfra.connectors.util import CommandOutput, OutputLine, execute_command_with_sudo_retry
+try:
+    with compat.sudo_prompts(allowed=False):
+        execute_command_with_sudo_retry(host, {{}}, lambda: (1, CommandOutput([OutputLine("stderr", {said!r})])))
+except compat.PasswordNeeded:
+    raise SystemExit(0)
+raise SystemExit("it went on")
+""",
+        tmp_path,
+    )
+
+
+def test_a_failed_host_sets_the_exit_status_and_a_hang_up_closes_the_client(tmp_path):
+    holds(
+        """
+from unittest.mock import Mock
+from pyinfra_cli.cli import _exit
+assert hasattr(host.connector, "client")
+host.connector.client = client = Mock()
+compat.hang_up(host)
+client.close.assert_called_once()
+compat.mark_failed(host)
+try:
+    _exit()
+except SystemExit as status:
+    assert status.code == 1
+""",
+        tmp_path,
+    )
