@@ -25,6 +25,11 @@ DRIVERS = {
     ("ubuntu", "rtx4090"): ("595.58.03", "open"),
     ("debian", "gtx1080ti"): ("550.163.01", "proprietary"),
 }
+_STATE = r"""
+dpkg-query -Wf '${db:Status-Abbrev} ${binary:Package} ${Version}\n' | grep -v '^.n'; apt-mark showauto; ldconfig -p
+find /etc /usr/local /opt -name __pycache__ -prune -o -printf '%p %y %m %u %l\n' | sort
+find /etc /usr/local /opt -type f ! -name ld.so.cache ! -name '*.pyc' -exec md5sum {} + | sort
+"""
 BIN = Path(sys.executable).parent
 
 
@@ -200,9 +205,13 @@ class Box:
         pid = (self.sandbox.folder / "pid").read_text().strip()
         subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", "mount", *arguments], check=True)
 
-    def start_job(self):
+    def start_job(self, program="/tmp/train", device="/dev/nvidia0"):
         """A process that holds a GPU's device file, as every CUDA program does."""
-        self.sh("touch /dev/nvidia0; cp /bin/sleep /tmp/train; setsid /tmp/train 900 </dev/nvidia0 >/dev/null 2>&1 &")
+        self.sh(f"touch {device}; cp /bin/sleep {program}; setsid {program} 900 <{device} >/dev/null 2>&1 &")
+
+    def state(self):
+        """All that an undo must bring back: the packages and their marks, three trees, and the loader's cache."""
+        return self.sh(_STATE).splitlines()
 
 
 class Lab:
@@ -366,6 +375,9 @@ class Lab:
         for witness in witnesses:
             witness.check(run.log, finished=run.status == 0 and "Ignored" not in run.log)
         return run
+
+    def dlbox(self, name, box, *arguments):
+        return command("dlbox", name, self.inventory(box), *arguments)
 
     def converge(self, *boxes, **options):
         """Deploy, and show that deploying again changes nothing."""

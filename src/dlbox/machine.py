@@ -192,7 +192,7 @@ class CudaState(Record):
 class CudnnInstall(Record):
     version: str
     cuda: int | None
-    # "nvidia" (debs), "wheel", "archive" or "manual".
+    # "nvidia" (debs), "wheel", "archive", "manual", or "copy" for debs that were kept for another toolkit.
     source: str
     home: str
     # Where each of its files belongs in a toolkit, such as include/cudnn.h, and where that file is.
@@ -212,7 +212,7 @@ class CudnnState(Record):
 @dataclass(frozen=True)
 class Venv(Record):
     path: str
-    # None once its interpreter is gone, or has become another Python.
+    # None once its interpreter or its framework's folder is gone, or it has become another Python.
     python: str | None
     packages: Mapping[str, str]
     # The name of the wheel that dlbox built and installed it from, if any.
@@ -327,6 +327,8 @@ class Job(Record):
     seconds: int | None = None
     command: str | None = None
     container: str | None = None
+    # The links of dlbox's to a venv that it was started through.
+    links: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         cards = " and ".join(card.removeprefix("0000:") for card in self.cards)
@@ -351,13 +353,18 @@ class Volume:
     uuid: str | None
     label: str | None
     mounts: tuple[str, ...]
+    # What /etc/fstab may call it, such as LABEL=data.
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Drive:
     volumes: tuple[Volume, ...] = ()
-    # Whether the folder to mount it on holds files, or another filesystem.
+    # Where the folder to mount it on really is, and whether that holds files or another filesystem.
+    folder: str = ""
     folder_in_use: bool = False
+    # What /etc/fstab mounts there: each source as it is written, and as one of a volume's `names`.
+    listed: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -431,9 +438,12 @@ class Machine:
     holders: tuple[Job, ...] = ()
     # What is at the paths where dlbox keeps a link: its target, or "" for a file or a folder.
     links: Mapping[str, str] = field(default_factory=dict)
-    # These are read only for a step that names them. `provided` has every package's name, virtual ones too.
+    # The mount points at and under /usr/local/cuda and its neighbours.
+    mounts: tuple[str, ...] = ()
+    # These are read only for a step that names them. `installed` has every package, and `provided` virtual ones too.
+    installed: frozenset[str] = frozenset()
     provided: frozenset[str] = frozenset()
-    drive: Drive = Drive()
+    drive: Drive = field(default_factory=Drive)
     docker: Docker = Docker()
     nsight: Nsight = field(default_factory=Nsight)
 

@@ -39,6 +39,8 @@ FSTAB = "/etc/fstab"
 DOCKER_CONF = "/etc/docker/daemon.json"
 LOADER_CONF = "/etc/ld.so.conf.d/cuda.conf"
 PROFILE = "/etc/profile.d/dlbox-cuda.sh"
+CSH_PROFILE = "/etc/csh/login.d/dlbox-cuda.csh"
+FISH_PROFILE = "/etc/fish/conf.d/dlbox-cuda.fish"
 
 # The first line of every text file that dlbox owns. Any other file is backed up before it is changed.
 MARK = "Written by dlbox. The next run undoes edits."

@@ -70,7 +70,7 @@ def test_only_a_blank_disk_is_formatted(lab, box):
     assert "is not blank" in refuses(lab, box)
     box.sh(f"{zero}; echo ciphertext | dd of={DISK} bs=1M seek=2 status=none")
     assert "data of no known kind" in refuses(lab, box)
-    box.sh(f"{zero}; mkdir /data; touch /data/results; printf '# mine' >/etc/fstab")
+    box.sh(f"{zero}; mkdir /data; touch /data/results; printf '# mine' >/etc/fstab; chmod 600 /etc/fstab")
     assert "/data is not empty" in refuses(lab, box)
 
     box.sh("rm /data/results")
@@ -78,7 +78,8 @@ def test_only_a_blank_disk_is_formatted(lab, box):
     mounted = box.host.mount_point("/data")
     uuid = box.sh(f"blkid -p -o value -s UUID {mounted.device}")
     assert mounted.filesystem == "ext4" and mounted.device.endswith("p1")
-    assert box.host.file("/etc/fstab").content_string.startswith(f"# mine\nUUID={uuid} /data ext4 defaults,nofail")
+    assert box.host.file("/etc/fstab").mode == 0o600
+    assert box.sh("cat /etc/fstab").startswith(f"# mine\nUUID={uuid} /data ext4 defaults,nofail")
     box.host.check_output("echo week >/data/results")
 
     # The disk moves to a new machine, with its filesystem.
@@ -86,3 +87,9 @@ def test_only_a_blank_disk_is_formatted(lab, box):
     box.sh("umount /data; rm /etc/fstab")
     lab.converge(box, playbook="data_drive")
     assert box.host.file("/other/results").content_string == "week\n"
+
+    # Someone lists it in their own way, and reaches it through a link.
+    for source in ("LABEL=data", mounted.device):
+        box.sh(f"umount /other; ln -sfT other /link; echo '{source} /other/ ext4 defaults 0 2' >/etc/fstab")
+        lab.converge(box, playbook="data_drive", data_mount="/link")
+        assert box.sh("cat /link/results; wc -l </etc/fstab") == "week\n1"

@@ -32,7 +32,7 @@ def test_docker_keeps_its_configuration_and_its_containers(lab):
     assert "put off: 1 running container" in lab.converge(box, playbook="docker").log
     assert box.packages()["docker-ce"].startswith("5:27.3.1") and box.packages()["libnvidia-container1"] == "1.17.4-1"
     mine["runtimes"]["nvidia"] = {"path": "nvidia-container-runtime", "args": []}
-    assert json.loads(box.sh("cat /etc/docker/daemon.json")) == mine
+    assert json.loads(box.sh("cat /etc/docker/daemon.json").encode()) == mine
     assert box.host.file("/etc/docker/real.json").mode == 0o640 and box.host.file("/etc/docker/daemon.json").is_symlink
     lab.deploy(box, playbook="base_packages", upgrade=True).ok()
     assert box.packages()["docker-ce"].startswith("5:27.3.1")

@@ -54,4 +54,4 @@ def test_every_change_is_journalled_with_what_it_replaced(lab):
 
     box.sh("rm /etc/profile.d/dlbox-cuda.sh")
     box.mount("-t", "tmpfs", "-o", "ro", "none", "/var/lib/dlbox-journal")
-    assert "/var/lib/dlbox-journal cannot be written" in lab.refused(box)
+    assert "/var/lib/dlbox-journal cannot be written, since its disk is read-only" in lab.refused(box)

@@ -60,7 +60,7 @@ def test_a_host_with_everything_is_adopted_with_its_records(lab, source):
     assert all("dlbox-driver" in change for change in box.changes()[len(log) :])
 
     # The wheel that it stored serves another host, with no build.
-    later.sh("rm -r /opt/dlbox/tensorflow /var/lib/dlbox/wheels/*")
+    later.sh("rm /opt/dlbox/tensorflow")
     lab.deploy(later, playbook="frameworks").ok()
     (change,) = later.changes()[len(log) :]
     assert change.startswith("install the built TensorFlow 2.22.0")
@@ -83,6 +83,7 @@ def test_a_project_is_not_built_again(lab, monkeypatch):
     box = lab.provisioned()
     box.data["demo_git"] = "/home/lab/origin/demo.git"
     box.write("/usr/bin/make", "#!/bin/sh\nnvcc >kernels.so\n", "755")
+    box.write("/usr/bin/g++-13", "#!/bin/sh\necho 13\n", "755")
     commit(box, "demo.git", {"requirements.txt": "numpy\n", "kernels/k.cu": "1", "train.py": "workers = 0\n"})
     monkeypatch.setenv("HUGGINGFACE_TOKEN", "secret")
     lab.deploy(box, playbook=str(path), release=lab.first_release).ok()

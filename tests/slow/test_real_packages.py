@@ -73,3 +73,21 @@ def test_a_driver_that_really_does_not_compile_is_undone(lab):
     assert run.status == 1 and "error: too few arguments to function 'pci_resize_resource'" in run.log
     assert "The host has the packages that it had before" in run.log, run.log
     assert box.packages() == before and box.sh("dpkg --audit; grep -rl nouveau /etc/modprobe.d || true") == ""
+
+
+def test_a_change_of_cudnn_and_of_driver_are_undone(lab):
+    box = lab.bare("rtx4090", "debian13", kernel=True, tensorflow=False, cudnn="9.10", driver_module="proprietary")
+    lab.deploy(box).ok()
+    box.write("/tmp/check.cu", PROGRAM)
+    box.host.check_output("/usr/local/cuda/bin/nvcc /tmp/check.cu -lcudnn -o ~/check")
+
+    def seen():
+        module = lab.fact(box, "facts.Driver")["kernels"][-1]["module"]
+        return module["flavour"], box.host.check_output("env -i ~/check").split()[1], box.state()
+
+    before = seen()
+    for settings in ({"cudnn": "9.8"}, {"cudnn": "9.10", "driver_module": "open"}):
+        lab.deploy(box, **settings).ok()
+        assert seen()[:2] != before[:2]
+        lab.deploy(box, playbook="undo").ok()
+        assert seen() == before

@@ -59,7 +59,7 @@ def test_loaded_on_disk_and_library_versions_are_told_apart():
                 "kernels": b"kernel\t5.4.0-100-generic\nmodule\t/m\nversion\t460.73.01\nkernel\t5.4.0-99-generic\n",
                 "loader": b"/lib/libcuda.so.1\t/usr/lib/libcuda.so.470.82.00\n",
                 "nvidia-smi": b"Failed to initialize NVML: Driver/library version mismatch\n",
-                "open-files": b"program\t7\tfirefox\ndpkg\t8\tapt\njob\t9\tpython3\t,0\t60\tada\t\tpython3 a.py\n",
+                "open-files": b"program\t7\tfirefox\ndpkg\t8\tapt\njob\t9\tpython3\t,0\t60\tada\t\t\tpython3 a.py\n",
             }
         )
     )

@@ -125,7 +125,7 @@ def test_a_reboot_waits_for_a_job_and_for_the_driver():
 
 def test_the_data_drive_adds_one_line_to_a_private_fstab_and_shows_no_other():
     table = b"//nas/x /x cifs password=hunter2 0 0"
-    drive = Drive((Volume("/dev/sdb", "disk", False, "ext4", "1234", None, ()),))
+    drive = Drive((Volume("/dev/sdb", "disk", False, "ext4", "1234", None, ()),), "/data")
     machine = replace(HOST, files={paths.FSTAB: File(table + b"\n", 0o600)}, drive=drive)
     changes, _ = declared(steps.data_drive.STEP, machine, data_drive="/dev/disk/by-id/x")
     assert changes[0].after.content.startswith(table + b"\nUUID=1234 /data ext4") and changes[0].after.mode == 0o600

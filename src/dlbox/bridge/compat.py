@@ -9,6 +9,7 @@ from getpass import getpass
 from typing import Any
 
 import gevent
+import paramiko.file
 import pyinfra
 from pyinfra.api import Config, Host, Inventory, State
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS, pop_global_arguments
@@ -20,6 +21,10 @@ from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
 # pyinfra knows these words only with "sudo-rs:" before them. Ubuntu 26.04 installs it as sudo.
 _SUDO_RS = "sudo: interactive authentication is required"
 _may_prompt = ContextVar("may_prompt", default=True)
+
+
+# paramiko gives up on a command's output at the first byte that is not UTF-8, which a login script may well print.
+paramiko.file.u = lambda line: line.decode(errors="replace")  # type: ignore[attr-defined]
 
 
 class PasswordNeeded(Exception):

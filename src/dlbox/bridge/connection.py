@@ -1,6 +1,7 @@
 """A pyinfra host as a `dlbox.remote.shell.Connection`."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +22,7 @@ _NOT_ROOT = "dlbox-not-root"
 class HostConnection:
     def __init__(self, host: Host) -> None:
         self._host, self.name = host, host.name
-        self.is_quiet = False
+        self._listener: Callable[[str], None] | None = None
         # Whether dlbox itself is closing it, as against pyinfra at the end of the run.
         self.is_closing = False
         self._elevate = False
@@ -87,10 +88,13 @@ class HostConnection:
         except ConnectError as error:
             raise HostError(str(error)) from None
 
+    def listen(self, listener: Callable[[str], None]) -> None:
+        self._listener = listener
+
     def log(self, text: str, level: str = "info") -> None:
-        if self.is_quiet:
-            return
-        if level == "info":
+        if self._listener:
+            self._listener(printable(text))
+        elif level == "info":
             self._host.log(printable(text))
         else:
             self._host.log_styled(

@@ -42,7 +42,7 @@ def each(hosts: Sequence[Host], action: Callable[[Session], T], failure: Callabl
 
     def one(host: Host) -> T:
         member = run.member(host)
-        member.connection.is_quiet = True
+        member.connection.listen(lambda _: None)
         with compat.on(host):
             try:
                 host.connect(raise_exceptions=True, show_errors=False)

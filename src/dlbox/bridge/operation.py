@@ -11,11 +11,9 @@ from dlbox.bridge import compat
 from dlbox.bridge.runs import Member, Run, run_of
 from dlbox.engine import apply, compare, display, elections
 from dlbox.engine.compare import Preview
-from dlbox.engine.session import STOPS, Session
-from dlbox.errors import Deferred, Unhealthy
+from dlbox.engine.session import STOPS, Session, failure_of
 from dlbox.settings import Settings
 from dlbox.steps.context import Step
-from dlbox.text import printable
 
 __all__ = ["OperationMeta", "add"]
 
@@ -82,7 +80,7 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
             raise error
     except STOPS as error:
         member.stops.append(str(error))
-        session.say(failure := _failure(error, changed=False), "error")
+        session.say(failure := failure_of(error, changed=False), "error")
         if compat.operation_arguments(host)["_ignore_errors"]:
             session.progress.ignored.append(failure)
         elif run.is_dry:
@@ -143,11 +141,5 @@ def _stopping(session: Session) -> Iterator[None]:
         yield
     except STOPS as error:
         session.ahead = []
-        session.progress.failure = _failure(error, session.progress.changed)
+        session.progress.failure = failure_of(error, session.progress.changed)
         session.connection.log(session.progress.failure, "error")
-
-
-def _failure(error: Exception, changed: bool) -> str:
-    word = "failed" if changed else "refused"
-    word = "deferred" if isinstance(error, Deferred) else "needs attention" if isinstance(error, Unhealthy) else word
-    return printable(f"{word}. {error}")

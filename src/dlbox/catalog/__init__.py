@@ -164,6 +164,13 @@ def torch_releases() -> list[TorchRelease]:
     return [TorchRelease(**row) for row in table("frameworks")["torch"]]
 
 
+# The packages whose files a running job may still open.
+CUDA_LIBRARIES = (
+    "(lib)?cudnn|libnccl|cuda-(cudart|cupti|nvcc|nvrtc|nvtx|nvvm)"
+    "|lib(cublas|cudart|cufft|cufile|cupti|curand|cusolver|cusparse|npp|nvfatbin|nvjitlink|nvjpeg|nvrtc|nvvm)"
+)
+
+
 def is_driver_package(name: str) -> bool:
     drivers = table("drivers")
     return bool(re.match(drivers["members"], name) and not re.match(drivers["not_members"], name))

@@ -79,7 +79,7 @@ def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
             continue
         version = venv.packages.get(choice.name, "0")
         if not venv.python:
-            message = f"The Python that {venv.path} was made for is gone, so {choice.title} cannot start."
+            message = f"{venv.path} has lost its Python or its {choice.name} folder, so {choice.title} cannot start."
             yield Finding("venv-broken", "error", message, f"{DEPLOY} It makes a new venv, and keeps the old.")
             continue
         problems = [cards.cudnn_problem(found) for name, found in venv.packages.items() if "nvidia-cudnn" in name]

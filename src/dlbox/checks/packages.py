@@ -1,6 +1,7 @@
 """apt and dpkg: NVIDIA's repository, its neighbours, and work that was left half done."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from dlbox.checks import DEPLOY, Finding
 from dlbox.machine import AptSource, Machine
@@ -8,6 +9,8 @@ from dlbox.plan import apt_files
 from dlbox.plan.stack import Stack
 from dlbox.settings import Settings
 from dlbox.text import without_passwords
+
+_NO_ROUTE = "(?i)failure resolving|not resolve|network is unreachable|(could not|unable to|cannot initiate the) connect"
 
 
 def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
@@ -23,6 +26,25 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
     yield from _neighbours(machine, settings)
     if settings.cuda_repo is not False:
         yield from _cuda(machine, settings, stack)
+
+
+def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:
+    """From apt's complaints. If the distribution's own archive is out of reach too, no source is to blame."""
+    troubled: dict[str, str] = {}
+    for problem in problems:
+        sources = [one for one in machine.sources if one.uri.partition("//")[2].rpartition("@")[2] in problem]
+        if re.search(_NO_ROUTE, problem) and any(apt_files.is_archive(machine, one) for one in sources):
+            message = (
+                f"It cannot reach its distribution's archive, so dlbox knows only what apt last fetched: {problem}"
+            )
+            yield Finding("no-network", "warning", without_passwords(message), "Check its network, DNS and proxy.")
+            return
+        if sources:
+            troubled.setdefault(_files(sources), problem)
+    for files, problem in troubled.items():
+        message = f"apt has trouble with a source in {files}, which is left as it is: {problem}"
+        fix = "Correct or disable it. A deploy goes on without it."
+        yield Finding("source-dead", "warning", without_passwords(message), fix)
 
 
 def _cuda(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:

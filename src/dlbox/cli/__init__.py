@@ -6,7 +6,9 @@ import sys
 import click
 
 from dlbox.cli.bench import bench
+from dlbox.cli.changing import prune, undo, unmanage
 from dlbox.cli.doctor import doctor
+from dlbox.cli.history import history
 from dlbox.cli.init import init
 from dlbox.cli.plan import plan
 from dlbox.cli.report import report
@@ -14,7 +16,8 @@ from dlbox.cli.sandbox import sandbox
 
 
 @click.group(
-    commands=[bench, doctor, init, plan, report, sandbox], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[bench, doctor, history, init, plan, prune, report, sandbox, undo, unmanage],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pyinfra-dlbox")
 def main() -> None:

@@ -30,6 +30,8 @@ __all__ = [
     "nsight",
     "reboot",
     "toolkit",
+    "undo",
+    "unmanage",
 ]
 
 
@@ -132,3 +134,13 @@ def benchmark(
     host that has passed with its present stack is skipped, and one that cannot be measured yet does not fail.
     """
     return add("benchmark | Verify on the GPUs", [steps.benchmark.step(only_if_needed, soak, programs)], arguments)
+
+
+def undo(run: str | None = None, **arguments: Any) -> OperationMeta:
+    """Reverse the run of that name, or the one in dlbox_undo_run, or else the host's last that still stands."""
+    return add("undo | Reverse a run", [steps.undo.step(run)], arguments)
+
+
+def unmanage(**arguments: Any) -> OperationMeta:
+    """Remove dlbox's pins, and leave the stack working."""
+    return add("unmanage | Leave the host to apt", [steps.unmanage.STEP], arguments)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from dlbox.engine import compare, turns
+from dlbox.engine import compare, guards, turns
 from dlbox.engine.compare import Preview
 from dlbox.engine.display import batches
 from dlbox.engine.making import Maker
@@ -57,6 +57,7 @@ def _converge(session: Session, step: Step, maker: Maker) -> None:
         found = Preview()
         compare.compare(session, step, (), found)
         changes = [change for change in found.changes if not _is_done(change, made)]
+        found.obstacles += guards.for_jobs(session.machine, changes)
         if error := found.error:
             raise error
         if not changes:

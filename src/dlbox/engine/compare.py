@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from dlbox.checks import blockers
-from dlbox.engine import elections
+from dlbox.engine import elections, guards
 from dlbox.engine.lookups import HostLookups
 from dlbox.engine.session import STOPS, Session
 from dlbox.errors import Deferred, HostError
@@ -46,6 +46,15 @@ def compare(session: Session, step: Step, coming: Sequence[Change], found: Previ
 def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -> Preview:
     """On top of the changes that are still to come. Without `with_apt`, only an upgrade is simulated."""
     session.also_read(name for step in steps for name in step.reads)
+    session.undoing = None
+    found = _simulated(session, steps, with_apt)
+    found.obstacles += guards.for_jobs(session.machine, found.changes)
+    if found.changes and with_apt:
+        found.obstacles += guards.for_disks(session, found.changes)
+    return found
+
+
+def _simulated(session: Session, steps: Sequence[Step], with_apt: bool) -> Preview:
     found = _declared(session, steps, ())
     asked = [change.resource for change in found.changes if isinstance(change.resource, Packages)]
     if not (asked and (with_apt or any(one.verb != "install" for one in asked))):

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from dlbox.resources import UNKNOWN, Change
+from dlbox.resources import UNKNOWN, Change, Packages
 
 
 def batches(changes: Sequence[Change]) -> list[list[Change]]:
-    """Neighbours with one description are shown, made and journalled as one."""
-    return [list(group) for _, group in groupby(changes, lambda one: (one.step, one.description, one.known))]
+    """Neighbours with one description are shown, made and journalled as one. A transaction stands alone."""
+
+    def key(one: Change) -> object:
+        return id(one) if isinstance(one.resource, Packages) else (one.step, one.description, one.known)
+
+    return [list(group) for _, group in groupby(changes, key)]
 
 
 def lines(changes: Sequence[Change], verb: str, diff: bool) -> Iterator[str]:

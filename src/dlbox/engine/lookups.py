@@ -8,7 +8,9 @@ from pathlib import Path
 from dlbox.engine import controller
 from dlbox.engine.session import Session
 from dlbox.engine.wheel_store import WheelStore
+from dlbox.facts import history
 from dlbox.facts.builds import BUILDS, build_state
+from dlbox.journal import Run
 from dlbox.machine import BuildState, Offer
 from dlbox.plan.apt_files import Files
 from dlbox.plan.offers import Offers
@@ -16,6 +18,10 @@ from dlbox.plan.stack import Stack, WheelId
 from dlbox.remote.probe import Probe
 from dlbox.steps.context import Election, StoredWheel
 from dlbox.text import decode
+
+
+def read_runs(session: Session, detailed: str | None = None) -> list[Run]:
+    return history.runs(session.shell.read(history.probe(detailed)))
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,16 @@ class HostLookups:
         if user not in accounts and len(entry := self.answer(Probe("account", (user,))).split(":")) == 7:
             accounts[user] = entry[0], entry[5]
         return accounts.get(user)
+
+    def runs(self) -> Sequence[Run]:
+        return read_runs(self.session)
+
+    def run_to_undo(self, choose: Callable[[Sequence[Run]], Run | None]) -> Run | None:
+        session = self.session
+        if not session.undoing and (chosen := choose(self.runs())):
+            session.undoing = chosen.id
+        detailed = read_runs(session, session.undoing) if session.undoing else []
+        return next((run for run in detailed if run.id == session.undoing), None)
 
     def build_state(self) -> BuildState:
         return build_state(self.session.shell.read(BUILDS))

@@ -3,21 +3,25 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import gevent
 
-from dlbox import paths
-from dlbox.engine import builds, controller
+from dlbox import journal, paths
+from dlbox.engine import builds, controller, guards
 from dlbox.engine.compare import is_for_apt
 from dlbox.engine.session import STOPS, Session
-from dlbox.errors import HostError
+from dlbox.errors import Deferred, HostError
 from dlbox.facts.simulation import outcomes, simulation_probe
+from dlbox.machine import Job
 from dlbox.remote.script import Script, download_arguments, in_turn
 from dlbox.resources import Action, AwaitWheel, Change, CollectWheel, Compile, Measure, Packages, Reboot, Source, Tree
-from dlbox.text import without_passwords
+from dlbox.settings import Settings
+from dlbox.text import without_passwords, without_secrets
 
-JOURNAL_FORMAT = 1
+_IDLE = Script("change/require-idle")
+_ANY_JOB = Job(0, "")
 _REBOOT_MINUTES = 20
 
 
@@ -63,12 +67,15 @@ class Maker:
 
     def _send(self, batch: Sequence[Change]) -> None:
         first, scripts = batch[0], [self._script(change) for change in batch]
+        if any(one.resource.disturbs(one, _ANY_JOB) for one in batch if not isinstance(one.resource, Packages)):
+            scripts.insert(0, _IDLE)
         if any(scripts):
             reversible = all(change.resource.is_reversible for change in batch)
             self._run(in_turn(*scripts), first.step, first.description, type(first.resource).__name__, reversible)
 
     def _run(self, script: Script, step: str, description: str, kind: str = "Action", reversible: bool = True) -> None:
-        record = {"format": JOURNAL_FORMAT, "step": step, "change": description, "kind": kind, "reversible": reversible}
+        record = {"format": journal.FORMAT, "step": step, "change": description, "kind": kind}
+        record |= {"reversible": reversible, "settings": _given(self._session.settings)}
         try:
             self._session.shell.apply(script, step, description, record)
         finally:
@@ -93,13 +100,18 @@ class Maker:
             (outcome,) = outcomes(self._session.shell.read(probe), probe)
             if objection := packages.objection(outcome):
                 raise HostError(f"{objection} No package was changed.")
+            change = replace(change, after=outcome)
+            if packages.disturbs(change, _ANY_JOB):
+                for obstacle in guards.for_jobs(self._session.machine, [change]):
+                    raise Deferred(obstacle.text)
+                change = replace(change, resource=replace(packages, before=in_turn(_IDLE, packages.before)))
             if outcome.packages or packages.due:
                 self._announce(change, title)
                 self._send([change])
         except HostError as error:
             with suppress(*STOPS):
                 self._restore_apt_files(change.step)
-            raise HostError(f"{error} {packages.advice}".strip()) from None
+            raise type(error)(f"{error} {packages.advice}".strip()) from None
         if packages.name != "tools":
             self._apt_files.clear()
 
@@ -109,6 +121,12 @@ class Maker:
             self._apt_files.clear()
             self._session.lists_fresh = False
             self._run(in_turn(*scripts), step, "put apt's sources and pins back", "File")
+
+
+def _given(settings: Settings) -> dict[str, str]:
+    """Those that are not at their defaults, without any secret."""
+    defaults = vars(Settings())
+    return {name: without_secrets(repr(value)) for name, value in vars(settings).items() if value != defaults[name]}
 
 
 def _with_file(session: Session, source: Source, script: Script) -> Script:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from dlbox import catalog
 from dlbox.checks import Finding
+from dlbox.checks.packages import dead_sources
 from dlbox.errors import HostError, Unreachable
 from dlbox.facts import keys
 from dlbox.facts.offers import ages_probe, offers_probe, parse_ages, parse_offers
@@ -74,15 +75,9 @@ class Repositories:
                 missing = str(error)
         probe = offers_probe(apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda)
         packages, problems = parse_offers(self._shell.read(probe), probe)
-        for problem in problems:
-            files = {source.file for source in machine.sources if source.uri.partition("//")[2] in problem}
-            if files:
-                message = (
-                    f"apt has trouble with a source in {', '.join(sorted(files))}, which is left as it is: {problem}"
-                )
-                fix = "Correct or disable it. A deploy goes on without it."
-                self.findings.append(Finding("source-dead", "warning", without_passwords(message), fix))
-                self._warn(self.findings[-1].message)
+        self.findings += dead_sources(machine, problems)
+        for finding in self.findings:
+            self._warn(finding.message)
         if not missing and not any(package.source == "nvidia" for package in packages):
             cause = next(iter(problems), "it lists no packages")
             missing = f"NVIDIA's repository, {apt_files.cuda_url(machine, settings)}, could not be used: {cause}"

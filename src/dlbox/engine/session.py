@@ -8,7 +8,7 @@ from typing import Any
 from dlbox import plan, settings
 from dlbox.engine import controller
 from dlbox.engine.repositories import Repositories
-from dlbox.errors import HostError
+from dlbox.errors import Deferred, HostError, Unhealthy
 from dlbox.facts import drive, extras, packages
 from dlbox.facts.snapshot import Snapshot
 from dlbox.machine import Machine
@@ -18,6 +18,7 @@ from dlbox.remote.probe import Probe
 from dlbox.remote.shell import Connection, Shell
 from dlbox.resources import Change
 from dlbox.settings import Settings, SettingsError
+from dlbox.text import printable
 
 # The errors that stop one host and let the others go on.
 STOPS = (Conflict, HostError, SettingsError)
@@ -66,8 +67,10 @@ class Session:
         # The names of the steps that its present operation has still to finish.
         self.ahead: list[str] = []
         self.accounts: dict[str | None, tuple[str, str]] = {}
+        # The run that its present operation reverses.
+        self.undoing: str | None = None
+        self.said: dict[str, None] = {}
         self._reads: set[str] = set()
-        self._said: set[str] = set()
 
     @cached_property
     def settings(self) -> Settings:
@@ -132,9 +135,15 @@ class Session:
 
     def say(self, text: str, level: str = "info") -> None:
         """Only once in a run."""
-        if text not in self._said:
-            self._said.add(text)
+        if text not in self.said:
+            self.said[text] = None
             self.connection.log(text, level)
+
+
+def failure_of(error: Exception, changed: bool) -> str:
+    word = "failed" if changed else "refused"
+    word = "deferred" if isinstance(error, Deferred) else "needs attention" if isinstance(error, Unhealthy) else word
+    return printable(f"{word}. {error}")
 
 
 def _digest(key: str, path: str) -> str:

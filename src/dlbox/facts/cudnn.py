@@ -104,7 +104,7 @@ def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[st
 
 def _unpacked(headers: Mapping[str, str], present: set[str]) -> Iterator[CudnnInstall]:
     for home in sorted({path.rsplit("/", 2)[0] for path in headers if path.startswith(f"{paths.CUDNN}/")}):
-        named = re.fullmatch(r"(wheel|archive)-(\d[\d.]*)-cuda(\d{1,2})", home.rpartition("/")[2], re.ASCII)
+        named = re.fullmatch(r"(wheel|archive|copy)-(\d[\d.]*)-cuda(\d{1,2})", home.rpartition("/")[2], re.ASCII)
         header = _version_in(f"{home}/include", headers)
         if not named or not header or not (versions.matches(named[2], header) or versions.matches(header, named[2])):
             continue

@@ -32,7 +32,7 @@ class Driver(ProbeFact[DriverState]):
         smi_version = parse_smi(readings.text(SMI)).driver
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
         gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings)
-        library = loader.resolve(readings, "libcuda.so.1") or loader.resolve(readings, "libnvidia-ml.so.1")
+        library = loader.without_stubs(readings, "libcuda.so.1") or loader.without_stubs(readings, "libnvidia-ml.so.1")
         state = DriverState(
             loaded=loaded,
             loaded_flavour=_loaded_flavour(now.get("banner", ""), now.get("taint", "")) if loaded else None,

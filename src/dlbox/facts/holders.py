@@ -10,10 +10,10 @@ OPEN_FILES = Probe("open-files")
 
 
 def holders(readings: Readings) -> tuple[Job, ...]:
-    rows, computing = list(readings.rows(OPEN_FILES, 8)), parse_smi(readings.text(SMI)).processes
+    rows, computing = list(readings.rows(OPEN_FILES, 9)), parse_smi(readings.text(SMI)).processes
     addresses = {row[1]: pci_address(row[2]) for row in rows if row[0] == "card"}
     found = {}
-    for kind, number, name, minors, seconds, user, container, command in rows:
+    for kind, number, name, minors, seconds, user, container, links, command in rows:
         if kind in ("job", "program") and (pid := integer(number)):
             # CUDA opens every card that it can see, so the driver's own list is the better witness.
             used = [address for other, _, address in computing if other == pid]
@@ -27,6 +27,7 @@ def holders(readings: Readings) -> tuple[Job, ...]:
                 integer(seconds),
                 _shown(command),
                 known(container),
+                tuple(link.removesuffix("/bin") for link in links.split()),
             )
     # Those of another PID namespace are known to the driver alone.
     for pid, command, address in computing:

@@ -10,5 +10,10 @@ def libraries(readings: Readings) -> tuple[Library, ...]:
     return tuple(Library(path.rpartition("/")[2], path, file or None) for path, file in readings.rows(CACHE, 2))
 
 
+def without_stubs(readings: Readings, soname: str) -> str | None:
+    files = (entry.file for entry in libraries(readings) if entry.soname == soname)
+    return next((file for file in files if "/stubs/" not in (file or "")), None)
+
+
 def resolve(readings: Readings, soname: str) -> str | None:
     return next((entry.file for entry in libraries(readings) if entry.soname == soname), None)

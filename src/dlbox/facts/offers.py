@@ -8,7 +8,7 @@ from dlbox.facts.base import integer
 from dlbox.facts.packages import leads_on, qualified
 from dlbox.machine import Offer
 from dlbox.remote.probe import Probe, Readings
-from dlbox.remote.script import staged
+from dlbox.remote.script import download_arguments, staged
 
 STACK = r"nvidia|^nsight-compute|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-|^g(cc|[+][+])-[0-9]+$"
 
@@ -33,7 +33,9 @@ def parse_offers(readings: Readings, probe: Probe) -> tuple[list[Offer], list[st
 
 
 def ages_probe(urls: Sequence[str]) -> Probe:
-    return Probe("ages", tuple(urls), extra_seconds=120)
+    return Probe(
+        "ages", tuple(part for url in urls for part in (url, *download_arguments(url, None))), extra_seconds=120
+    )
 
 
 def parse_ages(readings: Readings, probe: Probe) -> dict[str, int]:

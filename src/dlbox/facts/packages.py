@@ -23,6 +23,10 @@ def provided(readings: Readings) -> set[str]:
     }
 
 
+def names(readings: Readings) -> set[str]:
+    return {name for status, name, _ in readings.rows(EVERYTHING, 3) if _present(status)}
+
+
 def packages(readings: Readings) -> dict[str, Package]:
     found = {}
     for status, arch, name, version, maintainer, depends in readings.rows(INSTALLED, 6):

@@ -69,6 +69,8 @@ class Snapshot(ProbeFact[Machine]):
             results=results.results(readings),
             holders=holders.holders(readings),
             links=links,
+            mounts=system.mounts(readings),
+            installed=frozenset(packages.names(readings)),
             provided=frozenset(packages.provided(readings)),
             drive=drive.drive(readings),
             docker=extras.docker(readings),

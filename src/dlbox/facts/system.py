@@ -24,7 +24,11 @@ DISKS = Probe("disks")
 
 
 def links(readings: Readings) -> dict[str, str]:
-    return {row[0]: row[1] for row in readings.rows(LINKS, 2)}
+    return {row[0]: row[1] for row in readings.rows(LINKS, 2) if row[0] != "mount"}
+
+
+def mounts(readings: Readings) -> tuple[str, ...]:
+    return tuple(path for kind, path in readings.rows(LINKS, 2) if kind == "mount")
 
 
 def operating_system(readings: Readings) -> Os:
@@ -64,7 +68,7 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         python = _python_version(interpreter)
         packages = {package.lower().replace("_", "-"): version for _, package, version in rows}
         built = re.search(rf"^{paths.WHEELS}/(.+)$", block, re.M)
-        usable = python if python in {row[0] for row in rows} else None
+        usable = python if python in {row[0] for row in rows} and "\nhollow\n" not in block else None
         if name in FRAMEWORKS:
             found[name] = Venv(path, usable, packages, built[1] if built else None)
     return found

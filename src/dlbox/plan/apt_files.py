@@ -167,6 +167,12 @@ def containers_pin() -> Files:
     return {"/etc/apt/preferences.d/dlbox-containers": owned(_pin(names, "release a=now", 1001))}
 
 
+def libraries_pin() -> Files:
+    """For one transaction on a busy host: whatever a job may yet load stays as it is."""
+    text = f"Package: /^({catalog.CUDA_LIBRARIES})/ cuda-* nvidia-cuda-*\nPin: release a=now\nPin-Priority: 1001\n"
+    return {"/etc/apt/preferences.d/dlbox-busy": owned(text)}
+
+
 def _version(upstream: str, rest: str = "") -> str:
     return f"version /^([0-9]+:)?{upstream.replace('.', '[.]')}([-+~]|$){rest}/"
 

@@ -2,21 +2,29 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 
 from dlbox import paths
-from dlbox.machine import Machine
+from dlbox.machine import File, Machine
 from dlbox.plan.apt_files import DISABLED, Files, owned
 
 _STUBS = re.compile(rb"^(?=[^#\n]*(?:cuda|nvidia|x86_64-linux)[^#\n]*/stubs\b)", re.MULTILINE)
 
 
-def cuda_conf(machine: Machine) -> bytes:
-    """Whatever someone wrote in cuda.conf stays, after our folder. A line with the stubs is commented out."""
-    ours, now = owned(f"{paths.CUDA}/lib64\n"), machine.files.get(paths.LOADER_CONF)
+def cuda_conf(now: File | None, toolkits: Iterable[str] = ()) -> bytes:
+    """
+    The default toolkit, then whatever someone wrote there, then the other toolkits that must still load.
+    A line with the stubs is commented out.
+    """
+    ours = owned(f"{paths.CUDA}/lib64\n")
     # The loader takes a byte order mark for part of a folder's name.
     lines = (now.content.removeprefix(BOM_UTF8) if now else b"").splitlines(keepends=True)
     theirs = (line for line in lines if line.strip().rstrip(b"/") not in ours.splitlines())
-    return ours + _STUBS.sub(DISABLED, b"".join(theirs))
+    content = ours + _STUBS.sub(DISABLED, b"".join(theirs))
+    for folder in (f"{path}/lib64".encode() for path in toolkits):
+        if folder not in content.split():
+            content += b"\n" * (not content.endswith(b"\n")) + folder + b"\n"
+    return content
 
 
 def without_stubs(machine: Machine) -> Files:

@@ -12,6 +12,18 @@ private_lock "$DL_LOCK"
 exec 9>>"$DL_LOCK"
 flock 9
 
+# The journal keeps the last 50 runs, and the packages that were saved for them.
+if ! grep -qsxF "$RUN" "$DL_JOURNAL/runs"; then
+    (
+        umask 077
+        mkdir -p "$DL_JOURNAL" && echo "$RUN" >>"$DL_JOURNAL/runs" || exit
+        head -n -50 "$DL_JOURNAL/runs" | grep -xE '[0-9TZ]+-[0-9a-f]+' | while read -r old; do
+            rm -rf "${DL_JOURNAL:?}/$old" "$DL_BACKUPS/$old/var/cache/apt/archives"
+        done
+        tail -n 50 "$DL_JOURNAL/runs" >"$DL_JOURNAL/runs~" && mv "$DL_JOURNAL/runs~" "$DL_JOURNAL/runs"
+    )
+fi
+
 BACKUP=$DL_BACKUPS/$RUN
 number=1
 while [ -e "$DL_JOURNAL/$RUN/$number" ]; do number=$((number + 1)); done

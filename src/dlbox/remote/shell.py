@@ -4,7 +4,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import gevent
@@ -40,6 +40,9 @@ class Connection(Protocol):
     def reconnect(self) -> None: ...
 
     def log(self, text: str, level: str = "info") -> None: ...
+
+    def listen(self, listener: Callable[[str], None]) -> None:
+        """Give it what would be logged."""
 
 
 class Shell:

@@ -4,6 +4,7 @@ from dlbox.resources.actions import Action, AwaitWheel, CollectWheel, Compile, M
 from dlbox.resources.base import UNKNOWN, Change, Later, Present, Resource
 from dlbox.resources.files import DefaultToolkit, File, Link, UserFile
 from dlbox.resources.packages import Packages
+from dlbox.resources.reversal import Reversal
 
 __all__ = [
     "UNKNOWN",
@@ -21,6 +22,7 @@ __all__ = [
     "Present",
     "Reboot",
     "Resource",
+    "Reversal",
     "Source",
     "Tree",
     "UserFile",

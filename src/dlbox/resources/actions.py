@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dlbox.machine import Job
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.text import size
@@ -32,6 +33,13 @@ class Tree(Resource):
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if self.present or present.changes(self) else (None, self.path)
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.path.rpartition("/")[0]]
+
+    def disturbs(self, change: Change, job: Job) -> bool:
+        return self.path in job.links
 
     def details(self, change: Change, diff: bool) -> Iterator[str]:
         room = f", up to about {size(self.megabytes * 1e6)}; its exact size is known after the install"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
-from dlbox.machine import Machine
+from dlbox.machine import Job, Machine
 from dlbox.remote.script import Script
 
 UNKNOWN: Final = "known after the install"
@@ -24,6 +24,15 @@ class Resource:
 
     def script_for(self, change: "Change") -> Script | None:
         return None
+
+    def disturbs(self, change: "Change", job: Job) -> bool:
+        """Whether it takes away a file that the job may yet load."""
+        return False
+
+    @property
+    def folders(self) -> Sequence[str]:
+        """Those that it writes in."""
+        return ()
 
     @property
     def is_reversible(self) -> bool:
@@ -74,6 +83,11 @@ class Later(Resource):
     description: str
     # The error if nothing before it is left to change.
     problem: str = ""
+    # Whether it is already clear that it will replace libraries.
+    replaces_libraries: bool = False
+
+    def disturbs(self, change: Change, job: Job) -> bool:
+        return self.replaces_libraries
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if present.changes(self) else (None, UNKNOWN)

@@ -34,6 +34,10 @@ class File(Resource):
     def is_edit(self) -> bool:
         return self.path.startswith("/etc/") and paths.MARK.encode() not in (self.content or b"")
 
+    @property
+    def folders(self) -> list[str]:
+        return [self.path.rpartition("/")[0]]
+
     def _on_host(self, present: Present) -> machine.File | None:
         return present.machine.files.get(self.path)
 
@@ -84,6 +88,10 @@ class UserFile(File):
     def is_reversible(self) -> bool:
         return False
 
+    @property
+    def folders(self) -> list[str]:
+        return []  # root may have no say on a shared home
+
     def _on_host(self, present: Present) -> machine.File | None:
         return self.found
 
@@ -102,6 +110,14 @@ class Link(Resource):
     def __post_init__(self) -> None:
         default = f"point {self.path} at {self.target}" if self.target else f"remove {self.path}"
         object.__setattr__(self, "description", self.description or default)
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.path.rpartition("/")[0]]
+
+    def disturbs(self, change: Change, job: machine.Job) -> bool:
+        is_library = self.path.startswith(paths.CUDA) and not re.search("/(stubs|nvvm|include)/", self.path)
+        return is_library and change.before is not None
 
     def _on_host(self, present: Present) -> str | None:
         return present.machine.links.get(self.path)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dlbox import catalog, versions
-from dlbox.machine import Outcome
+from dlbox.machine import Job, Outcome
 from dlbox.remote.script import Script, in_turn, staged, words
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.text import size
@@ -44,6 +44,11 @@ class Packages(Resource):
     manual: Sequence[str] = ()
     # Whether a package may take over a file of another, which does not say that it is replaced.
     overwrite: bool = False
+    # Packages to remove along with their configuration.
+    purge: Sequence[str] = ()
+    # Whether the old packages are kept, and whether anything else that it replaces is lost.
+    keeps_debs: bool = True
+    loses_files: bool = False
     # What to add to the message if it fails.
     advice: str = ""
 
@@ -58,7 +63,29 @@ class Packages(Resource):
     @property
     def request(self) -> tuple[str, str, str]:
         """The pins, the verb and the packages, as the scripts take them."""
-        return staged(self.pins), self.verb, words([*self.install, *(f"{name}-" for name in self.remove)])
+        return (
+            staged(self.pins),
+            self.verb,
+            words([*self.install, *(f"{name}-" for name in (*self.remove, *self.purge))]),
+        )
+
+    @property
+    def is_reversible(self) -> bool:
+        return self.keeps_debs and not self.loses_files
+
+    @property
+    def folders(self) -> list[str]:
+        in_toolkits = any(re.match("cuda-", name) for name in self.install)
+        return ["/usr", "/etc", "/var/lib", "/var/cache", *(["/usr/local"] if in_toolkits else [])]
+
+    def disturbs(self, change: Change, job: Job) -> bool:
+        """The driver's own step knows better which of its transactions do."""
+        moved = change.after.packages.items() if change.after and self.name != "driver" else ()
+        return any(
+            re.match(catalog.CUDA_LIBRARIES, name) or (name.startswith("lib") and catalog.moves_with_driver(name, old))
+            for name, (old, _) in moved
+            if old
+        )
 
     def objection(self, outcome: Outcome) -> str | None:
         if outcome.refusal is not None:
@@ -101,4 +128,5 @@ class Packages(Resource):
 
     def script_for(self, change: Change) -> Script:
         options = (self.gcc, self.overwrite, words(self.automatic), words(self.manual), self.before, self.after)
-        return in_turn(self.download, Script("change/packages", self.name, *self.request, *options))
+        script = Script("change/packages", self.name, *self.request, *options, words(self.purge), self.keeps_debs)
+        return in_turn(self.download, script)

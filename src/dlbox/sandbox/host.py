@@ -206,6 +206,8 @@ class Sandbox:
         (self.folder / "ssh_config").write_text(
             f"Host {self.name}\n  HostName 127.0.0.1\n  Port {port}\n  User {image.USER}\n  IdentitiesOnly yes\n"
             f'  IdentityFile "{self.folder}/key"\n  UserKnownHostsFile "{self.folder}/known_hosts"\n'
+            # The default exchange takes a quarter of a second, which adds up over a test's many logins.
+            "  KexAlgorithms curve25519-sha256\n"
         )
         return port
 

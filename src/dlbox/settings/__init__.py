@@ -88,6 +88,7 @@ class Settings:
     micromamba_url: Url = None
     read_timeout: Annotated[int, read.as_seconds] = 60
     reboot: Annotated[bool, read.as_flag] = False
+    undo_run: Text = None
     replace_runfile: Annotated[bool, read.as_flag] = False
     expect_gpus: Annotated[int | None, read.as_count] = None
     min_bios: Annotated[str | None, read.as_bios] = None

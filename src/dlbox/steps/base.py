@@ -38,6 +38,9 @@ def _upgrade(host: Context) -> Iterator[Declared]:
     pins |= apt_files.cudnn_pin(stack.cudnn) if stack else {}
     if host.settings.docker or machine.docker.has_shim:
         pins |= apt_files.containers_pin()
+    if machine.jobs:
+        yield Note("CUDA's and cuDNN's libraries are not upgraded while a job may yet load them.")
+        pins |= apt_files.libraries_pin()
     driver = present.version if present else None
     yield from apt.transaction(
         host, Packages("upgrade the packages", "upgrade", (), (), pins, "dist-upgrade", driver=driver, core_only=True)

@@ -7,12 +7,14 @@ from typing import Protocol
 
 from dlbox.checks import Finding
 from dlbox.errors import HostError
-from dlbox.machine import BuildState, Machine, Offer
+from dlbox.journal import Run
+from dlbox.machine import BuildState, File, Machine, Offer
 from dlbox.plan.apt_files import Files
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import Stack, WheelId
 from dlbox.remote.probe import Probe
-from dlbox.resources import Change, Resource
+from dlbox.resources import Change, Present, Resource
+from dlbox.resources import File as WantedFile
 from dlbox.settings import Settings
 
 
@@ -81,6 +83,12 @@ class Lookups(Protocol):
     def account(self, user: str | None) -> tuple[str, str] | None:
         """A user's name and home. None asks about whoever logged in."""
 
+    def runs(self) -> Sequence[Run]:
+        """Oldest first."""
+
+    def run_to_undo(self, choose: Callable[[Sequence[Run]], Run | None]) -> Run | None:
+        """With its paths and packages. The choice stands for the rest of the operation."""
+
     def build_state(self) -> BuildState: ...
 
     def stored_wheel(self, need: WheelId) -> StoredWheel | None: ...
@@ -102,6 +110,11 @@ class Context:
     @property
     def stack(self) -> Stack | None:
         return self.lookups.stack()
+
+    def file(self, path: str) -> File | None:
+        """As the changes that are still to come leave it."""
+        found: File | None = Present(self.machine, self.coming).at(path, WantedFile, self.machine.files.get(path))
+        return found
 
     def expects(self, *steps: str) -> bool:
         """Whether one of these steps has yet to make a change."""

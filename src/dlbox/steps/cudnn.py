@@ -1,8 +1,9 @@
 """cuDNN, relocated into the toolkit by links."""
 
+import re
 from collections.abc import Iterator
 
-from dlbox import versions
+from dlbox import paths, versions
 from dlbox.checks.blockers import CUDNN_MB
 from dlbox.errors import HostError
 from dlbox.machine import CudnnInstall
@@ -23,11 +24,16 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         raise HostError(f"There is no toolkit at {root} to put cuDNN into. Run the toolkit step first.")
     found = presence.cudnn_in(host.machine, choice)
     if not found:
+        yield from _keep_for_others(host, choice, root)
         yield from _install(host, choice)
     yield from apt.files(apt_files.cudnn_pin(choice))
     description = f"link cuDNN {choice.version} into {root}"
+    placed, major = host.machine.cudnn.placed.get(root, {}), str(versions.major(choice.version))
+    for name, target in placed.items():
+        if re.fullmatch(r"lib64/libcudnn\.so\.\d+", name) and not name.endswith(f".{major}") and _is_ours(target):
+            yield Note(f"{name.removeprefix('lib64/')} will no longer load from {root}.", warning=True)
     if not found or host.expects("toolkit"):
-        yield Later(description)
+        yield Later(description, replaces_libraries=not found and "lib64/libcudnn.so" in placed)
     elif found.home == root:
         yield Note(f"cuDNN {found.version} was put into {root} by hand. It fits, so it stays.")
     else:
@@ -58,10 +64,39 @@ def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:
 def _links(host: Context, install: CudnnInstall, root: str, description: str) -> Iterator[Link]:
     for name, target in install.files.items():
         yield Link(f"{root}/{name}", target, description)
-    # A stale library here would hide the right one from the loader.
-    for name in host.machine.cudnn.placed.get(root, {}):
-        if name not in install.files:
+    # Another file of this major version would hide the right one from the loader. Anything else of someone's stays.
+    hiding = re.compile(rf"lib64/libcudnn\w*\.so\.{versions.major(install.version)}(\.[\d.]+)?")
+    for name, target in host.machine.cudnn.placed.get(root, {}).items():
+        if name not in install.files and (hiding.fullmatch(name) or _is_ours(target)):
             yield Link(f"{root}/{name}", None, description)
+
+
+def _is_ours(target: str) -> bool:
+    return target.startswith((f"{paths.CUDNN}/", "/usr/include/", "/usr/lib/x86_64-linux-gnu/"))
+
+
+def _keep_for_others(host: Context, choice: CudnnChoice, root: str) -> Iterator[Declared]:
+    """The debs of one cuDNN replace those of another, so each other toolkit that links to the old ones gets a copy."""
+    state = host.machine.cudnn
+    for old in state.installs if choice.source == "nvidia" else ():
+        same_line = (old.cuda, versions.major(old.version)) == (choice.cuda, versions.major(choice.version))
+        library = old.files["lib64/libcudnn.so"]
+        users = [
+            path for path, placed in state.placed.items() if path != root and placed.get("lib64/libcudnn.so") == library
+        ]
+        if old.source != "nvidia" or same_line or not users:
+            continue
+        home = f"{paths.CUDNN}/copy-{old.version}-cuda{old.cuda or 0}"
+        copies = {
+            name: name if name.endswith(".h") else f"lib/{file.rpartition('/')[2]}" for name, file in old.files.items()
+        }
+        pairs = {copies[name]: file for name, file in old.files.items()}
+        script = Script("change/copy-cudnn", home, *(part for pair in pairs.items() for part in pair))
+        present = any(one.home == home for one in state.installs)
+        yield Tree(f"keep cuDNN {old.version} for {' and '.join(users)}", home, script, present, megabytes=CUDNN_MB)
+        for user in users:
+            for name, copy in copies.items():
+                yield Link(f"{user}/{name}", f"{home}/{copy}", f"link cuDNN {old.version} into {user}")
 
 
 STEP = gpu_step("cudnn", "cuDNN", _declare, installs=("cudnn",))

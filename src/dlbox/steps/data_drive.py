@@ -21,6 +21,7 @@ def _declare(host: Context) -> Iterator[Declared]:
         return
     if not machine.drive.volumes:
         raise HostError(f"dlbox_data_drive is {disk}, but there is no such disk. See `ls -l /dev/disk/by-id`.")
+    folder = machine.drive.folder or folder
     whole, *parts = machine.drive.volumes
     fresh = whole.blank and not parts and whole.kind in ("disk", "loop")
     # A power cut between partitioning and formatting leaves dlbox's own partition, still blank.
@@ -58,15 +59,13 @@ def _filesystem(drive: Drive, disk: str) -> Volume:
 
 def _is_listed(machine: Machine, folder: str, volume: Volume | None) -> bool:
     """Whether /etc/fstab already mounts this volume there. It refuses a mount that would hide anything."""
-    table = machine.files[paths.FSTAB].text if paths.FSTAB in machine.files else ""
-    rows = [line.partition("#")[0].split() for line in table.split("\n")]
-    sources = [row[0].replace('"', "") for row in rows if len(row) > 1 and row[1].rstrip("/") == folder]
+    sources = list(listed := machine.drive.listed)
     mounts = volume.mounts if volume else ()
     if mounts and folder not in mounts:
         raise HostError(
             f"The data drive is in use on {' and '.join(mounts)}. Set dlbox_data_mount to that, or unmount it."
         )
-    if sources and folder not in mounts and (not volume or sources != [f"UUID={volume.uuid}"]):
+    if sources and folder not in mounts and (not volume or any(one not in volume.names for one in listed.values())):
         raise HostError(f"/etc/fstab already mounts {sources[0]} on {folder}. Choose another dlbox_data_mount.")
     if machine.drive.folder_in_use and folder not in mounts:
         raise HostError(f"{folder} is not empty, and a mount would hide its files. Choose another dlbox_data_mount.")

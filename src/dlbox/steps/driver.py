@@ -120,6 +120,7 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         manual=driver_packages.held_by_bundles(machine),
         # Ubuntu and NVIDIA put the same files, such as the firmware, into packages that know nothing of each other.
         overwrite=bool(old and old.source != chosen.source),
+        loses_files=machine.driver.runfile,
         advice=advice,
     )
     yield from apt.transaction(host, packages)

@@ -19,6 +19,7 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
         if choice.build:
             continue
         if not presence.has_framework(host.machine, choice):
+            yield from venvs.left_behind(host, choice)
             yield from apt.require(host, "python3-venv")
             description = f"install {choice.title} {choice.version} on Python {choice.python}"
             yield Tree(
@@ -30,6 +31,7 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
 def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
     if (choice := stack.tensorflow) and choice.build:
         if not presence.has_framework(host.machine, choice):
+            yield from venvs.left_behind(host, choice)
             yield from _built_wheel(host, choice, choice.build)
         yield venvs.launcher(choice)
 

@@ -21,11 +21,18 @@ _REFRESH = "refresh the loader's cache"
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     machine = host.machine
-    wanted = loader_files.without_stubs(machine) | {paths.LOADER_CONF: loader_files.cuda_conf(machine)}
+    ours = loader_files.cuda_conf(host.file(paths.LOADER_CONF), (one.path for one in stack.extra_toolkits))
+    wanted = loader_files.without_stubs(machine) | {paths.LOADER_CONF: ours}
     # ldconfig made those links while the stubs were listed, and they stay when the line goes.
     conf: list[Resource] = [*apt.files(wanted), *(Link(link, None) for link in machine.stub_links)]
     yield from conf
     yield File(paths.PROFILE, _PROFILE)
+    # These shells do not read /etc/profile.d.
+    if machine.has("tcsh") or machine.has("csh"):
+        yield File(paths.CSH_PROFILE, owned(f"setenv CUDA_HOME {paths.CUDA}\nset path = ({paths.CUDA}/bin $path:q)\n"))
+    if machine.has("fish"):
+        text = f"set -gx CUDA_HOME {paths.CUDA}\ncontains $CUDA_HOME/bin $PATH; or set -gx PATH $CUDA_HOME/bin $PATH\n"
+        yield File(paths.FISH_PROFILE, owned(text))
     if host.expects("plan", "packages", "driver", "toolkit", "cudnn"):
         yield Later(_REFRESH)
     else:

@@ -6,6 +6,7 @@ from dlbox.checks.diagnosis import diagnose
 from dlbox.errors import Unhealthy
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack
+from dlbox.resources import Packages
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, Note, Step, gpu_step, refuse_on
 
@@ -16,6 +17,11 @@ def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
     # A driver that is half set up is left to its own step, which can undo it.
     if presence.has_driver(host.machine, stack.driver):
         yield from apt.finish_dpkg(host)
+        if host.machine.dpkg_interrupted:
+            # apt by itself takes up what was half unpacked, and brings what such packages lack.
+            yield from apt.install(
+                host, Packages("mend half-installed packages", "mend", (), verb="--fix-broken install")
+            )
 
 
 def require_health(host: Context) -> list[Note]:

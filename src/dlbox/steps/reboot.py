@@ -8,6 +8,7 @@ from dlbox.machine import name_jobs
 from dlbox.plan import presence
 from dlbox.plan.apt_files import owned
 from dlbox.plan.stack import Stack
+from dlbox.remote.probe import Probe
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File, Later, Reboot
 from dlbox.steps.context import Context, Declared, Note, gpu_step, obstacles
@@ -26,7 +27,9 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield Note("It is not rebooted, since it is this controller, or shares its kernel.", warning=True)
     elif machine.holders:
         yield Note(f"The reboot is deferred: a GPU is in use by {name_jobs(machine.holders)}.", warning=True)
-    elif host.expects("plan", "packages", "driver"):
+    elif busy := host.lookups.answer(Probe("busy", (), extra_seconds=30)).splitlines():
+        yield Note(f"The reboot is deferred for {', '.join(busy[:5])}.", warning=True)
+    elif host.coming:
         yield Later("reboot")
     else:
         yield from obstacles(blockers.reboot(machine, settings, stack))

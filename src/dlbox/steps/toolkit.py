@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from shlex import quote
 
 from dlbox import paths
-from dlbox.plan import apt_files, presence
+from dlbox.errors import HostError
+from dlbox.plan import apt_files, loader_files, presence
 from dlbox.plan.stack import Stack, ToolkitChoice
 from dlbox.plan.toolkit import is_spread
+from dlbox.remote.probe import Probe
 from dlbox.remote.script import Script
-from dlbox.resources import Action, DefaultToolkit, Link, Packages, Tree
+from dlbox.resources import Action, DefaultToolkit, File, Link, Packages, Tree
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, gpu_step
 
@@ -29,6 +31,11 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
             yield Link(path, None, f"retire {path}, whose links no longer hold")
     default = state.default if state.facades.get(state.default or "", True) else None
     if default == paths.CUDA and stack.toolkit.path != paths.CUDA:
+        if mounts := [one for one in host.machine.mounts if f"{one}/".startswith(f"{paths.CUDA}/")]:
+            raise HostError(
+                f"A filesystem is mounted on {mounts[0]}, so {paths.CUDA} cannot be made a link to CUDA "
+                f"{stack.toolkit.version}. Mount it elsewhere, or set dlbox_cuda to the toolkit that it holds."
+            )
         # A real folder. If it is a toolkit, it stays usable under its version's name.
         version = next((one.version for one in state.toolkits if one.path == paths.CUDA), None)
         default = version and f"{paths.CUDA}-{version}"
@@ -38,7 +45,13 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
             yield Link(paths.CUDA, None, f"back up the folder {paths.CUDA}, which holds no toolkit")
     for choice in stack.toolkits:
         yield from install(host, stack, choice, default)
-    yield DefaultToolkit(paths.CUDA, stack.toolkit.path, f"point {paths.CUDA} at CUDA {stack.toolkit.version}")
+    if default not in (None, stack.toolkit.path) and any(one.path.startswith(f"{paths.CUDA}/") for one in state.loader):
+        # The loader knew the old toolkit only by way of the link.
+        conf = loader_files.cuda_conf(host.file(paths.LOADER_CONF), [str(default)])
+        yield File(paths.LOADER_CONF, conf, description=f"keep the libraries of {default} loadable")
+    description = f"point {paths.CUDA} at CUDA {stack.toolkit.version}"
+    yield (link := DefaultToolkit(paths.CUDA, stack.toolkit.path, description))
+    yield Action(description, Script("change/ldconfig"), due=False, after=[link])
 
 
 def packages(host: Context, stack: Stack, choice: ToolkitChoice, default: str | None = None) -> Packages:
@@ -59,6 +72,7 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
     """One toolkit, with /usr/local/cuda left at `default`."""
     state = host.machine.cuda
     if not presence.has_toolkit(host.machine, choice):
+        _require_free(host, choice, default)
         yield from apt.install(host, packages(host, stack, choice, default))
     if is_spread(choice):
         nvcc = b"#!/bin/sh\n" + apt_files.owned(_NVCC.format(root=quote(choice.path)))
@@ -74,6 +88,17 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
             yield Link(
                 f"{choice.path}/nvvm/bin/{name}", target, f"make CUDA {choice.version} compile with {choice.compiler}"
             )
+
+
+def _require_free(host: Context, choice: ToolkitChoice, default: str | None) -> None:
+    """dpkg would overwrite the files of a toolkit that came from a runfile, and with them anyone's patches."""
+    folder = paths.CUDA if default == choice.path and choice.path not in host.machine.links else choice.path
+    taken = folder in host.machine.links and folder not in host.machine.cuda.facades
+    if taken and (file := host.lookups.answer(Probe("unowned", (folder,), extra_seconds=120))):
+        raise HostError(
+            f"CUDA {choice.version} would be installed over {folder}, which holds files of no package, such as "
+            f"{file}. Move that folder aside, or choose settings that it fits."
+        )
 
 
 STEP = gpu_step("toolkit", "toolkit", _declare, installs=("toolkit",))

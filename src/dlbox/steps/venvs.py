@@ -1,14 +1,16 @@
 """A framework's venv, and the command that runs it."""
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from dlbox import catalog, paths
 from dlbox.plan.apt_files import owned
 from dlbox.plan.stack import FrameworkChoice
+from dlbox.remote.probe import Probe
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File
-from dlbox.steps.context import Context
+from dlbox.steps.context import Context, Note
 
 _PROOFS = {
     "tensorflow": "import tensorflow as tf; r = tf.add(1, 2); assert not hasattr(r, 'numpy') or int(r) == 3",
@@ -40,6 +42,24 @@ def _digest(choice: FrameworkChoice, requirements: Sequence[str]) -> str:
     return hashlib.sha256(repr((choice.python, choice.interpreter, choice.index, *requirements)).encode()).hexdigest()[
         :12
     ]
+
+
+def added_to(host: Context, venv: str) -> list[str]:
+    """The packages that people have installed in a venv themselves."""
+    found = (
+        line.partition("-")[0].lower().replace("_", "-")
+        for line in host.lookups.answer(Probe("added", (venv,))).split()
+    )
+    return [name for name in found if not re.fullmatch(r"tensorflow(-gpu)?|torch|numpy|pip|nvidia-cudnn-cu\d+", name)]
+
+
+def left_behind(host: Context, choice: FrameworkChoice) -> Iterator[Note]:
+    if (old := host.machine.venvs.get(choice.name)) and (added := added_to(host, old.path)):
+        yield Note(
+            f"The new venv will lack {', '.join(added)}, which someone added to {old.path}. That one stays. To add "
+            f"them: sudo {choice.name}-python -m pip install {' '.join(added)}",
+            warning=True,
+        )
 
 
 def link(choice: FrameworkChoice) -> str:

@@ -13,9 +13,14 @@ printf %s "$program" | base64 -d | tar -xzC "$folder" --no-same-owner
 user=${SUDO_USER:-root}
 install -d -o "$user" "$folder/work"
 # shellcheck disable=SC2016 # for the user's shell
-su -l -s /bin/bash -c 'cd "$1" && export TMPDIR="$1/work" && shift &&
-    exec /usr/bin/python3 -B -s -m dlbox.benchmark --output work/result.json "$@"' -- "$user" benchmark "$folder" "$@"
-last=$(printf '%s\n' "$DL_RESULTS"/* | sed -nE 's#.*/0*([0-9]+)-[^/]*[.]json$#\1#p' | tail -n 1)
+start='cd "$1" && export TMPDIR="$1/work" && shift && : >work/started &&
+    exec /usr/bin/python3 -B -s -m dlbox.benchmark --output work/result.json "$@"'
+su -l -s /bin/bash -c "$start" -- "$user" benchmark "$folder" "$@" || [ ! -e "$folder/work/started" ]
+if [ ! -e "$folder/work/started" ]; then
+    echo "The login scripts of $user start another shell, or exit. Only the system's are read."
+    runuser -u "$user" -- /bin/bash -c ". /etc/profile; $start" benchmark "$folder" "$@"
+fi
+last=$(printf '%s\n' "$DL_RESULTS"/* | sed -nE 's#.*/([0-9]{6})-[0-9]+T[0-9]+Z[.]json$#\1#p' | tail -n 1 | sed 's/^0*//')
 runuser -u "$user" -- cat "$folder/work/result.json" >"$folder/result"
 sync "$folder/result"
 mv "$folder/result" "$DL_RESULTS/$(printf %06d $((${last:-0} + 1)))-$(date -u +%Y%m%dT%H%M%SZ).json"

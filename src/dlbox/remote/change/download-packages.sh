@@ -8,5 +8,5 @@ mkdir -p "$cache/partial"
 private_lock "$cache.lock"
 exec 8>>"$cache.lock"
 flock 8
-# shellcheck disable=SC2086 # a list of words
-apt_get --download-only -o Debug::NoLocking=1 -o Dir::Cache::archives="$cache" "$verb" -- $packages
+# shellcheck disable=SC2086 # lists of words
+apt_get --download-only -o Debug::NoLocking=1 -o Dir::Cache::archives="$cache" $verb -- $packages

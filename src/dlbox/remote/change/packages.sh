@@ -3,10 +3,11 @@
 # script, so that a dead controller cannot leave it half way. An upgrade is left as far as it came.
 # shellcheck disable=SC2086 # the lists are of words
 cache=$DL_CACHE/apt/$1 pins=$2 verb=$3 packages=$4 gcc=$5 overwrite=$6 automatic=$7 manual=$8 before=$9 after=${10}
+purge=${11} keeps_debs=${12}
 . lib/apt.sh
 . lib/keep-debs.sh
 use_pins "$pins"
-apt_get -s "$verb" -- $packages | awk '/^(Inst|Remv|Purg) / { print $2 }' | keep_debs
+apt_get -s $verb -- $packages | awk '/^(Inst|Remv|Purg) / { print $2 }' | keep_debs "$keeps_debs"
 watch "$DL_CUDA" /etc/alternatives/cuda /var/lib/dpkg/alternatives/cuda
 
 # Several hosts may share the cache, and apt locks the folder that it installs from: hence the links.
@@ -19,7 +20,8 @@ set +e
     set -e
     (eval "$before")
     apt_get -o Dir::Cache::archives="$scratch/archives" ${overwrite:+-o Dpkg::Options::=--force-overwrite} \
-        -o DPkg::Path="$scratch/bin:/usr/sbin:/usr/bin:/sbin:/bin" "$verb" -- $packages
+        -o DPkg::Path="$scratch/bin:/usr/sbin:/usr/bin:/sbin:/bin" $verb -- $packages
+    [ -z "$purge" ] || dpkg --purge $purge
     (eval "$after")
     [ -z "$automatic" ] || apt-mark auto $automatic
     [ -z "$manual" ] || apt-mark manual $manual
@@ -30,9 +32,10 @@ if [ $status != 0 ]; then
     find /var/lib/dkms -name make.log -mmin -60 -path '*nvidia*/build/*' -exec grep -Hm 3 -iE 'error[: ]' {} + 2>/dev/null
     if package_states | cmp -s "$ENTRY/packages.before" -; then
         echo 'No package was changed.'
-    elif [ "$verb" = install ] && restore_packages "$ENTRY"; then
+    elif [ "$verb" = install ] && [ -n "$keeps_debs" ] && restore_packages "$ENTRY"; then
         echo 'The host has the packages that it had before.'
     fi
 fi
 package_states >"$ENTRY/packages.after"
+automatic_packages >"$ENTRY/packages.automatic-after"
 exit $status

@@ -5,3 +5,4 @@ built() { find "/lib/modules/$kernel/" -name 'nvidia*.ko*' -exec modinfo -F vers
 built || ! command -v dkms || dkms autoinstall -k "$kernel" || true
 built || { echo "error: driver $version has no module for kernel $kernel"; exit 1; }
 depmod "$kernel"
+ldconfig

@@ -29,13 +29,18 @@ package_states() {
         <"$ENTRY/packages.touched" 2>/dev/null | grep -v '^not-installed' | sort -u
 }
 
-# Journal the packages named on standard input, with a deb of each one that is installed.
+automatic_packages() {
+    awk '/^Package/ { name = $2 } /^Architecture/ { if ($2 != "amd64") name = name ":" $2 }
+        /^Auto-Installed: 1/ { print name }' /var/lib/apt/extended_states 2>/dev/null || true
+}
+
+# Journal the packages named on standard input, and if asked, keep a deb of each one that is installed.
 keep_debs() {
     cat >"$ENTRY/packages.touched"
     package_states >"$ENTRY/packages.before"
-    apt-mark -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= showauto >"$ENTRY/packages.automatic"
+    automatic_packages >"$ENTRY/packages.automatic"
     : >"$ENTRY/packages.debs"
-    while read -r state package version; do
+    [ -z "$1" ] || while read -r state package version; do
         case $state in config-files | half-installed) continue ;; esac
         deb=/var/cache/apt/archives/${package%:*}_$(echo "$version" | sed 's/:/%3a/')_${package#*:}.deb
         backup_folder "$deb"

@@ -1,7 +1,9 @@
 #!/bin/sh
 # Sets $uv, after installing it at the version and checksum in $UV_PINNED. The host needs python3-venv.
 . lib/locks.sh
-mkdir -p "$DL_CACHE"
+mkdir -p "$DL_CACHE/uv"
+# uv lets anyone take the locks in its cache.
+chmod 700 "$DL_CACHE/uv"
 make_folder "$DL_HOME"
 export UV_CACHE_DIR="$DL_CACHE/uv" UV_PYTHON_INSTALL_DIR="$DL_HOME/python"
 [ "$(stat -c %m "$DL_CACHE")" = "$(stat -c %m /opt)" ] || export UV_LINK_MODE=copy

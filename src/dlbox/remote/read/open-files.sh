@@ -2,12 +2,14 @@
 # Each process that holds a GPU or dpkg's lock, and the address that goes with each card's number.
 . lib/holders.sh
 . lib/owner.sh
+. lib/containers.sh
 read -r uptime _ </proc/uptime
 holders | while read -r pid kind cards; do
     { read -r name <"/proc/$pid/comm" && started "$pid"; } || continue
     printf '%s\t%s\t%s\t%s\t%s\t' "$kind" "$pid" "${name%%	*}" "$cards" $((${uptime%.*} - since / 100))
     printf '%s\t' "$(id -nu "$(awk '/^Uid/ { print $2 }' "/proc/$pid/status")")"
-    printf '%s\t' "$(sed -nE 's/.*(docker|libpod|containerd)[-/]([0-9a-f]{12}).*/\2/p' "/proc/$pid/cgroup" | head -n 1)"
+    printf '%s\t' "$(containers "/proc/$pid/cgroup")"
+    printf '%s\t' "$(timeout 2 grep -aohE "$DL_HOME/[a-z]+/bin" "/proc/$pid/environ" "/proc/$pid/cmdline" | tr '\n' ' ')"
     timeout 2 head -c 200 "/proc/$pid/cmdline" | tr '\0\n\r' '   '
     echo
 done

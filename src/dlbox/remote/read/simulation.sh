@@ -9,8 +9,8 @@ status=/var/lib/dpkg/status
 while [ $# != 0 ]; do
     echo transaction
     use_pins "$1"
-    # shellcheck disable=SC2086 # a list of words
-    if ! apt_get -s -o Dir::State::status="$status" "$2" -- $3 >"$scratch/said" 2>&1; then
+    # shellcheck disable=SC2086 # lists of words
+    if ! apt_get -s -o Dir::State::status="$status" $2 -- $3 >"$scratch/said" 2>&1; then
         echo refused
         grep -E '^E:|^\s.*(Depends|Conflicts|Breaks)' "$scratch/said" | sed "s|$scratch||g; s/^\s*/why\t/"
         sed -n '/held packages will be changed/{n;s/^\s*/why\tOn hold: /p}' "$scratch/said"
@@ -20,6 +20,10 @@ while [ $# != 0 ]; do
         s/^(Remv|Purg) (\S+) \[(\S+)\].*/package\t\2\t\3\t/p' "$scratch/said" | tee "$scratch/touched"
     awk -F '\t' '$4 { print $2 "=" $4 }' "$scratch/touched" |
         xargs -r apt-cache -c "$conf" -o Dir::State::status="$status" show >"$scratch/new"
+    for deb in $3; do
+        case $deb in /*) dpkg-deb -f "$deb" | grep .; echo ;; esac
+    done | cat - "$scratch/new" >"$scratch/both"
+    mv "$scratch/both" "$scratch/new"
     # Write the status file that dpkg would leave, and add up the sizes on the way.
     awk -v list="$scratch/touched" -v new="$scratch/new" -v out="$scratch/status-$#" '
         function field(name,    n) {

@@ -1,0 +1,30 @@
+#!/bin/sh
+# Put back each path of an entry of the journal, the last first, and mark the entry as undone. All of that is
+# journalled in its turn.
+entry=$1
+for old in $(find "$entry" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -rn); do
+    old=$entry/$old target=$(cat "$old/path")
+    case $(cat "$old/kind") in
+        parent) rmdir "$target" 2>/dev/null || true ;;
+        moved)
+            from=$(cat "$old/to")
+            [ -e "$from" ] || [ -L "$from" ] || continue
+            if [ -e "$target" ] || [ -L "$target" ]; then discard "$target"; fi
+            make_folder "${target%/*}"
+            move "$from" "$target"
+            ;;
+        replaced)
+            if [ -L "$old/copy" ]; then
+                point "$target" "$(readlink "$old/copy")"
+                chown -h "$(stat -c %u:%g "$old/copy")" "$target"
+            elif [ -f "$old/copy" ]; then
+                put "$target" 600 <"$old/copy"
+                chown --reference="$old/copy" "$target"
+                chmod --reference="$old/copy" "$target"
+            elif [ "$(cat "$old/before")" = absent ]; then
+                remove "$target"
+            fi
+            ;;
+    esac
+done
+echo "$RUN" | put "$entry/undone" 600

@@ -1,0 +1,200 @@
+"""Reverse a run, the last change first, from the host's journal."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dlbox import catalog, paths, versions
+from dlbox.checks import blockers
+from dlbox.errors import HostError
+from dlbox.journal import FORMAT, Entry, Item, Run
+from dlbox.machine import Machine
+from dlbox.plan import kernels
+from dlbox.remote.script import Script, in_turn
+from dlbox.resources import Action, Packages, Reversal
+from dlbox.steps import driver
+from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, obstacles
+
+# The settings that bear on each step, by the start of their names.
+_KEYS = {
+    "cuda_repo": ("cuda_repo", "cuda_mirror", "proxy"),
+    "driver": ("driver", "replace_runfile"),
+    "toolkit": ("cuda",),
+    "cudnn": ("cudnn",),
+    "frameworks": ("tensorflow", "torch", "python"),
+    "packages": ("packages", "base_packages", "upgrade"),
+    "docker": ("docker", "container_toolkit"),
+    "nsight": ("nsight", "profiling"),
+    "bazel": ("bazel",),
+    "data_drive": ("data_",),
+}
+
+
+def step(named: str | None = None) -> Step:
+    def declare(host: Context) -> Iterator[Declared]:
+        if chosen := host.lookups.run_to_undo(lambda runs: choose(runs, named or host.settings.undo_run)):
+            yield from [Note(f"Run {chosen.id} is undone.")] if chosen.undone else _reverse(host.machine, chosen)
+        else:
+            yield Note("Its journal holds no run that is left to undo.")
+
+    return Step("undo", "undo", declare)
+
+
+def choose(runs: Sequence[Run], named: str | None) -> Run | None:
+    """With no name, the last run that changed something and still stands. An undo is reversed only by name."""
+    if not named:
+        standing = (run for run in reversed(runs) if not (run.undone or run.is_undo))
+        return next((run for run in standing if run.is_journalled and any(map(_matters, run.entries))), None)
+    found = [run for run in runs if named in (run.id, run.id.rpartition("-")[2])]
+    if len(found) != 1:
+        raise HostError(f"It has {'several runs' if found else 'no run'} named {named}. `dlbox history` lists them.")
+    if not found[0].is_journalled:
+        raise HostError(f"Run {found[0].id} is not in the journal. The files that it replaced are in {paths.BACKUPS}.")
+    return found[0]
+
+
+def _matters(entry: Entry) -> bool:
+    return entry.step not in ("reboot", "prune") and (entry.has_effect or not entry.reversible)
+
+
+def _reverse(machine: Machine, run: Run) -> Iterator[Declared]:
+    if any(entry.format != FORMAT for entry in run.entries):
+        raise HostError(f"Run {run.id} was journalled by a later dlbox. Upgrade dlbox to undo it.")
+    left = [entry for entry in run.entries if not entry.undone]
+    for entry in left:
+        if not entry.reversible and entry.kind == "Packages":
+            yield Obstacle(f"What was there before dlbox came to {entry.change} was not kept, so it cannot be undone.")
+        elif not entry.reversible:
+            yield Note(f"This cannot be reversed, and stays: {entry.change}.", warning=True)
+    entries = [entry for entry in left if entry.reversible and entry.has_effect and entry.step != "reboot"]
+    yield from _changed_since(entries)
+    yield from _redo_advice(run)
+    for entry in reversed(entries):
+        is_undo = entry.change.startswith("undo: ")
+        description = entry.change.removeprefix("undo: ") if is_undo else f"undo: {entry.change}"
+        script = Script("change/reverse", entry.folder)
+        if entry.packages.before != entry.packages.after:
+            yield from _packages(machine, entry, description, script)
+        else:
+            yield Reversal(description, entry.folder, entry.items)
+
+    # What follows from the files and packages is worked out again, not copied back.
+    touched = [item.path for entry in run.entries for item in entry.items]
+    boots_differently = any(entry.step in ("driver", "nsight", "undo") and entry.undone for entry in run.entries)
+    boots_differently |= any(path in (paths.BLACKLIST, paths.PROFILING, paths.DRACUT) for path in touched)
+    if boots_differently:
+        yield from obstacles(blockers.boot_space(machine, "error"))
+    if paths.DOCKER_CONF in touched:
+        yield Note("Docker reads its restored configuration when you next restart it.")
+    releases = [kernel.release for kernel in machine.driver.kernels if boots_differently and kernel.initramfs_blacklist]
+    releases += [kernel.release for kernel in driver.kernels_in_use(machine) if boots_differently]
+    finish = in_turn(
+        Script("change/ldconfig"),
+        Script("change/refresh-initramfs", *dict.fromkeys(releases)),
+        Script("change/mark-undone", run.id),
+    )
+    refreshed = "the loader's cache and the initramfs" if releases else "the loader's cache"
+    yield Action(f"refresh {refreshed}, and mark run {run.id} as undone", finish, once=True)
+
+
+def _changed_since(entries: Sequence[Entry]) -> Iterator[Obstacle]:
+    items: dict[str, list[Item]] = {}
+    for item in (item for entry in entries for item in entry.items if item.kind != "parent"):
+        items.setdefault(item.path, []).append(item)
+    changed = [
+        path for path, own in items.items() if own[-1].after and own[-1].now not in (own[-1].after, own[0].before)
+    ]
+    expected: dict[str, tuple[str, str]] = {}
+    for packages in (entry.packages for entry in entries if entry.packages.before != entry.packages.after):
+        names = {*packages.before, *packages.after}
+        expected |= {name: (packages.after.get(name, ""), packages.now.get(name, "")) for name in names}
+    changed += [f"the package {name}" for name, (left, now) in sorted(expected.items()) if left != now]
+    if changed:
+        yield Obstacle(
+            f"Since that run, someone or a later run has changed {_several(changed)}. "
+            "Undo the later runs first, or put that back as it was."
+        )
+    # A link may lead into a folder that the undo itself brings back.
+    missing = (item.lost for own in items.values() for item in own if item.lost)
+    lost = [path for path in missing if not any(f"{path}/".startswith(f"{other}/") for other in items)]
+    if lost := lost + [deb for entry in entries for deb in entry.packages.lost_debs]:
+        yield Obstacle(f"Undoing it needs {_several(lost)}, which has since been pruned or deleted.")
+
+
+def _several(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _redo_advice(run: Run) -> Iterator[Note]:
+    if run.is_undo or not any(entry.step in _KEYS for entry in run.entries):
+        return
+    settings = {
+        f"dlbox_{name} = {value}"
+        for entry in run.entries
+        for name, value in entry.settings.items()
+        if name.startswith(_KEYS.get(entry.step, ())) and (entry.step == "cuda_repo" or "mirror" not in name)
+        if not name.endswith("fingerprint")
+    }
+    if settings:
+        yield Note(f"The next deploy redoes this unless you change {' and '.join(sorted(settings))}.", warning=True)
+    else:
+        yield Note("No setting asked for this: it is dlbox's own choice, and the next deploy redoes it.", warning=True)
+
+
+def _packages(machine: Machine, entry: Entry, description: str, paths_back: Script) -> Iterator[Declared]:
+    before, after = entry.packages.before, entry.packages.after
+    added = [name for name, version in after.items() if version and not before.get(name)]
+    is_driver = any(
+        catalog.moves_with_driver(name, one) for side in (before, after) for name, one in side.items() if one
+    )
+    old = next(
+        (
+            versions.upstream(one)
+            for name, one in before.items()
+            if one and re.match(r"libcuda1|libnvidia-compute", name)
+        ),
+        None,
+    )
+    remaining = [one for one in machine.driver.kernels if f"linux-image-{one.release}" not in added]
+    chosen = machine.driver.chosen_kernel
+    boots = chosen if chosen in remaining else remaining[-1] if remaining else None
+    if machine.driver.kernels and not boots:
+        yield Obstacle("That run installed the only kernel that is left, so it cannot be undone.")
+    if f"linux-image-{machine.driver.running_kernel}" in added:
+        yield Note(f"The running kernel, {machine.driver.running_kernel}, goes too. Reboot soon afterwards.", True)
+    version = old or (
+        None
+        if is_driver and any(re.match("libcuda1|libnvidia-compute", name) for name in added)
+        else machine.driver.library
+    )
+    guarded = boots and version and machine.driver.on_disk and (is_driver or boots != machine.driver.next_kernel)
+    if boots and guarded and not _gets_module(machine, entry, boots.release, added):
+        yield Obstacle(
+            f"After this, kernel {boots.release} would boot next, and driver {version} has no module for it."
+        )
+    yield Packages(
+        description,
+        "undo",
+        entry.packages.debs,
+        remove=[name for name in added if name in before],
+        purge=[name for name in added if name not in before],
+        pins=dict.fromkeys((paths.DRIVER_PIN, paths.CUDNN_PIN)),
+        due=True,
+        removable="|".join(map(re.escape, added)),
+        after=in_turn(Script("change/prove-module", boots.release, version) if boots and guarded else None, paths_back),
+        automatic=[name for name in entry.packages.automatic if name not in added],
+        manual=[name for name, one in before.items() if one and name not in entry.packages.automatic],
+        overwrite=is_driver,
+    )
+
+
+def _gets_module(machine: Machine, entry: Entry, release: str, added: Sequence[str]) -> bool:
+    """As far as can be told beforehand. The transaction proves it, and is taken back if it has none."""
+    before = [name for name, version in entry.packages.before.items() if version]
+    afterwards = [*before, *(name for name in machine.packages if name not in added)]
+    presigned = [
+        name for name in afterwards if name.startswith("linux-modules-nvidia") and kernels.is_for_one_kernel(name)
+    ]
+    builds = any("dkms" in name and "nvidia" in name and "no-dkms" not in name for name in afterwards)
+    return any(name.endswith(f"-{release}") for name in presigned) or (
+        builds and f"linux-headers-{release}" not in added
+    )
