@@ -211,7 +211,7 @@ class Box:
 
     def state(self):
         """All that an undo must bring back: the packages and their marks, three trees, and the loader's cache."""
-        return self.sh(_STATE).splitlines()
+        return set(self.sh(_STATE).splitlines())
 
 
 class Lab:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 UNKNOWN = " [known after the install]"
 # These go with any transaction, and change nothing that a preview lists.
-HOUSEKEEPING = {"refresh apt's package lists", "put apt's sources and pins back"}
+HOUSEKEEPING = {"refresh apt's package lists", "put apt's sources and pins back", "drop the venvs that were prepared"}
 # These happen on the controller, and leave no line on the host.
 ELSEWHERE = ("keep the wheel", "wait for ", "follow the running build")
 

@@ -237,6 +237,8 @@ class Package(Record):
     from_nvidia: bool = False
     transitional: bool = False
     depends: str = ""
+    # Whether only some of its files were unpacked.
+    half_installed: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ JOURNAL = "/var/lib/dlbox-journal"
 LOCK = "/run/dlbox.lock"
 OWNER = "/run/dlbox.owner"
 REBOOTED = f"{STATE}/rebooted"
+BACKGROUND = "/run/dlbox-background.pid"
 MEMO = "/run/dlbox-memo"
 
 BLACKLIST = "/etc/modprobe.d/dlbox-blacklist.conf"

@@ -14,6 +14,7 @@ def key(version: str) -> Version:
     return Version(upstream(version) or "0")
 
 
+@lru_cache(maxsize=4096)
 def upstream(version: str) -> str:
     """The vendor's part of a package version: 1:550.163.01-2 gives 550.163.01."""
     found = re.match(r"(?:\d{1,9}:)?(\d{1,12}(?:\.\d{1,12})*)", version, re.ASCII)
@@ -55,6 +56,7 @@ def matches(version: str, wanted: str | bool | None) -> bool:
     return (key(version).release + (0,) * len(prefix))[: len(prefix)] == prefix
 
 
+@lru_cache(maxsize=4096)
 def between(version: str, first: str | None, last: str | None) -> bool:
     """Both ends are inclusive and optional. A `last` of 9.10 takes in every 9.10.x."""
     return (not first or key(version) >= key(first)) and (

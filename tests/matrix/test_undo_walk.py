@@ -52,5 +52,5 @@ def test_each_earlier_state_is_found_again(lab, seed):
     assert len(states) >= 3
     for expected in reversed(states):
         lab.deploy(box, playbook="undo").ok()
-        assert "\n".join(set(box.state()) ^ set(expected)) == ""
+        assert box.state() == expected
     assert "no run that is left to undo" in lab.dlbox("undo", box, "--dry").ok().stdout

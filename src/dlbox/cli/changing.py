@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -30,24 +31,25 @@ def _options(command: F) -> F:
 @_options
 def undo(run: str | None, **options: Any) -> None:
     """Reverse a run on each host in INVENTORY: its packages, files, links and venvs."""
-    _show_and_make(lambda steps: steps.undo.step(run and run.strip()), **options)
+    _show_and_make("undo", lambda module: module.step(run and run.strip()), **options)
 
 
 @click.command()
 @_options
 def unmanage(**options: Any) -> None:
     """Remove dlbox's pins from each host in INVENTORY, and leave its stack working."""
-    _show_and_make(lambda steps: steps.unmanage.STEP, **options)
+    _show_and_make("unmanage", lambda module: module.STEP, **options)
 
 
 @click.command()
 @_options
 def prune(**options: Any) -> None:
     """Delete the old venvs, toolkits, saved packages and caches that nothing uses on each host in INVENTORY."""
-    _show_and_make(lambda steps: steps.prune.STEP, **options)
+    _show_and_make("prune", lambda module: module.STEP, **options)
 
 
 def _show_and_make(
+    name: str,
     pick: Callable[[Any], "Step"],
     inventory: str,
     dry: bool,
@@ -59,7 +61,6 @@ def _show_and_make(
     from dlbox.cli.fleet import visit
 
     # isort: split
-    from dlbox import steps
     from dlbox.engine import command
     from dlbox.engine.command import Report
 
@@ -71,7 +72,7 @@ def _show_and_make(
             session, step, shown.get(session.name), lambda text: click.echo(f"[{session.name}] {text}", err=True)
         )
 
-    step, shown = pick(steps), dict[str, Report]()
+    step, shown = pick(import_module(f"dlbox.steps.{name}")), dict[str, Report]()
     if dry or not yes:
         shown = visit(inventory, limit, data, look, lambda why: Report(error=why))
         click.echo(printable("\n".join(command.grouped(shown))), err=as_json)
@@ -79,8 +80,8 @@ def _show_and_make(
     reports = shown
     if not dry and (yes or (ready and click.confirm("Go on?", err=True))):
         reports = visit(inventory, limit, data, make, lambda why: Report(error=why))
-        for name, report in reports.items():
-            click.echo(printable(f"{name}: {report.outcome}"), err=as_json)
+        for host, report in reports.items():
+            click.echo(printable(f"{host}: {report.outcome}"), err=as_json)
     if as_json:
-        click.echo(json.dumps({"format": 1, "hosts": {name: one.to_json() for name, one in reports.items()}}, indent=2))
+        click.echo(json.dumps({"format": 1, "hosts": {host: one.to_json() for host, one in reports.items()}}, indent=2))
     sys.exit(any(one.error for one in reports.values()) * 1)

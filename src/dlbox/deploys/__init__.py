@@ -11,8 +11,10 @@ Each is one pyinfra operation. It takes pyinfra's global arguments, such as `_if
 from collections.abc import Sequence
 from typing import Any
 
-from dlbox import steps
 from dlbox.bridge.operation import OperationMeta, add
+
+# isort: split
+from dlbox import steps
 
 __all__ = [
     "base_packages",
@@ -138,9 +140,13 @@ def benchmark(
 
 def undo(run: str | None = None, **arguments: Any) -> OperationMeta:
     """Reverse the run of that name, or the one in dlbox_undo_run, or else the host's last that still stands."""
-    return add("undo | Reverse a run", [steps.undo.step(run)], arguments)
+    from dlbox.steps.undo import step  # no other playbook pays for importing it
+
+    return add("undo | Reverse a run", [step(run)], arguments)
 
 
 def unmanage(**arguments: Any) -> OperationMeta:
     """Remove dlbox's pins, and leave the stack working."""
-    return add("unmanage | Leave the host to apt", [steps.unmanage.STEP], arguments)
+    from dlbox.steps.unmanage import STEP
+
+    return add("unmanage | Leave the host to apt", [STEP], arguments)

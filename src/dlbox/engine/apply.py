@@ -39,7 +39,8 @@ def carry_out(session: Session, steps: Sequence[Step], preview: Preview) -> None
         session.ahead, progress.stopped_at = [one.name for one in steps[position:]], step.title
         progress.steps.setdefault(step.title, False)
         if step.name in listed or maker.has_changed:
-            _converge(session, step, maker)
+            with maker.tidying():
+                _converge(session, step, maker)
         for note in step.judge(compare.context(session)):
             session.say(note.text)
     if any(step.needs_cards for step in steps) and not session.stack():

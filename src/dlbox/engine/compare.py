@@ -10,7 +10,7 @@ from dlbox.engine.session import STOPS, Session
 from dlbox.errors import Deferred, HostError
 from dlbox.facts.simulation import outcomes, simulation_probe
 from dlbox.machine import Outcome
-from dlbox.resources import Change, File, Packages, Present
+from dlbox.resources import UNKNOWN, Change, File, Packages, Present
 from dlbox.steps.context import Context, Note, Obstacle, Step, obstacles
 
 
@@ -66,7 +66,9 @@ def _simulated(session: Session, steps: Sequence[Step], with_apt: bool) -> Previ
     for position, change in enumerate(found.changes):
         for packages, outcome in simulated:
             if packages == change.resource:
-                found.changes[position] = replace(change, after=outcome)
+                # One that installs nothing is there for its proof, which an earlier mend may make needless.
+                is_moot = not outcome.packages and outcome.refusal is None and any(one.name == "mend" for one in asked)
+                found.changes[position] = replace(change, after=UNKNOWN if is_moot else outcome)
                 found.obstacles += [Obstacle(text) for text in [packages.objection(outcome)] if text]
     return found
 

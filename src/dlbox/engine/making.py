@@ -1,8 +1,8 @@
 """Make one batch of changes: the host's script with its entry in the journal, and whatever the controller adds."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,6 +60,17 @@ class Maker:
                 builds.collect(session)
             case AwaitWheel():
                 builds.wait_for_wheel(session)
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """A run that stops leaves no venv behind that it only prepared."""
+        try:
+            yield
+        except STOPS:
+            if self._session.progress.steps.get("downloads"):
+                with suppress(*STOPS):
+                    self._run(Script("change/drop-staged"), "downloads", "drop the venvs that were prepared")
+            raise
 
     def _announce(self, change: Change, title: str) -> None:
         self._session.connection.log(change.description)

@@ -32,7 +32,8 @@ def packages(readings: Readings) -> dict[str, Package]:
     for status, arch, name, version, maintainer, depends in readings.rows(INSTALLED, 6):
         if arch in ("amd64", "all", "i386") and _present(status):
             key, from_nvidia = qualified(name, arch), "nvidia.com" in maintainer
-            found[key] = Package(key, version, _configured(status), from_nvidia, leads_on(name, depends), depends)
+            half = status[1:2] == "H" or status[2:3] == "R"
+            found[key] = Package(key, version, _configured(status), from_nvidia, leads_on(name, depends), depends, half)
     return found
 
 

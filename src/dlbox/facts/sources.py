@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from debian.deb822 import Deb822
-
 from dlbox.machine import AptSource, File
 
 _FILE = re.compile(r"/etc/apt/(sources\.list|sources\.list\.d/[\w.:-]+\.(list|sources))")
@@ -33,6 +31,8 @@ def _lines(path: str, text: str) -> Iterator[AptSource]:
 
 
 def _stanzas(path: str, text: str) -> Iterator[AptSource]:
+    from debian.deb822 import Deb822  # slow to import
+
     for stanza in Deb822.iter_paragraphs(text.split("\n"), use_apt_pkg=False):
         fields = {name.lower(): str(value) for name, value in stanza.items()}
         enabled = fields.get("enabled", "yes").strip().lower() not in ("no", "false", "off", "0", "disable")

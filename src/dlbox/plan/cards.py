@@ -1,6 +1,7 @@
 """What a host's cards allow. Each `*_problem` gives the objection in words, or None if there is none."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from dlbox import catalog, versions
 from dlbox.catalog import Capability
@@ -18,6 +19,8 @@ class Cards:
         self.capabilities = tuple(sorted({row.cc for _, row in self.all}, key=versions.key))
         self.first_cuda = max((row.first_cuda for _, row in self.all), key=versions.key)
         self._require_one_driver()
+        # Each release of TensorFlow asks about each release of cuDNN.
+        self.cudnn_problem = cache(self._cudnn_problem)
 
     def _require_one_driver(self) -> None:
         way_out = "One host runs one driver: move one of the cards to another machine."
@@ -59,7 +62,7 @@ class Cards:
                 return f"CUDA {row.last_cuda} is the last that can target the {gpu}"
         return None
 
-    def cudnn_problem(self, version: str) -> str | None:
+    def _cudnn_problem(self, version: str) -> str | None:
         for gpu, card in self.all:
             rows = [row for row in catalog.cudnn_ranges() if versions.between(card.cc, row.first_cc, row.last_cc)]
             if not rows:

@@ -78,12 +78,10 @@ class Action(Resource):
         return self.script
 
 
-@dataclass(frozen=True)
 class Reboot(Action):
     """The engine waits until the host is back."""
 
 
-@dataclass(frozen=True)
 class Measure(Action):
     """The engine shows the benchmark's result."""
 
@@ -95,11 +93,9 @@ class Compile(Action):
     wheel: str | None = None
 
 
-@dataclass(frozen=True)
 class CollectWheel(Action):
     """The engine takes the wheel that this host was elected to build into the controller's store."""
 
 
-@dataclass(frozen=True)
 class AwaitWheel(Action):
     """The engine waits for the host that was elected to build."""

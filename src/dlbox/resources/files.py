@@ -136,7 +136,6 @@ class Link(Resource):
         return Script("change/link", self.path, self.target) if self.target else Script("change/remove", self.path)
 
 
-@dataclass(frozen=True)
 class DefaultToolkit(Link):
     """/usr/local/cuda, which may lead to its toolkit by way of update-alternatives."""
 

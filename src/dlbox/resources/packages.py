@@ -80,7 +80,7 @@ class Packages(Resource):
 
     def disturbs(self, change: Change, job: Job) -> bool:
         """The driver's own step knows better which of its transactions do."""
-        moved = change.after.packages.items() if change.after and self.name != "driver" else ()
+        moved = change.after.packages.items() if change.known and change.after and self.name != "driver" else ()
         return any(
             re.match(catalog.CUDA_LIBRARIES, name) or (name.startswith("lib") and catalog.moves_with_driver(name, old))
             for name, (old, _) in moved
@@ -110,12 +110,14 @@ class Packages(Resource):
 
     def details(self, change: Change, diff: bool) -> Iterator[str]:
         outcome: Outcome | None = change.after
-        if not outcome or not outcome.packages:
+        if not (change.known and outcome and outcome.packages):
             return
         rows = []
         for name, (old, new) in outcome.packages.items():
             if not (old and new):
                 rows.append(("add", f"{name} {new}") if new else ("remove", f"{name} {old}"))
+            elif old == new:
+                rows.append(("reinstall", f"{name} {new}"))
             else:
                 rows.append(("downgrade" if versions.newer(old, new) else "upgrade", f"{name} {old} -> {new}"))
         yield from (f"{word} {text}" for word, text in sorted(rows))

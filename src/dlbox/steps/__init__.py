@@ -15,16 +15,11 @@ from dlbox.steps import (
     loader,
     nsight,
     overall,
-    prune,
     reboot,
     repositories,
     toolkit,
-    undo,
-    unmanage,
 )
 from dlbox.steps.context import Step
-
-__all__ = ["ALL", "FRAMEWORKS", "prune", "undo", "unmanage", "wanted"]
 
 FRAMEWORKS = (frameworks.FROM_WHEELS, build.STEP, frameworks.FROM_BUILD)
 # In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.

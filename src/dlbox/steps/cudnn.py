@@ -10,7 +10,7 @@ from dlbox.machine import CudnnInstall
 from dlbox.plan import apt_files, presence
 from dlbox.plan.stack import CudnnChoice, Stack
 from dlbox.remote.script import Script
-from dlbox.resources import Later, Link, Packages, Source, Tree
+from dlbox.resources import Action, Later, Link, Packages, Source, Tree
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
 
@@ -37,7 +37,8 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     elif found.home == root:
         yield Note(f"cuDNN {found.version} was put into {root} by hand. It fits, so it stays.")
     else:
-        yield from _links(host, found, root, description)
+        yield from (links := list(_links(host, found, root, description)))
+        yield Action(description, Script("change/ldconfig"), due=False, after=links)
 
 
 def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:

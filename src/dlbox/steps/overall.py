@@ -14,14 +14,11 @@ from dlbox.steps.context import Context, Declared, Note, Step, gpu_step, refuse_
 def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
     if presence.lacking(host.machine, stack):
         yield from map(Note, stack.reasons)
-    # A driver that is half set up is left to its own step, which can undo it.
-    if presence.has_driver(host.machine, stack.driver):
-        yield from apt.finish_dpkg(host)
-        if host.machine.dpkg_interrupted:
-            # apt by itself takes up what was half unpacked, and brings what such packages lack.
-            yield from apt.install(
-                host, Packages("mend half-installed packages", "mend", (), verb="--fix-broken install")
-            )
+    damaged = [one.name for one in host.machine.packages.values() if one.half_installed]
+    # A driver that is unpacked but not set up is left to its own step, which can take it back.
+    if damaged or (host.machine.dpkg_interrupted and presence.has_driver(host.machine, stack.driver)):
+        verb = "--fix-broken --reinstall install"
+        yield from apt.install(host, Packages("mend half-installed packages", "mend", damaged, verb=verb))
 
 
 def require_health(host: Context) -> list[Note]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dlbox import paths
 from dlbox.machine import name_jobs
 from dlbox.remote.probe import Probe
-from dlbox.remote.script import Script
+from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Action, Link, Packages
 from dlbox.steps import venvs
 from dlbox.steps.context import Context, Declared, Note, Step
@@ -66,7 +66,7 @@ def _toolkit(host: Context, path: str) -> Iterator[Declared]:
         due=True,
         removable="|".join(names),
         keeps_debs=False,
-        after=Script("change/ldconfig"),
+        after=in_turn(Script("change/tidy-toolkit", path), Script("change/ldconfig")),
     )
 
 

@@ -171,6 +171,7 @@ def _packages(machine: Machine, entry: Entry, description: str, paths_back: Scri
         yield Obstacle(
             f"After this, kernel {boots.release} would boot next, and driver {version} has no module for it."
         )
+    toolkits = [re.fullmatch(r"cuda-nvcc-(\d+)-(\d+)", name) for name in added]
     yield Packages(
         description,
         "undo",
@@ -180,7 +181,11 @@ def _packages(machine: Machine, entry: Entry, description: str, paths_back: Scri
         pins=dict.fromkeys((paths.DRIVER_PIN, paths.CUDNN_PIN)),
         due=True,
         removable="|".join(map(re.escape, added)),
-        after=in_turn(Script("change/prove-module", boots.release, version) if boots and guarded else None, paths_back),
+        after=in_turn(
+            Script("change/prove-module", boots.release, version) if boots and guarded else None,
+            paths_back,
+            Script("change/tidy-toolkit", *(f"{paths.CUDA}-{one[1]}.{one[2]}" for one in toolkits if one)),
+        ),
         automatic=[name for name in entry.packages.automatic if name not in added],
         manual=[name for name, one in before.items() if one and name not in entry.packages.automatic],
         overwrite=is_driver,

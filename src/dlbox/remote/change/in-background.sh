@@ -5,4 +5,5 @@ make_folder "$DL_VENVS"
 # shellcheck disable=SC2016 # for the inner shell
 for script; do
     printf 'make_folder() { mkdir -p "$1"; }\n(set -e\n%s\n)\n' "$script"
-done | setsid nice -n 15 sh -c 'eval "$(cat)"' >>"$DL_LOGS/downloads.log" 2>&1 &
+done | setsid nice -n 15 sh -c 'eval "$(cat)"' dlbox-background >>"$DL_LOGS/downloads.log" 2>&1 &
+echo $! >"$DL_BACKGROUND"

@@ -9,6 +9,8 @@ from standins.kernels import debian_kernel
 from standins.packages import DEBIAN_KERNEL
 from standins.ubuntu import UBUNTU_KERNEL
 
+pytestmark = pytest.mark.matrix
+
 SOURCES = "/etc/apt/sources.list.d"
 KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 NEW_KERNEL = "6.12.101+deb13-amd64"
