@@ -42,7 +42,8 @@ def test_the_doctor_finds_no_error_on_a_healthy_card():
 
 def test_the_stack_is_adopted_and_converges_without_a_network(tmp_path):
     packages = shell("dpkg-query -W")
-    assert not [name for name in deploy("dl_box", "--dry").changed if "driver" in name or "toolkit" in name]
+    preview = deploy("dl_box", "--dry").log.partition("--> Preview:")[2].partition("--> Summary:")[0]
+    assert "@local:" in preview and "driver:" not in preview and "toolkit:" not in preview
     for playbook in ("toolkit", "cudnn", "loader"):
         deploy(playbook, "-y")
         assert deploy(playbook, "-y").changed == []
@@ -54,3 +55,20 @@ def test_the_stack_is_adopted_and_converges_without_a_network(tmp_path):
     )
     shell(f"cd {tmp_path} && /usr/local/cuda/bin/nvcc check.cu -lcudnn -o check && env -u LD_LIBRARY_PATH ./check")
     assert shell("readlink /usr/local/cuda/include/cudnn.h").startswith("/usr/include/")
+
+
+def test_a_real_job_is_named_and_holds_up_an_undo(tmp_path):
+    flags = ("@local", "--data", "dlbox_tensorflow=false")
+    link = shell("realpath /usr/local/cuda") + "/lib64/libcudnn.so"
+    shell(f"rm -f {link}")
+    deploy("cudnn", "-y")
+    (tmp_path / "job.cu").write_text('#include <cstdio>\nint main() { cudaFree(0); puts("up"); fflush(0); getchar(); }')
+    shell(f"cd {tmp_path} && /usr/local/cuda/bin/nvcc job.cu -o plasma_sim")
+    with subprocess.Popen(tmp_path / "plasma_sim", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        run = command("dlbox", "undo", "-y", *flags)
+        print(run.stdout)
+        assert run.status == 1 and "deferred" in run.stdout and f"plasma_sim ({job.pid}, of root" in run.stdout
+    command("dlbox", "undo", "-y", *flags).ok()
+    assert shell(f"ls {link} 2>/dev/null || true") == ""
+    deploy("cudnn", "-y")

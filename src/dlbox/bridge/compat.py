@@ -1,5 +1,6 @@
 """Every use of a name that pyinfra does not promise to keep. tests/unit/test_compat.py holds each to its contract."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,11 @@ from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
 _SUDO_RS = "sudo: interactive authentication is required"
 _may_prompt = ContextVar("may_prompt", default=True)
 
+
+# The command has just made a great many objects that last for good. Unless they are set aside, Python goes through
+# them again and again while dlbox is imported. It must not be done before gevent has looked among them for locks.
+if pyinfra.is_cli:
+    gc.freeze()
 
 # paramiko gives up on a command's output at the first byte that is not UTF-8, which a login script may well print.
 paramiko.file.u = lambda line: line.decode(errors="replace")  # type: ignore[attr-defined]

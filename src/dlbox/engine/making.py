@@ -20,6 +20,7 @@ from dlbox.resources import Action, AwaitWheel, Change, CollectWheel, Compile, M
 from dlbox.settings import Settings
 from dlbox.text import without_passwords, without_secrets
 
+_NOT_SOURCES = (paths.DRIVER_PIN, paths.DRIVER_KEEP, paths.CUDNN_PIN, paths.REPO_PIN)
 _IDLE = Script("change/require-idle")
 _ANY_JOB = Job(0, "")
 _REBOOT_MINUTES = 20
@@ -46,7 +47,7 @@ class Maker:
         self._send(batch)
         if is_for_apt(first):
             self._apt_files += batch
-            session.lists_fresh &= "/preferences.d/" in first.description
+            session.lists_fresh &= getattr(first.resource, "path", "") in _NOT_SOURCES
         match first.resource:
             case Reboot():
                 _wait_for_boot(session, boot)
