@@ -12,7 +12,7 @@ from pathlib import Path
 import gevent
 
 from dlbox.errors import HostError
-from dlbox.remote.script import Script
+from dlbox.remote.script import Script, login_apart
 from dlbox.remote.shell import PROGRESS_SECONDS
 from dlbox.text import decode, without_passwords
 
@@ -68,7 +68,10 @@ def export_commit(repository: str, ref: str, proxy: str | None) -> Path:
     target = downloads() / f"git-{hashlib.sha256(f'{repository} {ref}'.encode()).hexdigest()}"
     with producing(target):
         if not target.exists():
-            script, partial = Script("change/export-commit", repository, ref, proxy), target.with_suffix(".partial")
+            script, partial = (
+                Script("change/export-commit", ref, proxy, *login_apart(repository)),
+                target.with_suffix(".partial"),
+            )
             environment = os.environ | {"FILE": str(partial)}
             done = subprocess.run(["sh", "-e"], input=script.text.encode(), capture_output=True, env=environment)
             if done.returncode:

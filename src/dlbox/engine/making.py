@@ -15,7 +15,7 @@ from dlbox.engine.session import STOPS, Session
 from dlbox.errors import Deferred, HostError
 from dlbox.facts.simulation import outcomes, simulation_probe
 from dlbox.machine import Job
-from dlbox.remote.script import Script, download_arguments, in_turn
+from dlbox.remote.script import Script, download_arguments, in_turn, login_apart
 from dlbox.resources import Action, AwaitWheel, Change, CollectWheel, Compile, Measure, Packages, Reboot, Source, Tree
 from dlbox.settings import Settings
 from dlbox.text import without_passwords, without_secrets
@@ -146,7 +146,7 @@ def _with_file(session: Session, source: Source, script: Script) -> Script:
     settings, location, checksum, fetch = session.settings, source.location, source.sha256, None
     if not isinstance(location, Path) and settings.download_via != "controller":
         fetch = (
-            Script("change/export-commit", location, source.ref, settings.proxy)
+            Script("change/export-commit", source.ref, settings.proxy, *login_apart(location))
             if source.ref
             else Script("change/download", *download_arguments(location, settings.proxy))
         )

@@ -79,9 +79,14 @@ def contents(name: str) -> str:
 def download_arguments(url: str, proxy: str | None) -> tuple[str, str, str]:
     """The URL, the configuration and the login that lib/download.sh takes."""
     conf = "".join(f'Acquire::{scheme}::Proxy "{proxy}";' for scheme in ("http", "https") if proxy)
+    address, server, user, password = login_apart(url)
+    return (address, conf, f"machine {server} login {user} password {password}") if password else (url, conf, "")
+
+
+def login_apart(url: str) -> tuple[str, str, str, str]:
+    """The URL without its login, then the server, the user and the password, as lib/git-login.sh takes them."""
+    if not re.match(r"https?://[^/]*@", url):
+        return url, "", "", ""
     parts = urlsplit(url)
-    if not (parts.scheme.startswith("http") and parts.username and parts.password):
-        return url, conf, ""
-    server = parts.netloc.rpartition("@")[2]
-    login = f"machine {parts.scheme}://{server} login {unquote(parts.username)} password {unquote(parts.password)}"
-    return parts._replace(netloc=server).geturl(), conf, login
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+    return bare.geturl(), f"{bare.scheme}://{bare.netloc}", unquote(parts.username or ""), unquote(parts.password or "")

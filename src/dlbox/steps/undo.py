@@ -1,17 +1,15 @@
 """Reverse a run, the last change first, from the host's journal."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from dlbox import catalog, paths, versions
+from dlbox import paths
 from dlbox.checks import blockers
 from dlbox.errors import HostError
 from dlbox.journal import FORMAT, Entry, Item, Run
 from dlbox.machine import Machine
-from dlbox.plan import kernels
 from dlbox.remote.script import Script, in_turn
-from dlbox.resources import Action, Packages, Reversal
-from dlbox.steps import driver
+from dlbox.resources import Action, Reversal
+from dlbox.steps import driver, undo_packages
 from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, obstacles
 
 # The settings that bear on each step, by the start of their names.
@@ -36,7 +34,7 @@ def step(named: str | None = None) -> Step:
         else:
             yield Note("Its journal holds no run that is left to undo.")
 
-    return Step("undo", "undo", declare)
+    return Step("undo", "undo", declare, reads=("docker",))
 
 
 def choose(runs: Sequence[Run], named: str | None) -> Run | None:
@@ -62,7 +60,7 @@ def _reverse(machine: Machine, run: Run) -> Iterator[Declared]:
     left = [entry for entry in run.entries if not entry.undone]
     for entry in left:
         if not entry.reversible and entry.kind == "Packages":
-            yield Obstacle(f"What was there before dlbox came to {entry.change} was not kept, so it cannot be undone.")
+            yield Obstacle(f"The change to {entry.change} removed something that could not be kept.")
         elif not entry.reversible:
             yield Note(f"This cannot be reversed, and stays: {entry.change}.", warning=True)
     entries = [entry for entry in left if entry.reversible and entry.has_effect and entry.step != "reboot"]
@@ -73,7 +71,7 @@ def _reverse(machine: Machine, run: Run) -> Iterator[Declared]:
         description = entry.change.removeprefix("undo: ") if is_undo else f"undo: {entry.change}"
         script = Script("change/reverse", entry.folder)
         if entry.packages.before != entry.packages.after:
-            yield from _packages(machine, entry, description, script)
+            yield from undo_packages.reverse(machine, entry, description, script)
         else:
             yield Reversal(description, entry.folder, entry.items)
 
@@ -138,68 +136,3 @@ def _redo_advice(run: Run) -> Iterator[Note]:
         yield Note(f"The next deploy redoes this unless you change {' and '.join(sorted(settings))}.", warning=True)
     else:
         yield Note("No setting asked for this: it is dlbox's own choice, and the next deploy redoes it.", warning=True)
-
-
-def _packages(machine: Machine, entry: Entry, description: str, paths_back: Script) -> Iterator[Declared]:
-    before, after = entry.packages.before, entry.packages.after
-    added = [name for name, version in after.items() if version and not before.get(name)]
-    is_driver = any(
-        catalog.moves_with_driver(name, one) for side in (before, after) for name, one in side.items() if one
-    )
-    old = next(
-        (
-            versions.upstream(one)
-            for name, one in before.items()
-            if one and re.match(r"libcuda1|libnvidia-compute", name)
-        ),
-        None,
-    )
-    remaining = [one for one in machine.driver.kernels if f"linux-image-{one.release}" not in added]
-    chosen = machine.driver.chosen_kernel
-    boots = chosen if chosen in remaining else remaining[-1] if remaining else None
-    if machine.driver.kernels and not boots:
-        yield Obstacle("That run installed the only kernel that is left, so it cannot be undone.")
-    if f"linux-image-{machine.driver.running_kernel}" in added:
-        yield Note(f"The running kernel, {machine.driver.running_kernel}, goes too. Reboot soon afterwards.", True)
-    version = old or (
-        None
-        if is_driver and any(re.match("libcuda1|libnvidia-compute", name) for name in added)
-        else machine.driver.library
-    )
-    guarded = boots and version and machine.driver.on_disk and (is_driver or boots != machine.driver.next_kernel)
-    if boots and guarded and not _gets_module(machine, entry, boots.release, added):
-        yield Obstacle(
-            f"After this, kernel {boots.release} would boot next, and driver {version} has no module for it."
-        )
-    toolkits = [re.fullmatch(r"cuda-nvcc-(\d+)-(\d+)", name) for name in added]
-    yield Packages(
-        description,
-        "undo",
-        entry.packages.debs,
-        remove=[name for name in added if name in before],
-        purge=[name for name in added if name not in before],
-        pins=dict.fromkeys((paths.DRIVER_PIN, paths.CUDNN_PIN)),
-        due=True,
-        removable="|".join(map(re.escape, added)),
-        after=in_turn(
-            Script("change/prove-module", boots.release, version) if boots and guarded else None,
-            paths_back,
-            Script("change/tidy-toolkit", *(f"{paths.CUDA}-{one[1]}.{one[2]}" for one in toolkits if one)),
-        ),
-        automatic=[name for name in entry.packages.automatic if name not in added],
-        manual=[name for name, one in before.items() if one and name not in entry.packages.automatic],
-        overwrite=is_driver,
-    )
-
-
-def _gets_module(machine: Machine, entry: Entry, release: str, added: Sequence[str]) -> bool:
-    """As far as can be told beforehand. The transaction proves it, and is taken back if it has none."""
-    before = [name for name, version in entry.packages.before.items() if version]
-    afterwards = [*before, *(name for name in machine.packages if name not in added)]
-    presigned = [
-        name for name in afterwards if name.startswith("linux-modules-nvidia") and kernels.is_for_one_kernel(name)
-    ]
-    builds = any("dkms" in name and "nvidia" in name and "no-dkms" not in name for name in afterwards)
-    return any(name.endswith(f"-{release}") for name in presigned) or (
-        builds and f"linux-headers-{release}" not in added
-    )

@@ -21,7 +21,7 @@ set +e
     (eval "$before")
     apt_get -o Dir::Cache::archives="$scratch/archives" ${overwrite:+-o Dpkg::Options::=--force-overwrite} \
         -o DPkg::Path="$scratch/bin:/usr/sbin:/usr/bin:/sbin:/bin" $verb -- $packages
-    [ -z "$purge" ] || dpkg --purge $purge
+    purge_harmlessly $purge
     (eval "$after")
     [ -z "$automatic" ] || apt-mark auto $automatic
     [ -z "$manual" ] || apt-mark manual $manual

@@ -1,6 +1,7 @@
 #!/bin/bash
 # git that never prompts, and takes no lock merely to look.
 export GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 GIT_SSH_COMMAND="${GIT_SSH_COMMAND:-ssh -o BatchMode=yes}"
+. lib/git-login.sh
 
 # Of a folder that git tracks, only the tracked files count, so what a build leaves there is no input.
 digest() {

@@ -78,3 +78,24 @@ restore_packages() {
         return 1
     fi
 }
+
+# Purge packages that have been removed. A purge may delete data, such as Docker's images or a database, so any
+# package with a script for it keeps its configuration, unless it is part of the stack. An edited file is kept.
+purge_harmlessly() {
+    harmless=''
+    for package; do
+        case $package in
+            *docker* | *container*) [ ! -e "/var/lib/dpkg/info/$package.postrm" ] || continue ;;
+            *nvidia* | *cuda* | *cudnn* | lib* | linux-* | dkms | glx-* | update-glx) ;;
+            *) [ ! -e "/var/lib/dpkg/info/$package.postrm" ] || continue ;;
+        esac
+        harmless="$harmless $package"
+    done
+    [ -n "$harmless" ] || return 0
+    # shellcheck disable=SC2086 # a list of words
+    dpkg-query -Wf '${Conffiles}\n' $harmless 2>/dev/null | while read -r path sum _; do
+        if [ -f "$path" ] && [ "$(md5sum <"$path" | cut -c -32)" != "$sum" ]; then discard "$path"; fi
+    done
+    # shellcheck disable=SC2086 # a list of words
+    dpkg --purge $harmless
+}

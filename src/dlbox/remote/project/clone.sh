@@ -1,8 +1,9 @@
 #!/bin/bash
 # A branch only moves forward, and git itself refuses any move that would overwrite a local change. What was last
 # asked for is noted in the clone, so that the owner may go on from it, or to a branch of their own.
-mode=$1 folder=$2 remote=$3 ref=$4
+mode=$1 folder=$2 ref=$3 remote=$4
 . lib/git.sh
+git_login "$5" "$6" "$7"
 [ "$mode" != check ] || [ -e "$folder/.git" ]
 # An annotated tag's own commit is listed last. A commit id is not listed, and stands for itself.
 listed=$(git ls-remote -- "$remote" "$ref" "$ref^{}")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dlbox import catalog, versions
 from dlbox.errors import HostError
 from dlbox.remote.probe import Probe
-from dlbox.remote.script import Script, contents
+from dlbox.remote.script import Script, contents, login_apart
 from dlbox.resources import Action, Later
 from dlbox.steps import apt
 from dlbox.steps.context import Declared
@@ -56,7 +56,7 @@ def samples(place: Place, into: str) -> Iterator[Declared]:
         return
     if place.host.machine.has("git"):
         # Not every toolkit has a tag of its own.
-        listed = re.findall(r"refs/tags/v([\d.]+)$", place.ask("look", "tags", url) or "", re.MULTILINE)
+        listed = re.findall(r"refs/tags/v([\d.]+)$", place.ask("look", "tags", *login_apart(url)) or "", re.MULTILINE)
         tags = [tag for tag in listed if versions.between(tag, str(versions.major(version)), version)]
         if not tags:
             raise HostError(f"dlbox_cuda_samples_source cannot be reached, or has no tag for CUDA {version}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox.errors import HostError
-from dlbox.remote.script import download_arguments
+from dlbox.remote.script import download_arguments, login_apart
 from dlbox.resources import Action
 from dlbox.steps import apt
 from dlbox.steps.context import Declared
@@ -17,7 +17,7 @@ _NO_APT_PROXY = "#clear Acquire::http::Proxy;\n#clear Acquire::https::Proxy;\n"
 def clone(place: Place, url: str, into: str, ref: str | None) -> Iterator[Declared]:
     yield from apt.require(place.host, "git")
     description = f"bring {place.path(into)} up to date with {without_passwords(url)}"
-    yield place.ensure(description, "clone", place.path(into), url, ref or "HEAD")
+    yield place.ensure(description, "clone", place.path(into), ref or "HEAD", *login_apart(url))
 
 
 def download(place: Place, url: str, to: str, sha256: str, unpack: bool) -> Iterator[Declared]:

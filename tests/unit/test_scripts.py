@@ -1,0 +1,31 @@
+"""The shell's libraries, where they need no host."""
+
+import shlex
+import subprocess
+
+import pytest
+
+from dlbox.remote.script import Script, login_apart, source
+
+
+def test_arguments_stay_words():
+    words = ["a b", "$(false)", "'\"`", "", "line\nbreak"]
+    inner = Script("read/script", f"printf '<%s>' {shlex.join(words)}")
+    said = subprocess.run(["sh"], input=Script("change/in-turn", inner).text, capture_output=True, text=True).stdout
+    assert said == "".join(f"<{word}>" for word in words) + "\nyes\n"
+
+
+@pytest.mark.parametrize(
+    ("login", "user", "password"), [("ada:p%40ss%27%5Cn", "ada", "p@ss'\\n"), ("token", "token", "")]
+)
+def test_git_gets_a_login_from_the_environment_for_its_own_server_alone(login, user, password):
+    address, *rest = login_apart(f"https://{login}@git.example.org:8443/lab/demo.git")
+    assert address == "https://git.example.org:8443/lab/demo.git"
+
+    def ask(url):
+        script = f"{source('lib/git-login')}git_login {shlex.join(rest)}; echo url={url} | git credential fill"
+        environment = {"PATH": "/usr/bin:/bin", "GIT_TERMINAL_PROMPT": "0"}
+        return subprocess.run(["sh"], input=script, capture_output=True, text=True, env=environment).stdout
+
+    assert f"username={user}\npassword={password}\n" in ask(address)
+    assert ask("https://other.example.org/demo.git") == ""
