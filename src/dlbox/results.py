@@ -27,6 +27,9 @@ class Measurement(Struct, frozen=True):
     failed: str | None = None
     rate: float | None = None
     library: str | None = None
+    # How much was compared on the card, and for the check of its memory, how much was free
+    checked_bytes: int | None = None
+    free_bytes: int | None = None
     # The device
     capability: str | None = None
     sms: int | None = None
@@ -96,6 +99,7 @@ class Result(Struct, frozen=True):
     failed: str | None = None
     gpus: tuple[Card, ...] = ()
     peers: tuple[PeerCopy, ...] = ()
+    all_reduce: Measurement | None = None
     # As it was stored, with any fields that a later dlbox has added.
     stored: dict[str, Any] = {}
 

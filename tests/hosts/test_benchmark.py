@@ -80,6 +80,11 @@ def test_each_fault_is_told_apart(lab, box):
     # The crash cost that card one measurement only.
     assert host["result"]["gpus"][2]["tests"]["soak"]["rate"] == pytest.approx(8, 0.01)
 
+    faults(box, cell="0", lazy="1")
+    said = {one["code"]: one["message"] for one in bench(lab, box)["findings"] if "its memory" in one["message"]}
+    assert "(01:00.0), the check of its memory" in said["wrong-result"] and "at byte 400000" in said["wrong-result"]
+    assert "(02:00.0)" in said["measurement-failed"] and "the card checked 0 bytes" in said["measurement-failed"]
+
     faults(box, missing="3", peer="0")
     codes = problems(bench(lab, box))
     assert ("measurement-failed", "4") in codes and ("peer-copy-failed", "1") in codes

@@ -50,6 +50,22 @@ int cuMemcpyAsync(char *to, char *from, size_t size) {
     spend(size / (to == pinned || from == pinned ? has(visible(), "narrow") ? 1.6e9 : 6.4e9 : 125e9));
     return 0;
 }
+/* The benchmark's one kernel, with its arguments as scan.ptx describes them. A "cell" has one bit that stays 0. */
+MAKES(cuModuleLoadData, 1) MAKES(cuModuleGetFunction, 1)
+int cuLaunchKernel(void *f, int gx, int gy, int gz, int bx, int by, int bz, int shared, void *stream, size_t **given) {
+    size_t *data = (size_t *)*given[0], *other = (size_t *)*given[1], words = *given[2], mode = *given[5];
+    size_t *tally = (size_t *)*given[6];
+    if (has(visible(), "lazy")) return 0;
+    for (size_t i = 0; i < words; i++) {
+        size_t expected = (i + *given[3]) * 0x9E3779B97F4A7C15;
+        expected = mode & 2 ? other[i] : expected ^ expected >> 29 ^ *given[4];
+        if (mode & 1 && (tally[0]++, data[i] != expected))
+            tally[1]++, tally[2] = tally[2] < (size_t)(data + i) ? tally[2] : (size_t)(data + i);
+        if (mode & 4) data[i] = ~expected;
+    }
+    if (mode & 4 && words > 50000 && has(visible(), "cell")) data[50000] &= ~8ul;
+    return 0;
+}
 int cuMemcpyPeerAsync(void *to, void *a, void *from, void *b, size_t size) {
     if (!has(0, "peer")) memcpy(to, from, size);
     spend(size / 5e9);

@@ -1,89 +1,93 @@
-"""Copy rates in GB/s: within a card, to and from pinned host memory, and between cards."""
+"""Copy rates in GB/s: within a card, to and from pinned host memory, and between cards. Every byte is compared."""
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 from ctypes import c_size_t, c_void_p
 from typing import Callable
 
-from dlbox.benchmark import Failure, Result, data
+from dlbox.benchmark import Failure, Result
 from dlbox.benchmark.cuda import Device, Driver
+from dlbox.benchmark.integrity import Scanner
 
-_SAMPLE = 4096
 # Other programs share the host's memory, so these copies are the noisiest.
 _HOST_BURSTS = 6
 
 
-def _pattern() -> bytes:
-    return data.numbers("fp32")[0]
+def _in_copy(target: int) -> Callable[[int], str]:
+    return lambda address: f"at byte {address - target} of the copy"
 
 
-def _check(read: Callable[[int, int], bytes], address: int, size: int) -> None:
-    pattern = _pattern()
-    for offset in (0, size // 2, size - _SAMPLE):
-        if read(address + offset, _SAMPLE) != (pattern * 2)[offset % len(pattern) :][:_SAMPLE]:
-            raise Failure(f"wrong result: the copy differs from its source near byte {offset}")
+def _copy(device: Device, scanner: Scanner, target: int, source: int, size: int, bursts: int = 3) -> Result:
+    scanner.write(source, size)
+    scanner.spoil(target, size)
+    seconds = device.time(
+        lambda: device.copy(target, source, size), bursts=bursts, then=lambda: scanner.check_and_spoil(target, size)
+    )
+    return {"rate": size / seconds / 1e9, "checked_bytes": scanner.verdict(_in_copy(target))}
 
 
-def memory(device: Device) -> Result:
+def memory(device: Device, scanner: Scanner) -> Result:
     """Bytes read plus bytes written. The buffers are far larger than any cache."""
     size = device.fitting(5, 2 << 30)
     with device.memory(size) as source, device.memory(size) as target:
-        device.fill(source, size, _pattern())
-        device.poison(target, size)
-        seconds = device.time(lambda: device.copy(target, source, size))
-        _check(device.read, target, size)
-    return {"rate": 2 * size / seconds / 1e9}
+        result = _copy(device, scanner, target, source, size)
+    return {**result, "rate": 2 * result["rate"]}
 
 
-def pinned(device: Device, read_link: Callable[[], Result]) -> dict[str, Result]:
+def pinned(device: Device, scanner: Scanner, read_link: Callable[[], Result]) -> dict[str, Result]:
     size = device.fitting(5, 256 << 20)
     with device.memory(size) as card, device.memory(size, pinned=True) as host:
-        device.fill(card, size, _pattern())
-        to_host = device.time(lambda: device.copy(host, card, size), bursts=_HOST_BURSTS)
-        _check(ctypes.string_at, host, size)
-        device.poison(card, size)
-        to_device = device.time(lambda: device.copy(card, host, size), bursts=_HOST_BURSTS)
-        _check(device.read, card, size)
+        to_host = _copy(device, scanner, host, card, size, _HOST_BURSTS)
+        to_device = _copy(device, scanner, card, host, size, _HOST_BURSTS)
         # The link is read while copies are in flight, since an idle one drops to generation 1.
         events = device.start(lambda: device.copy(card, host, size), 4)
         link = read_link()
         device.finish(events)
-    return {"to_host": {"rate": size / to_host / 1e9}, "to_device": {"rate": size / to_device / 1e9}, "link": link}
+    return {"to_host": to_host, "to_device": to_device, "link": link}
 
 
 def peers(count: int) -> list[Result]:
     """Every ordered pair of the visible cards. Without direct access the driver goes through host memory."""
-    cuda = Driver()
-    devices = [Device(cuda, ordinal) for ordinal in range(count)]
+    cuda, cards = Driver(), []
+    for ordinal in range(count):
+        device = Device(cuda, ordinal)
+        cards.append((device, Scanner(device)))
     results = []
-    for (first, source), (second, target) in itertools.permutations(enumerate(devices), 2):
+    for (first, source), (second, target) in itertools.permutations(enumerate(cards), 2):
         try:
-            result = _peer(source, target)
+            result = _peer(*source, *target)
         except Failure as failure:
             result = {"failed": str(failure)}
         results.append({"source": first, "target": second, **result})
     return results
 
 
-def _peer(source: Device, target: Device) -> Result:
+def _peer(source: Device, writer: Scanner, target: Device, checker: Scanner) -> Result:
     cuda = source.cuda
+
+    def on_target(action: Callable[[int, int], None]) -> None:
+        cuda("cuCtxSynchronize")
+        target.use()
+        action(there, size)
+        cuda("cuCtxSynchronize")
+        source.use()
+
     target.use()
     size = target.fitting(8, 128 << 20)
     with target.memory(size) as there:
-        target.poison(there, size)
-        cuda("cuCtxSynchronize")
-        source.use()
+        on_target(checker.spoil)
         direct = bool(cuda.integer("cuDeviceCanAccessPeer", source.id, target.id))
         if direct:
             cuda("cuCtxEnablePeerAccess", target.context, 0)
         with source.memory(size) as here:
-            source.fill(here, size, _pattern())
+            writer.write(here, size)
             arguments = (c_void_p(there), target.context, c_void_p(here), source.context, c_size_t(size), None)
-            seconds = source.time(lambda: cuda("cuMemcpyPeerAsync", *arguments))
+            seconds = source.time(
+                lambda: cuda("cuMemcpyPeerAsync", *arguments), then=lambda: on_target(checker.check_and_spoil)
+            )
         if direct:
             cuda("cuCtxDisablePeerAccess", target.context)
         target.use()
-        _check(target.read, there, size)
-    return {"rate": size / seconds / 1e9, "direct": direct}
+        checked = checker.verdict(_in_copy(there))
+    return {"rate": size / seconds / 1e9, "direct": direct, "checked_bytes": checked}

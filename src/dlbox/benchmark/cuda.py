@@ -91,9 +91,12 @@ class Device:
 
     def fitting(self, share: int, most: int) -> int:
         """The largest power of two bytes, up to `most`, that is within one `share`th of the free memory."""
+        return min(most, 1 << max(16, (self.free() // share).bit_length() - 1))
+
+    def free(self) -> int:
         free, total = c_size_t(), c_size_t()
         self.cuda("cuMemGetInfo_v2", byref(free), byref(total))
-        return min(most, 1 << max(16, (free.value // share).bit_length() - 1))
+        return free.value
 
     def allocate(self, size: int) -> int:
         return self.cuda.create("cuMemAlloc_v2", c_size_t(size)).value or 0
@@ -126,20 +129,21 @@ class Device:
         """All ones is NaN in every float format, so an element that is never written cannot pass."""
         self.cuda("cuMemsetD8_v2", c_void_p(address), 0xFF, c_size_t(size))
 
-    def start(self, work: Callable[[], None], times: int) -> list[c_void_p]:
-        """Queue the work, with an event before and after each repetition."""
-        events = [self.cuda.create("cuEventCreate", 0) for _ in range(times + 1)]
-        self.cuda("cuEventRecord", events[0], None)
-        for event in events[1:]:
+    def start(self, work: Callable[[], None], times: int, then: Callable[[], None] = lambda: None) -> list[c_void_p]:
+        """Queue the work, with an event before and after each repetition. `then` follows each, and is not timed."""
+        events = [self.cuda.create("cuEventCreate", 0) for _ in range(2 * times)]
+        for before, after in zip(events[::2], events[1::2]):
+            self.cuda("cuEventRecord", before, None)
             work()
-            self.cuda("cuEventRecord", event, None)
+            self.cuda("cuEventRecord", after, None)
+            then()
         return events
 
     def finish(self, events: list[c_void_p]) -> list[float]:
         """Wait, and give each repetition's seconds."""
         self.cuda("cuEventSynchronize", events[-1])
         seconds = []
-        for before, after in zip(events, events[1:]):
+        for before, after in zip(events[::2], events[1::2]):
             milliseconds = c_float()
             self.cuda("cuEventElapsedTime", byref(milliseconds), before, after)
             seconds.append(max(milliseconds.value / 1000, 1e-7))
@@ -147,14 +151,16 @@ class Device:
             self.cuda("cuEventDestroy_v2", event)
         return seconds
 
-    def time(self, work: Callable[[], None], rest: float = 0, bursts: int = 3) -> float:
+    def time(
+        self, work: Callable[[], None], rest: float = 0, bursts: int = 3, then: Callable[[], None] = lambda: None
+    ) -> float:
         """
         Seconds for one repetition: the best median of a few short bursts. A card at its power cap wanders by
         several percent, and a `rest` before each burst keeps it below that. The sustained rate is measured apart.
         """
-        times = max(3, min(20, int(_BURST_SECONDS / self.finish(self.start(work, 2))[-1])))
+        times = max(3, min(20, int(_BURST_SECONDS / self.finish(self.start(work, 2, then))[-1])))
         medians = []
         for _ in range(bursts):
             time.sleep(rest)
-            medians.append(statistics.median(self.finish(self.start(work, times))))
+            medians.append(statistics.median(self.finish(self.start(work, times, then))))
         return min(medians)

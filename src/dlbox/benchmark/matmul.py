@@ -6,10 +6,12 @@ import math
 import operator
 import random
 from ctypes import byref, c_float, c_size_t, c_void_p
+from functools import cached_property
 from typing import Callable, NamedTuple
 
 from dlbox.benchmark import Failure, Result, data
 from dlbox.benchmark.cuda import Device, Library
+from dlbox.benchmark.integrity import Scanner
 
 
 class Precision(NamedTuple):
@@ -82,6 +84,21 @@ class Matmul:
             "error": self.check(name),
             "library": self.blas.path,
         }
+
+    def watch(self, name: str, scanner: Scanner) -> Callable[[], None]:
+        """Keep the product that was just made, and give the call that compares a later one with it, bit for bit."""
+        size = PRECISIONS[name].width * self.size**2
+        self.check(name)
+        self.device.copy(self._reference, self.c, size)
+        return lambda: scanner.compare(self.c, self._reference, size)
+
+    def place(self, name: str, address: int) -> str:
+        column, row = divmod((address - self.c) // PRECISIONS[name].width, self.size)
+        return f"at or just after element ({row}, {column}) of a product"
+
+    @cached_property
+    def _reference(self) -> int:
+        return self.device.allocate(4 * self.size**2)
 
     def check(self, name: str) -> float:
         """Compare the corners and some random elements with dot products in double precision."""

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Mapping, TypeVar
 
-from dlbox.benchmark import FORMAT, Result, children, native
+from dlbox.benchmark import FORMAT, Result, children, collective, native
 from dlbox.benchmark.children import Worker
 
 T = TypeVar("T")
@@ -42,6 +42,10 @@ class Benchmark:
             self._rates(idle)
             working = [card for card in idle if "failed" not in card["tests"]["device"]]
             result["peers"] = self._peers(working) if len(working) > 1 else []
+            nccl = next(filter(None, (collective.library_of(python) for _, python in self.options.framework)), None)
+            if nccl and len(working) > 1:
+                _say("reducing over all cards with NCCL")
+                result["all_reduce"] = self._once(_only(*working), "all_reduce", nccl, len(working))
             if not self.options.rates_only and working:
                 self._software(working)
         return {**result, "seconds": time.monotonic() - start}
@@ -76,7 +80,12 @@ class Benchmark:
             tests = card["tests"]
             usable = [one for one in ([precision] if precision else ["fp16", "fp32"]) if "rate" in tests.get(one, {})]
             if usable:
-                tests[name] = workers[card["uuid"]].ask("load", usable[0], seconds, extra_seconds=seconds)
+                tests[name] = workers[card["uuid"]].ask(
+                    "load", usable[0], seconds, name == "soak", extra_seconds=seconds
+                )
+
+        def check_memory(card: Result) -> None:
+            card["tests"]["memory_check"] = workers[card["uuid"]].ask("memory_check")
 
         try:
             _say("measuring the rates")
@@ -88,6 +97,8 @@ class Benchmark:
                 card["tests"].update({"to_device": answer} if "failed" in answer else answer)
             for precision in ("fp32", "fp16"):
                 _each(partial(together, f"load_{precision}", precision, _LOAD_SECONDS), working)
+            # After the rates: the driver goes on clearing memory that is freed, and would slow the next test.
+            _each(check_memory, working)
             if self.options.soak:
                 _say(f"holding the load for {self.options.soak:g} minutes")
                 _each(partial(together, "soak", None, self.options.soak * 60), working)

@@ -11,14 +11,15 @@ import statistics
 import sys
 import threading
 import time
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from dlbox.benchmark import Failure, Result, convolution, copies, data, matmul, sensors
+from dlbox.benchmark import Failure, Result, collective, convolution, copies, data, integrity, matmul, sensors
 from dlbox.benchmark.cuda import Device, Driver
 
 _WINDOWS = 30
 _BATCH_SECONDS = 0.05
+_MEMORY_EVERY_SECONDS = 60
 
 
 class Card:
@@ -34,6 +35,10 @@ class Card:
     @cached_property
     def _matmul(self) -> matmul.Matmul:
         return matmul.Matmul(self._device, self._cuda_major)
+
+    @cached_property
+    def _scanner(self) -> integrity.Scanner:
+        return integrity.Scanner(self._device)
 
     @cached_property
     def _sensors(self) -> sensors.Sensors:
@@ -55,10 +60,16 @@ class Card:
         return self._matmul.measure(precision)
 
     def memory(self) -> Result:
-        return copies.memory(self._device)
+        return copies.memory(self._device, self._scanner)
+
+    def memory_check(self) -> Result:
+        return integrity.memory(self._device, self._scanner)
+
+    def all_reduce(self, library: str, count: int) -> Result:
+        return collective.all_reduce(library, count)
 
     def pinned(self) -> Result:
-        return copies.pinned(self._device, self._sensors.link)
+        return copies.pinned(self._device, self._scanner, self._sensors.link)
 
     def convolution(self) -> Result:
         return convolution.measure(self._device, self._cuda_home)
@@ -68,25 +79,32 @@ class Card:
         small.prepare("fp32")()
         return {"error": small.check("fp32")}
 
-    def load(self, precision: str, seconds: float) -> Result:
-        """Multiply without a pause, reading the sensors meanwhile. Long runs are summed up in windows."""
+    def load(self, precision: str, seconds: float, with_memory: bool = False) -> Result:
+        """Multiply without a pause, compare each product, and read the sensors. Long runs are summed up in windows."""
         device, work = self._device, self._matmul.prepare(precision)
         times = max(1, min(500, int(_BATCH_SECONDS / device.finish(device.start(work, 1))[0])))
+        compare = self._matmul.watch(precision, self._scanner)
         windows: list[list[Result]] = []
-        start, queued = time.monotonic(), device.start(work, times)
-        while queued:
-            elapsed = time.monotonic() - start
-            # The next batch is queued before this one is awaited, so the card never rests.
-            following = device.start(work, times) if elapsed < seconds else []
-            sample = self._sensors.sample()
-            sample.update(rate=self._matmul.teraflop / statistics.mean(device.finish(queued)), seconds=elapsed)
-            if not windows or (elapsed >= len(windows) * max(1.0, seconds / _WINDOWS) and following):
-                windows.append([])
-            windows[-1].append(sample)
-            queued = following
-        self._matmul.check(precision)
+        start, checked, memory_checks = time.monotonic(), 0, []
+        while not windows or time.monotonic() - start < seconds:
+            until = min(seconds, time.monotonic() - start + _MEMORY_EVERY_SECONDS)
+            queued = device.start(work, times, compare)
+            while queued:
+                elapsed = time.monotonic() - start
+                # The next batch is queued before this one is awaited, so the card never rests.
+                following = device.start(work, times, compare) if elapsed < until else []
+                sample = self._sensors.sample()
+                sample.update(rate=self._matmul.teraflop / statistics.mean(device.finish(queued)), seconds=elapsed)
+                if not windows or (elapsed >= len(windows) * max(1.0, seconds / _WINDOWS) and following):
+                    windows.append([])
+                windows[-1].append(sample)
+                queued = following
+            checked += self._scanner.verdict(partial(self._matmul.place, precision))
+            if with_memory:
+                memory_checks.append(self.memory_check()["checked_bytes"])
         result = _summary([sample for window in windows for sample in window])
-        return {**result, "precision": precision, "windows": [_summary(w) for w in windows] if len(windows) > 1 else []}
+        result.update(precision=precision, checked_bytes=checked + sum(memory_checks))
+        return {**result, "windows": [_summary(window) for window in windows] if len(windows) > 1 else []}
 
 
 def _summary(samples: list[Result]) -> Result:

@@ -10,6 +10,7 @@ from dlbox.results import RATES, Card, Measurement, Result
 _TITLES = {
     **{name: f"the {title} test" for name, (title, _) in RATES.items()},
     "device": "CUDA's start",
+    "memory_check": "the check of its memory",
     "convolution": "cuDNN's convolution",
     "cublas": "cuBLAS",
     "cudnn": "cuDNN",

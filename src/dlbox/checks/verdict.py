@@ -113,6 +113,10 @@ def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
             message = f"A copy from the {card} to {peer.target} failed: {peer.failed}."
             fix = "Multi-GPU jobs would fail or corrupt data. Turn off ACS in the BIOS, or boot with iommu=pt."
             yield Finding("peer-copy-failed", "error", message, fix)
+    if result.all_reduce and result.all_reduce.failed:
+        message = f"An NCCL all-reduce over the cards failed: {result.all_reduce.failed}."
+        fix = "Training on several cards would fail too. Turn off ACS in the BIOS, or boot with iommu=pt."
+        yield Finding("all-reduce-failed", "error", message, fix)
     for before, same in earlier(machine, result, card)[:1]:
         if rates := speed.slower(card, [same], list(RATES), _SINCE_LAST):
             changed = [part for part, value in result.stack.items() if before.stack.get(part) != value]

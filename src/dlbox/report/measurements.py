@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dlbox.checks import expected, software
 from dlbox.machine import Machine
 from dlbox.results import RATES, Card, Measurement, Result
+from dlbox.text import size
 
 _CODE = {"native": "native code", "ptx": "PTX only", "none": "no code for this card", None: ""}
 
@@ -28,6 +29,10 @@ def rates(machine: Machine, card: Card) -> list[Rate]:
 
 
 def details(card: Card) -> Iterator[tuple[str, str]]:
+    if (check := card.tests.get("memory_check")) and check.checked_bytes and check.free_bytes:
+        others = sum(test.checked_bytes or 0 for test in card.tests.values()) - check.checked_bytes
+        share = f"{size(check.checked_bytes)}, {check.checked_bytes / check.free_bytes:.0%} of the free memory"
+        yield "Checked", f"{share}; {size(others)} of copies and products"
     if link := card.tests.get("link"):
         yield "Link under load", f"generation {_known(link.generation)}, x{_known(link.width)}"
     if load := card.tests.get("load_fp16") or card.tests.get("load_fp32"):
@@ -54,6 +59,8 @@ def box(result: Result) -> Iterator[tuple[str, str]]:
     for precision in ("fp32", "fp16"):
         if total := result.total(precision):
             yield f"All cards at once, {RATES[precision][0]}", f"{total:.1f} TFLOP/s"
+    if result.all_reduce:
+        yield "NCCL all-reduce", "failed" if result.all_reduce.failed else "correct"
     for peer in result.peers:
         route = "direct" if peer.direct else "through the host"
         ends = f"{peer.source} to {peer.target}".replace("0000:", "")
