@@ -20,6 +20,8 @@ class Item:
     now: str = ""
     # What putting it back needs, if that is gone: the place that it was moved to, or the target of an old link.
     lost: str = ""
+    # A process that runs from it, if it is a folder.
+    pid: str = ""
 
 
 @dataclass(frozen=True)

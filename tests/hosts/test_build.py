@@ -5,7 +5,7 @@ import hashlib
 import json
 import subprocess
 
-from lab import wait_for
+from lab import BIN, ROOT, wait_for
 from standins import tensorflow
 
 
@@ -55,9 +55,10 @@ def test_one_build_serves_the_fleet(lab, source):
     assert ask(later, "built") == ask(first, "built") and builds(later) == []
 
     # Another CUDA is another build. Under --serial the first host builds for both.
-    lab.deploy(
-        second, later, playbook="frameworks", flags=["-y", "--serial"], cuda="12.8", download_via="controller"
-    ).ok()
+    for box in (second, later):
+        box.data |= {"dlbox_cuda": "12.8", "dlbox_download_via": "controller"}
+    asking = [BIN / "pyinfra", "--serial", lab.inventory(later, second), "deploys/frameworks.py"]
+    subprocess.run(asking, cwd=ROOT, input=b"\n", check=True, timeout=600)
     assert len(builds(second, later)) == 2
     assert ask(second, 'built["targets"]') == ask(later, 'built["targets"]') == "['61', '70']"
 

@@ -38,6 +38,19 @@ def test_a_call_is_one_operation_with_pyinfras_arguments(lab):
     assert box.sh("cat /tmp/if") == "ran"
 
 
+def test_each_call_has_the_data_of_its_own_time(lab):
+    box = lab.host("ubuntu", "no-gpu")
+    box.host.check_output("mkdir demo; echo 'cd a; make' >demo/run")
+    path = playbook(
+        lab,
+        "from pyinfra.api import deploy\n"
+        "deploy('lab', data_defaults={'dlbox_packages': 'tmux'})(dl_box)()\n"
+        "Project('demo').replace('run', 'cd a; make', 'cd a/b && make')\n",
+    )
+    lab.converge(box, playbook=path)
+    assert "tmux" in box.packages() and box.sh("cat /home/lab/demo/run") == "cd a/b && make"
+
+
 def test_no_host_waits_for_another_and_no_wait_fails_the_run(lab):
     quick, stalled = lab.provisioned(), lab.provisioned()
     quick.sh(f"rm {PROFILE}")

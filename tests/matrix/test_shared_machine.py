@@ -204,10 +204,11 @@ def test_the_journal_is_bounded(lab):
     box = lab.provisioned()
     box.sh("""
         cd /var/lib/dlbox-journal; mkdir -p /var/backups/dlbox/$(cat runs)/var/cache/apt/archives
-        for n in $(seq 49); do mkdir 20260101T000000Z-$n; echo 20260101T000000Z-$n >>runs; done
+        for n in $(seq 99); do mkdir -p 20260101T000000Z-$n/1/1; echo 20260101T000000Z-$n >>runs; done
+        for n in $(seq 49); do echo replaced >20260101T000000Z-$n/1/1/kind; done
         rm /etc/profile.d/dlbox-cuda.sh
     """)
     first = box.sh("head -n 1 /var/lib/dlbox-journal/runs")
     lab.deploy(box).ok()
-    assert box.sh(f"ls -d /var/lib/dlbox-journal/2* | wc -l; find /var/backups -path '*{first}*/archives'") == "50"
+    assert box.sh(f"ls -d /var/lib/dlbox-journal/2* | wc -l; find /var/backups -path '*{first}*/archives'") == "99"
     assert "install CUDA 12.9" in lab.dlbox("history", box).ok().stdout

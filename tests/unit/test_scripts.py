@@ -16,7 +16,7 @@ def test_arguments_stay_words():
 
 
 @pytest.mark.parametrize(
-    ("login", "user", "password"), [("ada:p%40ss%27%5Cn", "ada", "p@ss'\\n"), ("token", "token", "")]
+    ("login", "user", "password"), [("ada:p%40ss%27%5Cn", "ada", "p@ss'\\n"), ("token:x", "token", "x")]
 )
 def test_git_gets_a_login_from_the_environment_for_its_own_server_alone(login, user, password):
     address, *rest = login_apart(f"https://{login}@git.example.org:8443/lab/demo.git")
@@ -29,3 +29,7 @@ def test_git_gets_a_login_from_the_environment_for_its_own_server_alone(login, u
 
     assert f"username={user}\npassword={password}\n" in ask(address)
     assert ask("https://other.example.org/demo.git") == ""
+
+
+def test_a_url_with_only_a_user_is_left_to_the_owners_own_helper():
+    assert login_apart("https://ada@git.example.org/demo.git") == ("https://ada@git.example.org/demo.git", "", "", "")

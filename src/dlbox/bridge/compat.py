@@ -76,6 +76,10 @@ def connector_arguments(host: Host) -> dict[str, Any]:
     return {key: value for key, value in given.items() if key in CONNECTOR_ARGUMENT_KEYS}
 
 
+def is_executing_on(host: Host) -> bool:
+    return host.executing_op_hash is not None
+
+
 def count_operations(host: Host) -> int:
     """How many the playbook has added so far."""
     return len(host.op_hash_order)

@@ -9,7 +9,7 @@ from pyinfra.api.operation import OperationMeta
 
 from dlbox.bridge import compat
 from dlbox.bridge.runs import Member, Run, run_of
-from dlbox.engine import apply, compare, display, elections
+from dlbox.engine import apply, compare, display
 from dlbox.engine.compare import Preview
 from dlbox.engine.session import STOPS, Session, failure_of
 from dlbox.settings import Settings
@@ -24,29 +24,29 @@ def add(name: str, steps: Steps, arguments: dict[str, Any]) -> OperationMeta:
     host = compat.current_host()
     run = run_of(host.state)
     member = run.member(host)
-    member.session.use(host.data.dict())
     if run.is_dry:
         compat.detect_changes(host.state)
     if not host.state.is_executing:
         member.session.after_others = compat.count_operations(host) > len(member.operations)
     member.operations.append(arguments.setdefault("name", name))
-    meta: OperationMeta = converge(steps=steps, **arguments)
+    meta: OperationMeta = converge(steps=steps, data=host.data.dict(), **arguments)
     return meta
 
 
 @operation()
-def converge(steps: Steps) -> Generator[FunctionCommand, None, None]:
+def converge(steps: Steps, data: dict[str, Any]) -> Generator[FunctionCommand, None, None]:
     """
-    Bring a host into line with what the steps declare.
+    Bring a host into line with what the steps declare. `data` is the host's, as it was at the call.
 
     .. code:: python
 
-        converge([steps.loader.STEP], name="Set up the loader")
+        converge([steps.loader.STEP], host.data.dict(), name="Set up the loader")
     """
     host = compat.current_host()
     run = run_of(host.state)
     member = run.member(host)
     session = member.session
+    session.use(data)
     if not host.state.is_executing:
         if _look_ahead(run, host, member, steps):
             yield FunctionCommand(_fail, [], {})  # never run: pyinfra calls the operation again to execute
@@ -93,10 +93,7 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
 def _begin(run: Run, member: Member) -> None:
     session = member.session
     if not run.has_begun:
-        run.has_begun = True
-        elections.reset()
-    if not session.acts:
-        session.progress.ignored.clear()
+        run.begin()
     # Nothing holds from before the prompt, from before someone else's operation, or from a try that failed.
     if not session.acts or member.started != 1:
         session.start_afresh()

@@ -10,7 +10,7 @@ from pyinfra.api import BaseStateCallback, Host, State
 
 from dlbox.bridge import compat
 from dlbox.bridge.connection import HostConnection
-from dlbox.engine import summary
+from dlbox.engine import elections, summary
 from dlbox.engine.session import Session
 
 
@@ -48,6 +48,14 @@ class Run(BaseStateCallback):
             self._members[host] = Member(connection, Session(connection, host.data.dict(), self._peers))
         return self._members[host]
 
+    def begin(self) -> None:
+        """The operations start to execute, and what was found while they were prepared no longer counts."""
+        self.has_begun = True
+        elections.reset()
+        for session in (member.session for member in self._members.values()):
+            session.ahead, session.progress.ignored = [], []
+            session.reread_settings()
+
     def _peers(self) -> Iterator[Session]:
         return (self.member(host).session for host in self._state.active_hosts - self._state.failed_hosts)
 
@@ -65,7 +73,10 @@ class Run(BaseStateCallback):
 
     def host_disconnect(self, state: State, host: Host) -> None:  # type: ignore[override]
         """pyinfra has no other hook after its table of results."""
-        if not self.member(host).connection.is_closing:
+        member = self.member(host)
+        member.session.owns_host = False
+        # pyinfra's own server.reboot disconnects too.
+        if not (member.connection.is_closing or compat.is_executing_on(host)):
             self._end()
 
     def _sessions(self) -> list[Session]:

@@ -112,7 +112,10 @@ class Session:
         """A playbook may change a host's data between its operations."""
         if data != self.data:
             self.data = data
-            self._drop("settings", "shell", "_stack", "repositories")
+            self.reread_settings()
+
+    def reread_settings(self) -> None:
+        self._drop("settings", "shell", "_stack", "repositories")
 
     def also_read(self, names: Iterable[str]) -> None:
         if new := set(names) - self._reads:

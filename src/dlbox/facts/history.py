@@ -46,7 +46,7 @@ def _add_detail(entry: Entry, kind: str, rest: str) -> None:
     states = {"before": packages.before, "after": packages.after, "now": packages.now}
     lists = {"deb": packages.debs, "lost-deb": packages.lost_debs, "automatic": packages.automatic}
     if kind == "item":
-        entry.items.append(Item(*[*rest.split("\t"), ""][:6]))
+        entry.items.append(Item(*rest.split("\t")[:7]))
     elif kind in states:
         state, name, version = rest.split()
         states[kind][name.removesuffix(":amd64").removesuffix(":all")] = "" if state == "config-files" else version

@@ -27,7 +27,7 @@ def holders(readings: Readings) -> tuple[Job, ...]:
                 integer(seconds),
                 _shown(command),
                 known(container),
-                tuple(link.removesuffix("/bin") for link in links.split()),
+                tuple(link.rpartition("/")[0] for link in links.split()),
             )
     # Those of another PID namespace are known to the driver alone.
     for pid, command, address in computing:

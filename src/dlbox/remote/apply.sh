@@ -12,17 +12,29 @@ private_lock "$DL_LOCK"
 exec 9>>"$DL_LOCK"
 flock 9
 
-# The journal keeps the last 50 runs, and the packages that were saved for them.
-if ! grep -qsxF "$RUN" "$DL_JOURNAL/runs"; then
-    (
-        umask 077
-        mkdir -p "$DL_JOURNAL" && echo "$RUN" >>"$DL_JOURNAL/runs" || exit
-        head -n -50 "$DL_JOURNAL/runs" | grep -xE '[0-9TZ]+-[0-9a-f]+' | while read -r old; do
-            rm -rf "${DL_JOURNAL:?}/$old" "$DL_BACKUPS/$old/var/cache/apt/archives"
+# The journal keeps the last 50 runs that changed a path or a package, with the debs that were saved for them, and
+# as many of the others, such as benchmarks. An undo drops none, since it may be at work on the oldest.
+trim_journal() {
+    changing=0 others=0
+    tac "$DL_JOURNAL/runs" | grep -xE '[0-9TZ]+-[0-9a-f]+' | while read -r old; do
+        count=''
+        for part in "$DL_JOURNAL/$old"/*/*/kind "$DL_JOURNAL/$old"/*/packages.touched; do
+            if [ -s "$part" ]; then changing=$((changing + 1)) count=$changing; break; fi
         done
-        tail -n 50 "$DL_JOURNAL/runs" >"$DL_JOURNAL/runs~" && mv "$DL_JOURNAL/runs~" "$DL_JOURNAL/runs"
-    )
-fi
+        [ -n "$count" ] || { others=$((others + 1)); count=$others; }
+        if [ "$count" -lt 50 ]; then
+            echo "$old"
+        else
+            rm -rf "${DL_JOURNAL:?}/$old" "$DL_BACKUPS/$old/var/cache/apt/archives"
+        fi
+    done | tac >"$DL_JOURNAL/runs~" && mv "$DL_JOURNAL/runs~" "$DL_JOURNAL/runs"
+}
+grep -qsxF "$RUN" "$DL_JOURNAL/runs" || (
+    umask 077
+    mkdir -p "$DL_JOURNAL" && : >>"$DL_JOURNAL/runs" || exit
+    [ "$log" = "$DL_LOGS/undo.log" ] || trim_journal
+    echo "$RUN" >>"$DL_JOURNAL/runs"
+)
 
 BACKUP=$DL_BACKUPS/$RUN
 number=1

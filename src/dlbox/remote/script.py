@@ -85,7 +85,7 @@ def download_arguments(url: str, proxy: str | None) -> tuple[str, str, str]:
 
 def login_apart(url: str) -> tuple[str, str, str, str]:
     """The URL without its login, then the server, the user and the password, as lib/git-login.sh takes them."""
-    if not re.match(r"https?://[^/]*@", url):
+    if not re.match(r"https?://[^/:]*:[^/]+@", url):
         return url, "", "", ""
     parts = urlsplit(url)
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2])

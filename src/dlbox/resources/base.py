@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from dlbox.machine import Job, Machine
 from dlbox.remote.script import Script
+from dlbox.text import without_passwords
 
 UNKNOWN: Final = "known after the install"
 
@@ -52,7 +53,7 @@ class Change:
 
     @property
     def description(self) -> str:
-        return self.resource.description
+        return without_passwords(self.resource.description)
 
     @property
     def known(self) -> bool:

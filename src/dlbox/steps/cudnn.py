@@ -1,7 +1,7 @@
 """cuDNN, relocated into the toolkit by links."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from dlbox import paths, versions
 from dlbox.checks.blockers import CUDNN_MB
@@ -30,7 +30,11 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     description = f"link cuDNN {choice.version} into {root}"
     placed, major = host.machine.cudnn.placed.get(root, {}), str(versions.major(choice.version))
     for name, target in placed.items():
-        if re.fullmatch(r"lib64/libcudnn\.so\.\d+", name) and not name.endswith(f".{major}") and _is_ours(target):
+        if (
+            re.fullmatch(r"lib64/libcudnn\.so\.\d+", name)
+            and not name.endswith(f".{major}")
+            and _is_ours(target, placed)
+        ):
             yield Note(f"{name.removeprefix('lib64/')} will no longer load from {root}.", warning=True)
     if not found or host.expects("toolkit"):
         yield Later(description, replaces_libraries=not found and "lib64/libcudnn.so" in placed)
@@ -67,13 +71,19 @@ def _links(host: Context, install: CudnnInstall, root: str, description: str) ->
         yield Link(f"{root}/{name}", target, description)
     # Another file of this major version would hide the right one from the loader. Anything else of someone's stays.
     hiding = re.compile(rf"lib64/libcudnn\w*\.so\.{versions.major(install.version)}(\.[\d.]+)?")
-    for name, target in host.machine.cudnn.placed.get(root, {}).items():
-        if name not in install.files and (hiding.fullmatch(name) or _is_ours(target)):
+    placed = host.machine.cudnn.placed.get(root, {})
+    for name, target in placed.items():
+        if name not in install.files and (hiding.fullmatch(name) or _is_ours(target, placed)):
             yield Link(f"{root}/{name}", None, description)
 
 
-def _is_ours(target: str) -> bool:
-    return target.startswith((f"{paths.CUDNN}/", "/usr/include/", "/usr/lib/x86_64-linux-gnu/"))
+def _is_ours(target: str, placed: Mapping[str, str]) -> bool:
+    """Whether a link belongs to the cuDNN that dlbox last linked into this toolkit."""
+    last = placed.get("lib64/libcudnn.so", "")
+    if target.startswith(f"{paths.CUDNN}/") or not last.startswith("/usr/lib/"):
+        return target.startswith(f"{paths.CUDNN}/")
+    is_header = target.startswith("/usr/include/") and "frontend" not in target
+    return is_header or (target.startswith("/usr/lib/") and target.endswith(last.rpartition("libcudnn")[2]))
 
 
 def _keep_for_others(host: Context, choice: CudnnChoice, root: str) -> Iterator[Declared]:

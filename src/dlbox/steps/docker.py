@@ -40,7 +40,7 @@ def step(version: str | None = None, toolkit: str | None = None) -> Step:
         if machine.docker.has_nvidia_runtime:
             return
         yield File(paths.DOCKER_CONF, config, description=f"add the nvidia runtime to {paths.DOCKER_CONF}")
-        if installs:
+        if installs or (host.coming and _in_use(machine)):
             yield Later("restart Docker")
         elif in_use := _in_use(machine):
             yield Note(f"Docker needs a restart to use the GPUs, which is put off: {in_use}. Run again later.", True)

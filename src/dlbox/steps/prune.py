@@ -43,8 +43,9 @@ def _is_spare(host: Context, path: str) -> bool:
         return False
     if host.stack is None or path in (one.path for one in host.stack.toolkits):
         return False
+    # A project's files may be in a home that root cannot read, so a toolkit that one asked for always stays.
     made = (entry for run in host.lookups.runs() for entry in run.entries)
-    return any(entry.change == f"install CUDA {toolkit.version}" and entry.status == 0 for entry in made)
+    return {entry.step for entry in made if entry.change == f"install CUDA {toolkit.version}"} == {"toolkit"}
 
 
 def _toolkit(host: Context, path: str) -> Iterator[Declared]:

@@ -25,12 +25,16 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
             yield Note("The new driver will need a reboot, which is left to you, since dlbox_reboot is False.")
     elif boot in (None, host.lookups.controller_boot()):
         yield Note("It is not rebooted, since it is this controller, or shares its kernel.", warning=True)
+    elif host.coming:
+        # Whoever is in the way now may have finished by then.
+        waits = f", unless a GPU is still in use by {name_jobs(machine.holders)}" if machine.holders else ""
+        yield Later(f"reboot{waits}")
+    elif futile := [one for one in driver.reboot(machine, settings, stack) if one.severity == "error"]:
+        yield from obstacles(futile)
     elif machine.holders:
         yield Note(f"The reboot is deferred: a GPU is in use by {name_jobs(machine.holders)}.", warning=True)
     elif busy := host.lookups.answer(Probe("busy", (), extra_seconds=30)).splitlines():
         yield Note(f"The reboot is deferred for {', '.join(busy[:5])}.", warning=True)
-    elif host.coming:
-        yield Later("reboot")
     else:
         yield from obstacles(blockers.reboot(machine, settings, stack))
         note = Script("change/reboot", owned(f"{driver.reboot_goal(machine, stack)} from {boot}\n"))

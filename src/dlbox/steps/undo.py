@@ -6,10 +6,9 @@ from dlbox import paths
 from dlbox.checks import blockers
 from dlbox.errors import HostError
 from dlbox.journal import FORMAT, Entry, Item, Run
-from dlbox.machine import Machine
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Action, Reversal
-from dlbox.steps import driver, undo_packages
+from dlbox.steps import apt, driver, undo_packages
 from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, obstacles
 
 # The settings that bear on each step, by the start of their names.
@@ -30,7 +29,7 @@ _KEYS = {
 def step(named: str | None = None) -> Step:
     def declare(host: Context) -> Iterator[Declared]:
         if chosen := host.lookups.run_to_undo(lambda runs: choose(runs, named or host.settings.undo_run)):
-            yield from [Note(f"Run {chosen.id} is undone.")] if chosen.undone else _reverse(host.machine, chosen)
+            yield from [Note(f"Run {chosen.id} is undone.")] if chosen.undone else _reverse(host, chosen)
         else:
             yield Note("Its journal holds no run that is left to undo.")
 
@@ -54,7 +53,8 @@ def _matters(entry: Entry) -> bool:
     return entry.step not in ("reboot", "prune") and (entry.has_effect or not entry.reversible)
 
 
-def _reverse(machine: Machine, run: Run) -> Iterator[Declared]:
+def _reverse(host: Context, run: Run) -> Iterator[Declared]:
+    machine = host.machine
     if any(entry.format != FORMAT for entry in run.entries):
         raise HostError(f"Run {run.id} was journalled by a later dlbox. Upgrade dlbox to undo it.")
     left = [entry for entry in run.entries if not entry.undone]
@@ -66,12 +66,16 @@ def _reverse(machine: Machine, run: Run) -> Iterator[Declared]:
     entries = [entry for entry in left if entry.reversible and entry.has_effect and entry.step != "reboot"]
     yield from _changed_since(entries)
     yield from _redo_advice(run)
+    states = _package_states(entries)
+    if states:
+        yield from apt.finish_dpkg(host)
+    gone = {name for name, (_, left, now) in states.items() if left and not now}
     for entry in reversed(entries):
         is_undo = entry.change.startswith("undo: ")
         description = entry.change.removeprefix("undo: ") if is_undo else f"undo: {entry.change}"
         script = Script("change/reverse", entry.folder)
         if entry.packages.before != entry.packages.after:
-            yield from undo_packages.reverse(machine, entry, description, script)
+            yield from undo_packages.reverse(machine, entry, description, script, gone)
         else:
             yield Reversal(description, entry.folder, entry.items)
 
@@ -101,11 +105,10 @@ def _changed_since(entries: Sequence[Entry]) -> Iterator[Obstacle]:
     changed = [
         path for path, own in items.items() if own[-1].after and own[-1].now not in (own[-1].after, own[0].before)
     ]
-    expected: dict[str, tuple[str, str]] = {}
-    for packages in (entry.packages for entry in entries if entry.packages.before != entry.packages.after):
-        names = {*packages.before, *packages.after}
-        expected |= {name: (packages.after.get(name, ""), packages.now.get(name, "")) for name in names}
-    changed += [f"the package {name}" for name, (left, now) in sorted(expected.items()) if left != now]
+    states = sorted(_package_states(entries).items())
+    changed += [f"the package {name}" for name, (first, left, now) in states if now not in (first, left)]
+    for item in (own[-1] for own in items.values() if own[-1].pid and own[0].before == "absent"):
+        yield Obstacle(f"Process {item.pid} runs from {item.path}. Run again when it has finished.", passing=True)
     if changed:
         yield Obstacle(
             f"Since that run, someone or a later run has changed {_several(changed)}. "
@@ -116,6 +119,16 @@ def _changed_since(entries: Sequence[Entry]) -> Iterator[Obstacle]:
     lost = [path for path in missing if not any(f"{path}/".startswith(f"{other}/") for other in items)]
     if lost := lost + [deb for entry in entries for deb in entry.packages.lost_debs]:
         yield Obstacle(f"Undoing it needs {_several(lost)}, which has since been pruned or deleted.")
+
+
+def _package_states(entries: Sequence[Entry]) -> dict[str, tuple[str, str, str]]:
+    """Each package's version before the run, after it, and now. An undo that was cut off leaves some at the first."""
+    states: dict[str, tuple[str, str, str]] = {}
+    for done in (entry.packages for entry in entries if entry.packages.before != entry.packages.after):
+        for name in {*done.before, *done.after}:
+            first = states[name][0] if name in states else done.before.get(name, "")
+            states[name] = first, done.after.get(name, ""), done.now.get(name, "")
+    return states
 
 
 def _several(names: Sequence[str]) -> str:

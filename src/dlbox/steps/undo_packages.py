@@ -1,9 +1,10 @@
 """The reverse of one apt transaction, which must not leave the next boot without its driver."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from dlbox import catalog, paths, versions
+from dlbox.checks.driver import kernel_compiler
 from dlbox.journal import Entry, Transaction
 from dlbox.machine import Kernel, Machine
 from dlbox.plan import kernels
@@ -12,16 +13,21 @@ from dlbox.resources import Packages
 from dlbox.steps.context import Declared, Note, Obstacle
 
 _DRIVER_LIBRARY = re.compile(r"libcuda1|libnvidia-compute")
-_ENGINE = re.compile(r"docker|containerd|runc")
+_ENGINE = re.compile(r"docker|containerd|runc|(lib)?nvidia-container")
 
 
-def reverse(machine: Machine, entry: Entry, description: str, paths_back: Script) -> Iterator[Declared]:
+def reverse(
+    machine: Machine, entry: Entry, description: str, paths_back: Script, gone: Collection[str]
+) -> Iterator[Declared]:
+    """`gone` names packages that have been removed already, which apt may no longer know."""
     done = entry.packages
     added = [name for name, version in done.after.items() if version and not done.before.get(name)]
     moved = [pair for side in (done.before, done.after) for pair in side.items() if pair[1]]
     is_driver = any(catalog.moves_with_driver(name, version) for name, version in moved)
     if any(_ENGINE.match(name) for name, _ in moved) and (machine.docker.containers != 0 or machine.docker.has_shim):
-        yield Obstacle("It would stop Docker, which has running containers. Run again later.", passing=True)
+        yield Obstacle(
+            "It would stop Docker, or take its runtime, while containers are running. Run again later.", passing=True
+        )
 
     boots, version, proof = _boots_next(machine, added), _driver_afterwards(machine, done, added), None
     if machine.driver.kernels and not boots:
@@ -33,14 +39,15 @@ def reverse(machine: Machine, entry: Entry, description: str, paths_back: Script
         if not _gets_module(machine, done, boots.release, added):
             yield Obstacle(f"Kernel {boots.release} would boot next, and driver {version} has no module for it.")
 
+    gcc = kernel_compiler(machine)
     toolkits = filter(None, (re.fullmatch(r"cuda-nvcc-(\d+)-(\d+)", name) for name in added))
     tidy = Script("change/tidy-toolkit", *(f"{paths.CUDA}-{one[1]}.{one[2]}" for one in toolkits))
     yield Packages(
         description,
         "undo",
         done.debs,
-        remove=[name for name in added if name in done.before],
-        purge=[name for name in added if name not in done.before],
+        remove=[name for name in added if name in done.before and name not in gone],
+        purge=[name for name in added if name not in done.before and name not in gone],
         pins=dict.fromkeys((paths.DRIVER_PIN, paths.CUDNN_PIN)),
         due=True,
         removable="|".join(map(re.escape, added)),
@@ -48,6 +55,7 @@ def reverse(machine: Machine, entry: Entry, description: str, paths_back: Script
         automatic=[name for name in done.automatic if name not in added],
         manual=[name for name, old in done.before.items() if old and name not in done.automatic],
         overwrite=is_driver,
+        gcc=gcc if is_driver and machine.has(f"gcc-{gcc}") and f"gcc-{gcc}" not in added else None,
     )
 
 
@@ -59,9 +67,9 @@ def _boots_next(machine: Machine, added: Sequence[str]) -> Kernel | None:
 
 def _driver_afterwards(machine: Machine, done: Transaction, added: Sequence[str]) -> str | None:
     """None if the host is left with no driver, as it was before its first."""
-    for name, version in done.before.items():
-        if version and _DRIVER_LIBRARY.match(name):
-            return versions.upstream(version)
+    # A transitional package keeps the version of the branch that it leads away from.
+    if old := [versions.upstream(one) for name, one in done.before.items() if one and _DRIVER_LIBRARY.match(name)]:
+        return max(old, key=versions.key)
     return None if any(map(_DRIVER_LIBRARY.match, added)) else machine.driver.library
 
 

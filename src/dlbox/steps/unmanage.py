@@ -8,6 +8,8 @@ from dlbox.remote.script import Script
 from dlbox.resources import Action, File
 from dlbox.steps.context import Context, Declared, Note, Step
 
+_LET_GO = "remove dlbox's pins, and mark what apt must not autoremove"
+
 
 def _declare(host: Context) -> Iterator[Declared]:
     machine = host.machine
@@ -20,10 +22,11 @@ def _declare(host: Context) -> Iterator[Declared]:
             yield Note(f"{min(theirs)} lists NVIDIA's repository, whose driver may now replace this one.", warning=True)
         else:
             yield Note("NVIDIA's repository goes with its pin, since its driver would otherwise replace this one.")
-    yield from (files := [File(path, None) for path in (*pins, paths.DRIVER_KEEP, paths.REBOOTED)])
+    # Under one description they are made together, so the driver is never left open to autoremove.
+    yield from (files := [File(path, None, description=_LET_GO) for path in (*pins, paths.DRIVER_KEEP, paths.REBOOTED)])
     names = [one.name for one in (*driver_packages.members(machine), *kernels.metapackages(machine))]
     script = Script("change/keep-driver", *(name for name in names if not kernels.is_for_one_kernel(name)))
-    yield Action("keep autoremove from taking the driver", script, due=False, after=files if names else ())
+    yield Action(_LET_GO, script, due=False, after=files if names else ())
     if pins:
         yield Note(
             "apt may now change the driver under a job. Take the host out of the inventory, or a deploy pins it again."

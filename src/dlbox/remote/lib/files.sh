@@ -20,8 +20,9 @@ remember() {
     if [ -L "$1" ]; then
         cp -PT --preserve=ownership "$1" "$item/copy"
     elif [ -f "$1" ]; then
-        cp -pT "$1" "$item/copy"
-        sync "$item/copy"
+        cp -pT "$1" "$item/copy~"
+        sync "$item/copy~"
+        mv "$item/copy~" "$item/copy"
     fi
 }
 
@@ -58,6 +59,7 @@ move() {
     new_item moved "$1"
     printf %s "$2" >"$item/to"
     mv -T "$1" "$2"
+    : >"$item/done"
 }
 
 # Move whatever is at a path into the backups.

@@ -6,5 +6,5 @@ git_login() {
     export DLBOX_GIT_USER="$2" DLBOX_GIT_PASSWORD="$3"
     # shellcheck disable=SC2016 # for the shell that git starts
     helper='!f() { echo username=; printenv DLBOX_GIT_USER; echo password=; printenv DLBOX_GIT_PASSWORD; }; f | paste -d "\0" - -; :'
-    export GIT_CONFIG_PARAMETERS="'credential.helper=' 'credential.$1.helper=$helper'"
+    export GIT_CONFIG_PARAMETERS="'credential.$1.helper=' 'credential.$1.helper=$helper'"
 }

@@ -1,21 +1,27 @@
 #!/bin/sh
+# Only root may enter it: a package's files may hold passwords.
+work=${scratch:?}/etc
+
 # An archive has only the newest version, so what is installed is packed up again from the disk.
 repack() {
-    tree=$TMPDIR/tree
+    tree=$work/tree
     rm -rf "$tree"
     mkdir -p "$tree/DEBIAN"
-    dpkg-query -L "$1" >"$TMPDIR/list" || return
+    dpkg-query -L "$1" >"$work/list" || return
     # Folders that hold something are left to tar: /lib is a folder in a package, and a link on the disk.
     awk '/^\// { paths[++count] = $0; parent = $0; while (sub(/\/[^\/]*$/, "", parent)) holds[parent] }
         END { for (n = 1; n <= count; n++) if (!(paths[n] in holds) && paths[n] != "/.") print "." paths[n] }' \
-        "$TMPDIR/list" >"$TMPDIR/leaves"
-    tar -cf "$tree.tar" -C / --no-recursion --ignore-failed-read -T "$TMPDIR/leaves" &&
+        "$work/list" >"$work/leaves"
+    tar -cf "$tree.tar" -C / --no-recursion --ignore-failed-read -T "$work/leaves" &&
         tar -xpf "$tree.tar" -C "$tree" && rm "$tree.tar" || return
     awk '/^(locally diverted|diverted by .*) to: / { print last; sub(/^[^:]*: /, ""); print } { last = $0 }' \
-        "$TMPDIR/list" | while read -r path && read -r real; do cp -aT "$real" "$tree$path"; done
+        "$work/list" | while read -r path && read -r real; do cp -aT "$real" "$tree$path"; done
     dpkg-query --control-path "$1" | while read -r file; do cp -p "$file" "$tree/DEBIAN/${file##*.}"; done
-    dpkg-query -Wf '${Conffiles}\n' "$1" | while read -r path _; do
-        if [ -f "$tree$path" ]; then echo "$path"; fi
+    dpkg-query -Wf '${Conffiles}\n' "$1" | while read -r path sum _; do
+        [ -f "$tree$path" ] || continue
+        echo "$path"
+        # Once this deb is installed, dpkg takes an edited file for the package's own, and would replace it unasked.
+        if [ "$(md5sum <"$path" | cut -c -32)" != "$sum" ]; then backup_folder "$path"; cp -pL "$path" "$BACKUP$path"; fi
     done >"$tree/DEBIAN/conffiles"
     dpkg-query -s "$1" | awk '/^[^ ]/ { own = /^(Status|Conffiles|Config-Version|Triggers-[A-Za-z]*):/ } !own' \
         >"$tree/DEBIAN/control"
@@ -69,9 +75,9 @@ restore_packages() {
         [ -z "$known" ] || dpkg $force --remove $known
         xargs -r dpkg $force --install <"$1/packages.debs"
         dpkg --force-confdef --force-confold --configure -a
-        awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$TMPDIR/names"
-        grep -Fxf "$1/packages.automatic" "$TMPDIR/names" | xargs -r apt-mark auto
-        grep -vFxf "$1/packages.automatic" "$TMPDIR/names" | xargs -r apt-mark manual
+        awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$work/names"
+        grep -Fxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark auto
+        grep -vFxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark manual
     } >>"$DL_LOGS/rollback.log" 2>&1
     if differs=$(package_states | diff "$1/packages.before" - | sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
         echo "Not everything could be put back. Before and now: $differs"

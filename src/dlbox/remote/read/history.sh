@@ -8,14 +8,19 @@ paths() {
     for item in $(find "$1" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -n); do
         item=$1/$item path=$(cat "$item/path") kind=$(cat "$item/kind") lost='' now=''
         [ "$kind" = parent ] || now=$(fingerprint "$path")
-        if [ "$kind" = moved ] && [ "$now" != absent ] && [ "$(cat "$1/status")" != 0 ]; then
-            : # the move itself may be what failed
+        if [ "$kind" = moved ] && [ ! -e "$item/done" ]; then
+            : # the move itself is what failed
         elif [ "$kind" = moved ] && to=$(cat "$item/to") && [ ! -e "$to" ] && [ ! -L "$to" ]; then
             lost=$to
         elif to=$(readlink "$item/copy") && [ ! -e "$to" ]; then
             case $to in "$DL_HOME"/*) lost=$to ;; esac
         fi
-        printf 'item\t%s\t%s\t%s\t%s\t%s\t%s\n' "$kind" "$path" "$(cat "$item/before")" "$(cat "$item/after")" "$now" "$lost"
+        user=''
+        case $now in folder*)
+            user=$(echo "$path/" | timeout 10 grep -lFf - /proc/[0-9]*/maps /proc/[0-9]*/cmdline | cut -d / -f 3 | head -n 1) ;;
+        esac
+        printf 'item\t%s\t%s\t%s\t%s\t' "$kind" "$path" "$(cat "$item/before")" "$(cat "$item/after")"
+        printf '%s\t%s\t%s\n' "$now" "$lost" "$user"
     done
 }
 

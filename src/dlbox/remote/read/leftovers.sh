@@ -2,7 +2,7 @@
 # What dlbox has left that may no longer be needed: its kind, its size in KiB, its path, and who uses it, if anyone.
 used=$(
     find /proc/[0-9]*/exe /proc/[0-9]*/cwd -maxdepth 0 -printf '%l/\n'
-    cat /proc/[0-9]*/maps /proc/[0-9]*/cmdline /proc/[0-9]*/environ | tr '\0:' '\n' | grep -aoE "($DL_HOME|$DL_CUDA).*" | sed 's|$|/|' | sort -u
+    cat /proc/[0-9]*/maps /proc/[0-9]*/cmdline /proc/[0-9]*/environ | tr '\0:' '\n' | grep -aoE "($DL_BACKUPS|$DL_HOME|$DL_CUDA).*" | sed 's|$|/|' | sort -u
 )
 linked=$(find "$DL_HOME" "$DL_CUDA"/ "$DL_CUDA"-* -maxdepth 4 -path "$DL_VENVS" -prune -o -type l -printf '%l/\n')
 projects=$(getent passwd | cut -d : -f 6 | sort -u | while read -r home; do

@@ -9,7 +9,7 @@ holders | while read -r pid kind cards; do
     printf '%s\t%s\t%s\t%s\t%s\t' "$kind" "$pid" "${name%%	*}" "$cards" $((${uptime%.*} - since / 100))
     printf '%s\t' "$(id -nu "$(awk '/^Uid/ { print $2 }' "/proc/$pid/status")")"
     printf '%s\t' "$(containers "/proc/$pid/cgroup")"
-    printf '%s\t' "$(timeout 2 grep -aohE "$DL_HOME/[a-z]+/bin" "/proc/$pid/environ" "/proc/$pid/cmdline" | tr '\n' ' ')"
+    printf '%s\t' "$(timeout 2 grep -aohE "$DL_HOME/[a-z]+/(bin|lib)" "/proc/$pid/environ" "/proc/$pid/cmdline" | tr '\n' ' ')"
     timeout 2 head -c 200 "/proc/$pid/cmdline" | tr '\0\n\r' '   '
     echo
 done

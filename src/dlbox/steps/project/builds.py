@@ -24,12 +24,7 @@ def build(
     folder = place.path(cwd)
     stamp = f"{place.state}/builds/{re.sub(r'[^A-Za-z0-9]+', '-', name)}-{_short(name, folder)}"
     arguments = (place.activation, folder, stamp, command, _short(command), clean, lines(inputs), lines(outputs))
-    yield _unless_outdated(place, place.ensure(f"build {name}", "build", *arguments))
-
-
-def _unless_outdated(place: Place, action: Action) -> Declared:
-    """A change that is still to come may well be to its inputs."""
-    return Later(action.description) if place.host.coming and not action.due else action
+    yield place.ensure(f"build {name}", "build", *arguments)
 
 
 def _short(*parts: str) -> str:
@@ -42,7 +37,7 @@ def image(place: Place, tag: str, target: str | None) -> Iterator[Declared]:
     options = [*(["--target", target] if target else []), "--label", f"dlbox.inputs={digest}", "--tag", tag]
     due = place.host.lookups.answer(Probe("docker-image", (tag,))) != digest
     script = Script("change/docker-build", *options, place.root)
-    yield _unless_outdated(place, Action(f"build the image {tag}", script, due, once=True, irreversible=True))
+    yield Action(f"build the image {tag}", script, due, once=True, irreversible=True)
 
 
 def samples(place: Place, into: str) -> Iterator[Declared]:

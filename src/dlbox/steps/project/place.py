@@ -77,6 +77,8 @@ class Project:
     cuda: str | None
 
     def step(self, title: str, block: Callable[[Place], Iterable[Declared]], installs: tuple[str, ...] = ()) -> Step:
+        name = f"project-{re.sub('[^A-Za-z0-9]+', '-', self.name)}"
+
         def declare(host: Context) -> Iterable[Declared]:
             if not re.fullmatch(r"\w[\w.-]*", self.name, re.ASCII):
                 raise HostError(f"{self.name!r} cannot name a project: use letters, digits, dots and hyphens.")
@@ -87,8 +89,12 @@ class Project:
                 raise HostError(f"There is no user {self.user} here to own the project {self.name}.")
             user, home = account
             root = posixpath.normpath(posixpath.join(home, (self.root or self.name).removeprefix("~/")))
-            return block(Place(host, user, root, f"{home}/.local/share/dlbox/projects/{self.name}", cuda))
+            declared = block(Place(host, user, root, f"{home}/.local/share/dlbox/projects/{self.name}", cuda))
+            # What is in place now may not be once an earlier block has made its change.
+            unsure = host.expects(name, "toolkit")
+            return (
+                Later(one.description) if unsure and isinstance(one, Action) and not one.due else one
+                for one in declared
+            )
 
-        return Step(
-            f"project-{re.sub('[^A-Za-z0-9]+', '-', self.name)}", f"{self.name}: {title}", declare, installs=installs
-        )
+        return Step(name, f"{self.name}: {title}", declare, installs=installs)

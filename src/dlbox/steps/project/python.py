@@ -11,6 +11,7 @@ from dlbox.resources import Action, Later, Source, Tree
 from dlbox.steps import apt
 from dlbox.steps.context import Declared
 from dlbox.steps.project.place import Place
+from dlbox.text import without_passwords
 
 
 def venv(place: Place, wanted: str) -> Iterator[Declared]:
@@ -56,8 +57,12 @@ def pip(
 
 def _pip(place: Place, packages: Sequence[str], requirements: Sequence[str], index: str | None) -> Action:
     description = f"install {' '.join([*packages, *requirements])} in the project's environment"
+    private = [one for one in packages if one != without_passwords(one)]
+    packages = [one for one in packages if one not in private]
     files = (f"--requirements={place.path(one)}" for one in requirements)
-    return place.ensure(description, "pip", place.root, place.env, index, *files, "--", *packages, needs_uv=True)
+    return place.ensure(
+        description, "pip", place.root, place.env, index, "\n".join(private), *files, "--", *packages, needs_uv=True
+    )
 
 
 def torch(

@@ -43,4 +43,5 @@ def link(place: Place, path: str, target: str) -> list[Action]:
 
 
 def replace(place: Place, path: str, pattern: str, text: str) -> list[Action]:
-    return [place.ensure(f"patch {place.path(path)}", "replace", place.path(path), pattern, text)]
+    command = "s/{}/{}/".format(pattern.replace("/", r"\/"), text.replace("/", r"\/").replace("&", r"\&"))
+    return [place.ensure(f"patch {place.path(path)}", "replace", place.path(path), pattern, command)]
