@@ -1,6 +1,6 @@
 """
 Time a converged dl_box against its peers and the SSH floor, on copies of the host that `make deploy` provisioned.
-As root, from the checkout: .venv/bin/python benchmarks/rerun.py
+As root, from the checkout: .venv/bin/python benchmarks/rerun.py [--peers]
 """
 
 import asyncio
@@ -97,9 +97,10 @@ def compare(title, commands, work):
     rounds = [{name: once(command, work) for name, command in commands.items()} for _ in range(RUNS + 1)][1:]
     seconds = {name: statistics.median(one[name][0] for one in rounds) for name in commands}
     print(title)
+    unit = "floor" if "floor" in seconds else "dlbox"
     for name, value in seconds.items():
         memory = max(one[name][1] for one in rounds)
-        print(f"  {name:16} {value:6.2f} s {value / seconds['dlbox']:6.2f} x dlbox {memory:5.0f} MB", flush=True)
+        print(f"  {name:16} {value:6.2f} s {value / seconds[unit]:6.2f} x {unit} {memory:5.0f} MB", flush=True)
 
 
 def ours(path):
@@ -115,15 +116,19 @@ def main(work, hosts):
     compare("No host", {"dlbox": plan, "--help": [BIN / "dlbox", "--help"]}, work)
 
     hosts += [copy_of(original, f"rerun-{number}") for number in range(10)]
-    ten, ansible = inventory(work / "ten.py", hosts), prepare_peers(work, hosts)
-    peers = {"stock pyinfra": [BIN / "pyinfra", "-y", ten, "stock.py"], "Ansible": ansible}
-    compare("10 hosts", ours(ten) | peers | {"Mitogen": ["env", "ANSIBLE_STRATEGY=mitogen_linear", *ansible]}, work)
+    ten = inventory(work / "ten.py", hosts)
+    compare("10 hosts", ours(ten), work)
+    if "--peers" in sys.argv:
+        ansible = prepare_peers(work, hosts)
+        peers = {"floor": ours(ten)["floor"], "stock pyinfra": [BIN / "pyinfra", "-y", ten, "stock.py"]}
+        peers |= {"Ansible": ansible, "Mitogen": ["env", "ANSIBLE_STRATEGY=mitogen_linear", *ansible]}
+        compare("10 hosts, the peers", peers, work)
 
     port = delayed(hosts[0].port, 0.025)
     with (hosts[0].folder / "known_hosts").open("a") as known:
         known.write(f"[127.0.0.1]:{port} {(hosts[0].folder / 'host_key.pub').read_text()}")
     far = inventory(work / "far.py", hosts[:1], port)
-    compare("1 host, 50 ms away", ours(far) | {"stock pyinfra": [BIN / "pyinfra", "-y", far, "stock.py"]}, work)
+    compare("1 host, 50 ms away", ours(far), work)
 
     hosts += [copy_of(original, f"rerun-{number}") for number in range(10, 100)]
     compare("100 hosts", ours(inventory(work / "hundred.py", hosts)), work)

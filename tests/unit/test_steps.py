@@ -55,6 +55,7 @@ class Answers:
     def __init__(self, stack):
         self.stack = lambda also_cuda=None: stack
         self.offers = Offers
+        self.answer = lambda probe: ""
         self.controller_boot = lambda: "the controller's"
 
 
