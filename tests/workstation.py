@@ -80,7 +80,7 @@ def driver_packages(box):
     """With its architecture, each package that has a driver's version."""
     listing = box.sh("dpkg-query -Wf '${db:Status-Abbrev} ${Package}:${Architecture} ${Version}\\n'").splitlines()
     rows = (line.split()[1:] for line in listing if line[1] == "i" and "nvidia" in line)
-    helpers = ("nvidia-settings", "nvidia-modprobe")
+    helpers = ("nvidia-settings", "nvidia-modprobe", "nvidia-persistenced")
     return {
         name.removesuffix(":amd64"): version
         for name, version in rows

@@ -29,7 +29,7 @@ def test_what_works_is_adopted_and_outlasts_the_months(lab, state, flavour, syst
         lab.mirror.go_to(month)
         update(box)
         has_driver(box, boot.module)
-        assert (driver_packages(box), libraries(box)) == (packages, files)
+        assert driver_packages(box) == packages and libraries(box) == files
     assert lab.deploy(box).ok().changed == []
 
     lab.converge(box, playbook="driver", driver_updates=True)

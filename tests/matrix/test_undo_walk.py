@@ -42,9 +42,10 @@ def test_each_earlier_state_is_found_again(lab, seed):
         box.sh(f"chown {dice.choice(['root', 'lab'])} {path}")
     box.sh("ldconfig; touch /usr/local/sbin/mine")
     states = []
-    for _ in range(4):
+    # The first run takes the defaults: everything at once would ask for more free disk than a test may.
+    for count_of_settings in (0, 3, 3, 3):
         before, count = box.state(), len(box.changes())
-        settings = {name: dice.choice(CHOICES[name]) for name in dice.sample(sorted(CHOICES), 3)}
+        settings = {name: dice.choice(CHOICES[name]) for name in dice.sample(sorted(CHOICES), count_of_settings)}
         run = lab.deploy(box, **settings)
         print(settings, run.status, run.log.partition("--> Summary:")[2][:300])
         if len(box.changes()) > count:
