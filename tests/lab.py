@@ -178,7 +178,26 @@ class Box:
         for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
             self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
         self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
+        self.sh("sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums")
         (self.sandbox.folder / "sys/simulated").unlink()
+
+    def card_faults(self, **cards):
+        self.sh("rm -rf /etc/standin-card; mkdir /etc/standin-card")
+        for name, indexes in cards.items():
+            self.write(f"/etc/standin-card/{name}", indexes)
+
+    def program(self, name, script):
+        """In place of one that a sandbox cannot run."""
+        self.write(f"/usr/local/sbin/{name}", f"#!/bin/sh\n{script}\n", "755")
+
+    def kernel_says(self, *lines):
+        self.write("/var/log/ring", "".join(f"[{number:5}.250000] {line}\n" for number, line in enumerate(lines)))
+        self.program("dmesg", "cat /var/log/ring")
+
+    def sysfs(self, path, content=""):
+        file = self.sandbox.folder / "sys" / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{content}\n")
 
     def changes(self):
         """What dlbox's log says that it has done."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dlbox import versions
+from dlbox.health import Health
 from dlbox.results import Result, short_name
 from dlbox.text import decode, duration
 
@@ -115,6 +116,8 @@ class Kernel(Record):
     initramfs_mb: int | None = None
     # The major version of the gcc that built it.
     gcc: int | None = None
+    # Whether its initramfs holds a copy of the module from before the one on the disk.
+    initramfs_stale: bool = False
 
 
 @dataclass(frozen=True)
@@ -225,6 +228,9 @@ class Cpu(Record):
     flags: tuple[str, ...] = ()
     memory_gb: float | None = None
     free_gb: float | None = None
+    name: str | None = None
+    model: int | None = None
+    microcode: int | None = None
 
 
 @dataclass(frozen=True)
@@ -239,6 +245,10 @@ class Package(Record):
     depends: str = ""
     # Whether only some of its files were unpacked.
     half_installed: bool = False
+    # Whether someone has put it on hold.
+    held: bool = False
+    # A part of the driver that it depends on, and that is installed at another version.
+    unmet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -300,9 +310,8 @@ class Disk(Record):
 @dataclass(frozen=True)
 class Fault(Record):
     address: str
-    # "off-bus", "no-bar", "xid", or "unseen" by a driver that is loaded.
+    # "off-bus", "no-bar", or "unseen" by a driver that is loaded.
     kind: str
-    xid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -424,6 +433,7 @@ class Machine:
     disks: Mapping[str, Disk] = field(default_factory=dict)
     cpu: Cpu = Cpu()
     faults: tuple[Fault, ...] = ()
+    health: Health = field(default_factory=Health)
     activity: Activity = Activity()
     # Links named libcuda.so.1 beside the stubs, and login scripts that put the stubs on LD_LIBRARY_PATH.
     stub_links: tuple[str, ...] = ()

@@ -22,6 +22,9 @@ OWNER = "/run/dlbox.owner"
 REBOOTED = f"{STATE}/rebooted"
 BACKGROUND = "/run/dlbox-background.pid"
 MEMO = "/run/dlbox-memo"
+UVM_RELOADED = "/run/dlbox-uvm-reloaded"
+AT_BOOT = f"{HOME}/at-boot"
+UNITS = "/etc/systemd/system"
 
 BLACKLIST = "/etc/modprobe.d/dlbox-blacklist.conf"
 PROFILING = "/etc/modprobe.d/dlbox-profiling.conf"
@@ -49,3 +52,7 @@ MARK = "Written by dlbox. The next run undoes edits."
 
 def launcher(framework: str) -> str:
     return f"/usr/local/bin/{framework}-python"
+
+
+def boot_script(name: str) -> str:
+    return f"{AT_BOOT}/{name}"

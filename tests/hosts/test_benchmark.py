@@ -7,12 +7,6 @@ import pytest
 from lab import command
 
 
-def faults(box, **cards):
-    box.sh("rm -rf /etc/standin-card; mkdir /etc/standin-card")
-    for name, indexes in cards.items():
-        box.write(f"/etc/standin-card/{name}", indexes)
-
-
 def bench(lab, box, *arguments):
     run = command("dlbox", "bench", lab.inventory(box), "--json", *arguments)
     host = run.json["hosts"][box.name]
@@ -44,11 +38,11 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
     assert lab.deploy(box, playbook="benchmarks/verify.py").status == 1
 
     box.boot("580.142")
-    faults(box, busy="2")
+    box.card_faults(busy="2")
     log = lab.deploy(box).ok().log
     assert "not verified: a card was busy" in log and "GTX 1080 (03:00.0) was left alone" in log
 
-    faults(box)
+    box.card_faults()
     log = lab.converge(box).log
     assert "Benchmark    verified" in log
     assert "8.0 TFLOP/s   90% of the peak, 8.9" in log and "32.0 TFLOP/s" in log
@@ -59,7 +53,7 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
     # A file that cannot be read is passed over, and kept.
     box.write("/var/lib/dlbox/benchmarks/000003-cut.json", '{"format": 1, "ti')
     (box.sandbox.folder / "sys/class/dmi/id/bios_version").write_text("F23\n")
-    faults(box, wrong="1")
+    box.card_faults(wrong="1")
     run = lab.deploy(box)
     assert run.status == 1 and "GTX 1080 (02:00.0), the FP32 test failed: wrong result" in run.log
     assert len(results(box)) == 4
@@ -68,7 +62,7 @@ def test_the_deploy_verifies_once_for_each_stack(lab, box):
 def test_each_fault_is_told_apart(lab, box):
     box.boot("580.142")
     assert problems(bench(lab, box)) == set()
-    faults(box, narrow="0", hot="1", crash="2", tired="3")
+    box.card_faults(narrow="0", hot="1", crash="2", tired="3")
     host = bench(lab, box, "--soak", "0.02")
     assert problems(host) == {
         *(("pcie-narrow", "1"), ("slower-than-before", "1")),
@@ -80,11 +74,11 @@ def test_each_fault_is_told_apart(lab, box):
     # The crash cost that card one measurement only.
     assert host["result"]["gpus"][2]["tests"]["soak"]["rate"] == pytest.approx(8, 0.01)
 
-    faults(box, cell="0", lazy="1")
+    box.card_faults(cell="0", lazy="1")
     said = {one["code"]: one["message"] for one in bench(lab, box)["findings"] if "its memory" in one["message"]}
     assert "(01:00.0), the check of its memory" in said["wrong-result"] and "at byte 400000" in said["wrong-result"]
     assert "(02:00.0)" in said["measurement-failed"] and "the card checked 0 bytes" in said["measurement-failed"]
 
-    faults(box, missing="3", peer="0")
+    box.card_faults(missing="3", peer="0")
     codes = problems(bench(lab, box))
     assert ("measurement-failed", "4") in codes and ("peer-copy-failed", "1") in codes

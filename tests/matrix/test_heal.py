@@ -3,6 +3,7 @@
 import pytest
 
 from lab import wait_for
+from outcomes import heals, is_reported
 from standins import packages
 from standins.build import Deb, library_files, tar
 from standins.kernels import debian_kernel
@@ -14,24 +15,6 @@ pytestmark = pytest.mark.matrix
 SOURCES = "/etc/apt/sources.list.d"
 KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 NEW_KERNEL = "6.12.101+deb13-amd64"
-
-
-def heals(lab, box, *codes):
-    found = lab.doctor(box)
-    assert set(codes) <= found.keys(), found
-    run = lab.converge(box)
-    assert "Still needed" not in run.log.replace("Still needed Driver", ""), run.log
-    return found
-
-
-def is_reported(lab, box, code, severity="warning"):
-    """It is not dlbox's to mend, so the deploy says the same and leaves it."""
-    finding, before = lab.doctor(box)[code], box.disk()
-    run = lab.deploy(box)
-    assert finding["severity"] == severity and run.status == (severity == "error"), run.log
-    assert finding["message"] in run.log.partition("--> Summary:")[2]
-    assert box.disk() == before
-    return finding["message"]
 
 
 def repository_works(box):

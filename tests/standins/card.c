@@ -26,7 +26,14 @@ static void spend(double seconds) { *(double *)dlsym(dlopen("libcuda.so.1", RTLD
 #define MAKES(name, size) int name(void **made) { return !(*made = calloc(1, size)); }
 
 static char *pinned;
-OK(cuInit) OK(cuCtxSetCurrent) OK(cuCtxSynchronize) OK(cuEventSynchronize)
+/* The faults "uvm", "asleep", "hmm", "fabric", "odd" and "stuck" are those of the host, and are planted as card 0's. */
+int cuInit() {
+    if (has(0, "stuck")) pause();
+    if (has(0, "uvm") && access("/dev/nvidia-uvm", R_OK | W_OK)) return 999;
+    return has(0, "asleep") ? 999 : has(0, "hmm") ? 3 : has(0, "fabric") ? 802 : has(0, "odd") ? 101 : 0;
+}
+int cuDeviceGetCount(int *count) { *count = has(3, "missing") ? 3 : 4; return 0; }
+OK(cuCtxSetCurrent) OK(cuCtxSynchronize) OK(cuEventSynchronize)
 MAKES(cuDevicePrimaryCtxRetain, 1) MAKES(cuEventCreate, sizeof(double))
 int cuDeviceGet(int *id, int ordinal) { *id = ordinal; return 0; }
 int cuDeviceCanAccessPeer(int *can) { return *can = 0; }
@@ -41,7 +48,10 @@ int cuMemAlloc_v2(void **address, size_t size) { return size < 1000000 && (*addr
 int cuMemFree_v2(void *address) { free(address); return 0; }
 int cuMemHostAlloc(char **address, size_t size) { return !(*address = pinned = malloc(size)); }
 int cuMemFreeHost() { pinned = 0; return 0; }
-int cuGetErrorName(int status, const char **name) { *name = "CUDA_ERROR_OUT_OF_MEMORY"; return 0; }
+int cuGetErrorName(int status, const char **name) {
+    *name = status == 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : status == 999 ? "CUDA_ERROR_UNKNOWN" : NULL;
+    return !*name;
+}
 int cuMemsetD8_v2(void *address, int byte, size_t size) { memset(address, byte, size); return 0; }
 int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }

@@ -29,6 +29,7 @@ def _ubuntu_driver(version, revision, flavours=_BOTH):
     debs = [
         *(one for library in libraries for one in library.for_both_architectures()),
         deb(f"nvidia-firmware{n}", files={f"/usr/lib/firmware/nvidia/{version}/gsp_ga10x.bin": "firmware"}),
+        part("nvidia-fabricmanager", files=packages.FABRIC),
         deb("nvidia-modprobe"),
         deb("libxnvctrl0"),
         deb("nvidia-settings", f"libxnvctrl0 {same}"),

@@ -7,6 +7,7 @@ LIB = "/usr/lib/x86_64-linux-gnu"
 MULTIARCH = "/usr/include/x86_64-linux-gnu"
 NVIDIA = "cudatools <cudatools@nvidia.com>"
 DEBIAN_KERNEL = "6.12.90+deb13-amd64"
+FABRIC = {"/usr/bin/nv-fabricmanager": "#!/bin/sh\n"}
 SMI = {"/usr/bin/nvidia-smi": "#!/bin/sh\necho 'NVIDIA-SMI has failed to reach the driver.'; exit 9\n"}
 
 

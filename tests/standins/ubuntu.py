@@ -178,6 +178,10 @@ def driver_packages(driver):
                 recommends=f"nvidia-settings, nvidia-prime (>= 0.8), {i386}"
             ),
         ]
+    if driver.server:
+        debs.append(
+            deb(f"nvidia-fabricmanager-{n[:3]}", exact, files=packages.FABRIC, **_exclusive("nvidia-fabricmanager"))
+        )
     if not driver.successor:
         return debs
     return [_transitional(one, driver) for one in debs if one.name != firmware]

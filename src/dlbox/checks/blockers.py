@@ -7,7 +7,7 @@ from dlbox.checks import DEPLOY, Finding, Severity
 from dlbox.checks import driver as driver_checks
 from dlbox.machine import Machine, name_jobs
 from dlbox.plan import presence
-from dlbox.plan.driver_packages import installed
+from dlbox.plan.driver_packages import installed, members
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
 from dlbox.settings import Settings
@@ -40,6 +40,10 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
+    held = " ".join(one.name for one in members(machine) if one.held)
+    if held and needs_idle(machine, driver):
+        message = f"The driver must change to {driver.version}, but someone has put these on hold: {held}."
+        yield Finding("driver-held", "error", message, f"If they agree, run `apt-mark unhold {held}`.")
     if machine.jobs and needs_idle(machine, driver):
         users = f"a GPU is in use by {name_jobs(machine.jobs)}."
         message = (

@@ -1,9 +1,22 @@
 """Every finding about a host, for the doctor, the report and the end of a deploy alike."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from dlbox.checks import Finding, blockers, driver, hardware, libraries, packages
+from dlbox.checks import (
+    DEPLOY,
+    Finding,
+    blockers,
+    driver,
+    hardware,
+    kernel_log,
+    leftovers,
+    libraries,
+    live,
+    packages,
+    services,
+    wear,
+)
 from dlbox.checks.verdict import against_twins, measured, obstacle, verdict
 from dlbox.machine import Machine
 from dlbox.plan.cards import Cards
@@ -27,7 +40,7 @@ def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[
     """With no stack, as when none fits, it tells what can be told without one."""
     proven = frozenset(() if obstacle(machine) else measured(machine))
     found = list(hardware.judge(machine, settings, skip_links=proven))
-    found += driver.reboot_pending(machine)
+    found += [*kernel_log.judge(machine), *wear.judge(machine), *live.judge(machine), *driver.reboot_pending(machine)]
     if machine.cards and _is_supported(machine):
         found += [*packages.judge(machine, settings, stack), *_software(machine, settings, stack)]
         found += verdict(machine).findings
@@ -49,12 +62,19 @@ def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iter
     except Conflict:
         return
     yield from driver.judge(machine, settings, cards)
+    yield from leftovers.judge(machine, settings)
+    yield from services.judge(machine, settings)
     yield from libraries.judge(machine, cards, stack)
     yield from blockers.boot_space(machine, "warning")
     if stack:
         yield from blockers.driver_change(machine, stack)
         yield from blockers.disk_space(machine, stack, blockers.STEPS)
         yield from driver.reboot(machine, settings, stack)
+
+
+def without_deploy(findings: Iterable[Finding], instead: str) -> list[Finding]:
+    """For a host where a deploy is known not to help."""
+    return [replace(one, fix=instead) if DEPLOY in one.fix else one for one in findings]
 
 
 def across(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:

@@ -1,15 +1,23 @@
 """The driver: whether it fits the cards, is whole, and will be there after the next boot."""
 
+import re
 from collections.abc import Iterator
 
 from dlbox import catalog, paths
-from dlbox.checks import DEPLOY, Finding
+from dlbox.checks import DEPLOY, Finding, kernel_log
 from dlbox.machine import Kernel, Machine, name_jobs
 from dlbox.plan import freeze, kernels, presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.settings import Settings
+
+_MODULE = r"nvidia(-current(-open)?|[-_]uvm)?"
+_FORBIDS = re.compile(
+    rf"alias {_MODULE} (off|null)|install {_MODULE} \S*(true|false)|module_blacklist=(.*,)?{_MODULE}(,.*)?"
+)
+# These stop only the loading at boot: a program can still ask for the module by name.
+_DISCOURAGES = re.compile(r"blacklist nvidia(-current(-open)?)?|(modprobe|rd.driver).blacklist=(.*,)?nvidia(,.*)?")
 
 
 def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Finding]:
@@ -29,8 +37,40 @@ def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Findin
         yield Finding("driver-unfit", "error", f"Driver {present.version} is installed, but {problem}.", fix)
     if state.next_kernel:
         yield from module_for(machine, state.next_kernel, fix)
+    yield from cannot_load(machine)
     if ours and present.managed:
         yield from _upkeep(machine, present)
+
+
+def cannot_load(machine: Machine) -> list[Finding]:
+    """Reasons why a reboot would not bring the driver."""
+    state, health, places = machine.driver, machine.health, dict[str, list[str]]()
+    for rule in health.rules:
+        # What the running kernel was told counts only where it has kept out a module that was there to load.
+        is_past = rule.place == "/proc/cmdline" and not health.module_predates_boot
+        if not is_past and (_FORBIDS.fullmatch(rule.text) or (not state.loaded and _DISCOURAGES.fullmatch(rule.text))):
+            places.setdefault(rule.place, []).append(f"`{rule.text}`")
+    if len(places) > 1:
+        places.pop("/proc/cmdline", None)
+    found = [
+        Finding(
+            "module-blocked", "error", f"{place} keeps the driver from loading: {', '.join(rules)}.", _unblock(place)
+        )
+        for place, rules in places.items()
+    ]
+    if health.module_predates_boot and not (found or state.loaded or state.newer_kernel or others(machine)):
+        message = f"The module was there when the host booted, and did not load.{kernel_log.trouble(machine)}"
+        fix = "A reboot will not help. `modprobe nvidia` shows the cause."
+        found.append(Finding("module-not-loading", "error", message, fix))
+    return found
+
+
+def _unblock(place: str) -> str:
+    if place.endswith("/blacklist-nvidia.conf"):
+        return "Run `prime-select on-demand`, or delete that file and run `update-initramfs -u`. Then reboot."
+    if place == "/proc/cmdline":
+        return "Take it off the kernel's command line in the boot loader, and then reboot."
+    return f"Remove that, run `{'update-initramfs -u' if place.endswith('.conf') else 'update-grub'}`, and then reboot."
 
 
 def others(machine: Machine) -> str:
@@ -88,11 +128,14 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
     elif kernel.initramfs_blacklist is False:
         message = f"The initramfs of {kernel.release} lacks the blacklist, so nouveau or nova may take the cards."
         yield Finding("nouveau-not-blocked", "warning", message, DEPLOY)
+    if kernel.initramfs_stale:
+        message = f"The initramfs of {kernel.release} holds an older NVIDIA module, which the next boot would load."
+        yield Finding("initramfs-stale", "error", message, f"Do not reboot yet. {DEPLOY}")
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
     state, driver = machine.driver, stack.driver
-    if not presence.has_driver(machine, driver):
+    if not presence.has_driver(machine, driver) or cannot_load(machine):
         return  # a reboot would not help yet
     if others(machine):
         seen = f"{others(machine)} still holds the cards"

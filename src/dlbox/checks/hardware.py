@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from dlbox.checks import Finding, links
+from dlbox.checks import Finding, kernel_log, links, live
 from dlbox.machine import Fault, Machine
 from dlbox.settings import Settings
 
 _FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in the BIOS."
-# From NVIDIA's Xid catalogue: those that a program's own bug raises, and those that mean bad memory or a bad link.
-_PROGRAM_XIDS, _FATAL_XIDS = (13, 31, 43, 45), (48, 64, 74, 95, 140)
 
 
 def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = frozenset()) -> Iterator[Finding]:
@@ -18,7 +16,7 @@ def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = 
     dead = {fault.address for fault in machine.faults if fault.kind in ("off-bus", "no-bar")}
     for fault in machine.faults:
         if fault.kind != "unseen" or fault.address not in dead:
-            yield _fault(fault, names.get(fault.address, f"card at {fault.address}"))
+            yield _fault(machine, fault, names.get(fault.address, f"card at {fault.address}"))
     for gpu in machine.gpus:
         if gpu not in machine.cards:
             yield Finding("passthrough", "info", f"The {gpu} is bound to {gpu.driver}.", "dlbox leaves it alone.")
@@ -45,20 +43,17 @@ def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = 
             )
 
 
-def _fault(fault: Fault, name: str) -> Finding:
+def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
     if fault.kind == "off-bus":
         fix = "Power the host off and on. If it happens again, check its power cables, its riser and its cooling."
         return Finding("gpu-off-bus", "error", f"The {name} has fallen off the bus.", fix)
     if fault.kind == "no-bar":
         return Finding("gpu-no-bar", "error", f"The firmware gave the {name} no address space (BAR).", _FIRMWARE)
-    if fault.kind == "unseen":
-        message = f"The driver is loaded, but nvidia-smi does not list the {name}."
-        return Finding("gpu-unseen", "error", message, f"If the driver fits it, see dmesg. {_FIRMWARE}")
-    message = f"The {name} has logged Xid {fault.xid} since the last boot."
-    if fault.xid in _PROGRAM_XIDS:
-        return Finding("xid", "info", message, "That is usually a bug in a program, not in the card.")
-    fix = "Look the number up in NVIDIA's Xid catalogue, and reboot. If it returns, suspect the card."
-    return Finding("xid", "error" if fault.xid in _FATAL_XIDS else "warning", message, fix)
+    message = f"The driver is loaded, but nvidia-smi does not list the {name}."
+    if line := kernel_log.lost_firmware(machine):
+        return Finding("gpu-unseen", "error", f"{message} Its firmware did not load.{line}", live.firmware_fix(machine))
+    evidence = kernel_log.trouble(machine) + live.options(machine)
+    return Finding("gpu-unseen", "error", message + evidence, f"If the driver fits it, check its power. {_FIRMWARE}")
 
 
 def _order(version: str) -> list[tuple[int, str]]:

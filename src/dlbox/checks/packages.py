@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from dlbox.checks import DEPLOY, Finding
+from dlbox.checks import DEPLOY, Finding, leftovers
 from dlbox.machine import AptSource, Machine
 from dlbox.plan import apt_files
 from dlbox.plan.stack import Stack
@@ -17,15 +17,25 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
     if machine.activity.dpkg:
         message = f"{machine.activity.dpkg} holds dpkg's lock, so some findings may pass by themselves."
         yield Finding("dpkg-locked", "info", message, "A deploy waits for it.")
+    elif machine.dpkg_interrupted and (failure := leftovers.foreign_build_failure(machine)):
+        yield Finding("dkms-other-fails", "error", failure, "Upgrade or remove its package, and run again.")
     elif machine.dpkg_interrupted:
         names = " ".join([name for name, package in machine.packages.items() if not package.configured][:8])
         message = f"dpkg was interrupted, or could not configure a package{f': {names}' if names else ''}."
         yield Finding(
             "dpkg-interrupted", "error", message, f"{DEPLOY} If it stays, see what `dpkg --configure -a` says."
         )
+    for package in [one for one in machine.packages.values() if one.unmet][:1]:
+        message = f"An upgrade stopped half way: {package.name} needs {package.unmet}, so apt refuses all work."
+        yield Finding("unmet-dependencies", "error", message, DEPLOY)
     yield from _neighbours(machine, settings)
     if settings.cuda_repo is not False:
         yield from _cuda(machine, settings, stack)
+
+
+def unreadable_source(problems: Sequence[str]) -> str | None:
+    """apt's complaint about a file that makes it read no source at all, such as a saved error page."""
+    return next((one for one in problems if re.search(r"(in|of) (source ?list|list file|sources file)", one)), None)
 
 
 def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dlbox.checks import Finding, software, speed
+from dlbox.checks import Finding, driver, live, software, speed, wear
 from dlbox.machine import Machine
 from dlbox.results import RATES, Card, Result
 
@@ -47,7 +47,9 @@ def obstacle(machine: Machine) -> str | None:
         return "the sandbox's cards are simulated"
     if not state.library:
         return "no driver is installed"
-    if state.loaded != state.library or any(gpu.driver not in (None, "nvidia") for gpu in machine.cards):
+    if not live.should_work(machine):
+        if driver.cannot_load(machine):
+            return f"the module of driver {state.library} does not load"
         return f"a reboot is pending, to load driver {state.library}"
     if not machine.cuda.default:
         return "no CUDA toolkit is installed"
@@ -68,6 +70,8 @@ def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[
 def verdict(machine: Machine, *, newest_only: bool = False) -> Verdict:
     """A card that was busy keeps an earlier pass, unless `newest_only`."""
     everything = tuple(gpu.address or "" for gpu in machine.cards)
+    if not machine.simulated and (failures := tuple(live.judge(machine))):
+        return Verdict("failed", "", failures, everything)
     if reason := obstacle(machine):
         return Verdict("not verified", reason, unproven=everything)
     newest = machine.results[0] if machine.results else None
@@ -111,11 +115,11 @@ def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
     for peer in result.peers:
         if peer.failed and peer.source == card.address:
             message = f"A copy from the {card} to {peer.target} failed: {peer.failed}."
-            fix = "Multi-GPU jobs would fail or corrupt data. Turn off ACS in the BIOS, or boot with iommu=pt."
+            fix = f"Multi-GPU jobs would fail or corrupt data. {_between_cards(machine)}"
             yield Finding("peer-copy-failed", "error", message, fix)
     if result.all_reduce and result.all_reduce.failed:
         message = f"An NCCL all-reduce over the cards failed: {result.all_reduce.failed}."
-        fix = "Training on several cards would fail too. Turn off ACS in the BIOS, or boot with iommu=pt."
+        fix = f"Training on several cards would fail too. {_between_cards(machine)}"
         yield Finding("all-reduce-failed", "error", message, fix)
     for before, same in earlier(machine, result, card)[:1]:
         if rates := speed.slower(card, [same], list(RATES), _SINCE_LAST):
@@ -126,6 +130,12 @@ def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
             yield Finding(
                 "slower-than-before", "warning", f"The {card} is slower than on {before.time[:10]}: {rates}.", fix
             )
+
+
+def _between_cards(machine: Machine) -> str:
+    if path := wear.peer_path(machine):
+        return f"{path} Turn off ACS in the BIOS, or boot with iommu=pt."
+    return "Neither the IOMMU nor ACS is in the way. Set NCCL_P2P_DISABLE=1 for jobs, and try another dlbox_driver."
 
 
 def against_twins(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from dlbox import paths, steps
 from dlbox.checks import DEPLOY, Finding, updates
-from dlbox.checks.diagnosis import Examination, across, diagnose, worst_first
+from dlbox.checks.diagnosis import Examination, across, diagnose, without_deploy, worst_first
 from dlbox.checks.verdict import verdict
 from dlbox.engine import turns
 from dlbox.engine.compare import Preview, preview
@@ -53,6 +53,10 @@ def examine(
         found.append(Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves."))
     if changes:
         found.append(Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(changes))}.", DEPLOY))
+    if any(one.code == "deploy-blocked" for one in found) or any(one.startswith("stop: ") for one in changes):
+        found = without_deploy(found, "A deploy mends this once what stops it is out of the way.")
+    elif not (changes or pending):
+        found = without_deploy(found, "A deploy would change nothing here, so this takes a person.")
     if stack and (outcome := verdict(machine)).status == "not verified":
         found.append(Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can."))
     return Examination(worst_first(found), machine, stack)

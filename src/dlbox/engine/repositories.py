@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from dlbox import catalog
 from dlbox.checks import Finding
-from dlbox.checks.packages import dead_sources
+from dlbox.checks.packages import dead_sources, unreadable_source
 from dlbox.errors import HostError, Unreachable
 from dlbox.facts import keys
 from dlbox.facts.offers import ages_probe, offers_probe, parse_ages, parse_offers
@@ -75,6 +75,10 @@ class Repositories:
                 missing = str(error)
         probe = offers_probe(apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda)
         packages, problems = parse_offers(self._shell.read(probe), probe)
+        if complaint := unreadable_source(problems):
+            raise HostError(
+                f"apt can read none of its sources: {without_passwords(complaint)}. Correct or delete that file."
+            )
         self.findings += dead_sources(machine, problems)
         for finding in self.findings:
             self._warn(finding.message)

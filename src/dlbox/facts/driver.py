@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from dlbox import versions
-from dlbox.facts import loader
+from dlbox.facts import driver_files, loader
 from dlbox.facts.base import ProbeFact, integer, known
 from dlbox.facts.holders import OPEN_FILES, holders
 from dlbox.facts.smi import SMI, parse_smi
@@ -25,7 +25,7 @@ class Driver(ProbeFact[DriverState]):
         reboot_pending = driver.loaded != driver.library
     """
 
-    probes = (LOADED, KERNELS, OPEN_FILES, loader.CACHE, SMI)
+    probes = (LOADED, KERNELS, OPEN_FILES, loader.CACHE, SMI, driver_files.FILES)
 
     def parse(self, readings: Readings) -> DriverState:
         now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
@@ -33,11 +33,14 @@ class Driver(ProbeFact[DriverState]):
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
         gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings)
         library = loader.without_stubs(readings, "libcuda.so.1") or loader.without_stubs(readings, "libnvidia-ml.so.1")
+        version = _version((library or "").rpartition(".so.")[2])
+        if "runfile" not in now and library in driver_files.strays(readings, loaded):
+            version = driver_files.packaged(readings).get("libcuda", version)
         state = DriverState(
             loaded=loaded,
             loaded_flavour=_loaded_flavour(now.get("banner", ""), now.get("taint", "")) if loaded else None,
             # nvidia-smi works only with libraries of the module's version, wherever they are.
-            library=smi_version or _version((library or "").rpartition(".so.")[2]),
+            library=smi_version or version,
             runfile="runfile" in now,
             running_kernel=known(now.get("kernel")),
             kernels=_kernels(readings),
@@ -85,6 +88,7 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
             initramfs_blacklist={"yes": True, "no": False}.get(block.get("blacklist", "")),
             initramfs_mb=(size := integer(block.get("initramfs"))) and size // 10**6 + 1,
             gcc=integer(block.get("gcc")),
+            initramfs_stale="initramfs-has-module" in block and "module-is-newer" in block,
         )
         for block in blocks
         if re.fullmatch(r"\d[A-Za-z0-9.+~_-]*", block["kernel"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from dlbox.facts import kernel_log
 from dlbox.facts.base import pci_address
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.machine import Fault, Gpu
@@ -10,7 +11,6 @@ from dlbox.remote.probe import Probe, Readings
 from dlbox.text import decode
 
 CARDS = Probe("card-health")
-KERNEL_LOG = Probe("kernel-log")
 
 
 def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
@@ -25,10 +25,10 @@ def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
         starts = bars.split()
         if kind == "bars" and len(starts) == 5 and sum(not re.fullmatch("0x0+", start) for start in starts) < 2:
             yield Fault(address, "no-bar")
-    log = readings.text(KERNEL_LOG)
-    for slot, number in re.findall(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,4})\b", log, re.ASCII):
-        if address := pci_address(f"{slot}.0"):
-            yield Fault(address, "off-bus") if number == "79" else Fault(address, "xid", int(number))
+    yield from (
+        Fault(one.address, "off-bus") for one in kernel_log.xids(readings) if one.this_boot and one.number == 79
+    )
+    log = "\n".join(kernel_log.other_lines(readings))
     for slot in re.findall(r"NVRM: GPU (?:at )?([0-9a-fA-F:.]+\.\d):? (?:GPU )?has fallen off the bus", log):
         if address := pci_address(slot):
             yield Fault(address, "off-bus")

@@ -1,14 +1,13 @@
 """The installed Debian packages that bear on the GPU stack."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 
+from dlbox import catalog, versions
 from dlbox.machine import Package
 from dlbox.remote.probe import Probe, Readings
 
-_NAMES = (
-    "nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-|^g(cc|[+][+])|-venv$"
-    "|^(dracut|git|patch|patchelf|python3-dev|unzip|xz-utils|zip)$"
-)
 INSTALLED = Probe("packages")
 EVERYTHING = Probe("all-packages")
 
@@ -33,8 +32,23 @@ def packages(readings: Readings) -> dict[str, Package]:
         if arch in ("amd64", "all", "i386") and _present(status):
             key, from_nvidia = qualified(name, arch), "nvidia.com" in maintainer
             half = status[1:2] == "H" or status[2:3] == "R"
-            found[key] = Package(key, version, _configured(status), from_nvidia, leads_on(name, depends), depends, half)
-    return found
+            found[key] = Package(
+                key, version, _configured(status), from_nvidia, leads_on(name, depends), depends, half, status[0] == "h"
+            )
+    return {key: replace(one, unmet=unmet) if (unmet := _unmet(one, found)) else one for key, one in found.items()}
+
+
+def _unmet(package: Package, installed: Mapping[str, Package]) -> str | None:
+    """An upgrade that stopped half way leaves each package configured, and apt unable to do anything."""
+    suffix = ":i386" * package.name.endswith(":i386")
+    relations = re.findall(r"(?:^|, )(\S*(?:nvidia|cuda)\S*) \((=|>=|<=) ([^)]+)\)(?=,|$)", package.depends)
+    for name, relation, wanted in relations:
+        have = installed.get(name + suffix)
+        if have and have.version != wanted and catalog.is_driver_package(name):
+            is_newer = versions.newer(have.version, wanted)
+            if relation == "=" or is_newer == (relation == "<="):
+                return f"{name} {relation} {wanted}"
+    return None
 
 
 def qualified(name: str, architecture: str) -> str:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from dlbox import versions
 from dlbox.facts.base import integer, known, number, pci_address
+from dlbox.health import CardState
 from dlbox.machine import Gpu, Hop
 from dlbox.remote.probe import Probe
 
@@ -22,6 +23,7 @@ class Smi:
     busy: frozenset[str] = frozenset()
     # Each process that computes, with its name, on each of its cards.
     processes: tuple[tuple[int, str, str], ...] = ()
+    states: tuple[CardState, ...] = ()
 
 
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
@@ -32,11 +34,12 @@ def parse_smi(text: str) -> Smi:
         root = ElementTree.fromstring(f"{text[start:end]}</nvidia_smi_log>")
     except ElementTree.ParseError:
         return Smi()
-    gpus, links, processes = [], [], []
+    gpus, links, processes, states = [], [], [], []
     for node in root.findall("gpu"):
         if address := pci_address(node.get("id")):
             gpus.append(_gpu(address, node))
             links.append(_link(address, node))
+            states.append(_state(address, node))
             # A desktop's programs are "G" or "C+G".
             processes += [
                 (integer(one.findtext("pid")) or 0, _first(one, "process_name") or "", address)
@@ -44,7 +47,8 @@ def parse_smi(text: str) -> Smi:
                 if _first(one, "type") in ("C", "M", "M+C")
             ]
     driver = versions.upstream(_first(root, "kmd_version", "driver_version") or "")
-    return Smi(driver or None, tuple(gpus), tuple(links), frozenset(one[2] for one in processes), tuple(processes))
+    busy = frozenset(one[2] for one in processes)
+    return Smi(driver or None, tuple(gpus), tuple(links), busy, tuple(processes), tuple(states))
 
 
 def _first(node: ElementTree.Element, *places: str) -> str | None:
@@ -76,4 +80,44 @@ def _link(address: str, node: ElementTree.Element) -> Hop:
         max_width=value("link_widths/max_link_width"),
         speed=_SPEEDS.get(value("pcie_gen/current_link_gen") or 0),
         max_speed=_SPEEDS.get(most or value("pcie_gen/max_link_gen") or 0),
+    )
+
+
+def _state(address: str, node: ElementTree.Element) -> CardState:
+    def total(*places: str) -> int:
+        return sum(integer(one.text) or 0 for place in places for one in node.findall(place))
+
+    def watts(end: str) -> float | None:
+        return number(_first(node, f"gpu_power_readings//{end}_power_limit", f"power_readings/{end}_power_limit"))
+
+    least, most, persistence = watts("min"), watts("max"), _first(node, "persistence_mode")
+    pending = ("remapped_rows/remapped_row_pending", "retired_pages/pending_retirement")
+    uncorrected = [one.tag for one in node.findall("ecc_errors/volatile/*") if "uncorrectable" in one.tag]
+    return CardState(
+        address,
+        load_percent=integer(_first(node, "utilization/gpu_util")),
+        memory_used_mib=integer(_first(node, "fb_memory_usage/used")),
+        temperature_c=integer(_first(node, "temperature/gpu_temp")),
+        fan_percent=integer(_first(node, "fan_speed")),
+        persistent=persistence == "Enabled" if persistence else None,
+        power_range=(least, most) if least and most else None,
+        recovery=_first(node, "gpu_recovery_action")
+        or ("Reset" if _first(node, ".//reset_required") == "Yes" else None),
+        remap_pending=any(_first(node, place) == "Yes" for place in pending),
+        remap_failed=_first(node, "remapped_rows/remapped_row_failure") == "Yes",
+        remapped_rows=total("remapped_rows/remapped_row_corr", "remapped_rows/remapped_row_unc", ".//retired_count"),
+        uncorrected=total(
+            *(f"ecc_errors/volatile/{tag}" for tag in uncorrected), "ecc_errors/volatile/double_bit/total"
+        ),
+        slowed_seconds={
+            one.tag.removeprefix("clocks_event_reasons_counters_"): (number(one.text) or 0) / 1e6
+            for one in node.findall("clocks_event_reasons_counters/*")
+        },
+        replays=total("pci/replay_counter"),
+        partitioned=_first(node, "mig_mode/current_mig") == "Enabled",
+        memory_by_process={
+            integer(one.findtext("pid")) or 0: integer(one.findtext("used_memory"))
+            for one in node.findall("processes/process_info")
+            if _first(one, "process_name")
+        },
     )

@@ -1,6 +1,6 @@
 """Everything about a host, in one command."""
 
-from dlbox.facts import activity, drive, extras, faults, holders, keys, packages, results, stubs, system
+from dlbox.facts import activity, drive, extras, faults, health, holders, keys, packages, results, stubs, system
 from dlbox.facts.base import ProbeFact
 from dlbox.facts.bios import Bios
 from dlbox.facts.cuda import Cuda
@@ -29,7 +29,7 @@ class Snapshot(ProbeFact[Machine]):
         system.CPU,
         activity.ACTIVITY,
         faults.CARDS,
-        faults.KERNEL_LOG,
+        *health.PROBES,
         stubs.STUBS,
         system.BAZELS,
         system.LINKS,
@@ -38,7 +38,7 @@ class Snapshot(ProbeFact[Machine]):
     )
 
     def parse(self, readings: Readings) -> Machine:
-        files, gpus = system.files(readings), Gpus().parse(readings)
+        files, gpus, driver = system.files(readings), Gpus().parse(readings), Driver().parse(readings)
         cuda, cudnn, stub_links = Cuda().parse(readings), Cudnn().parse(readings), stubs.links(readings)
         links = system.links(readings) | dict.fromkeys(stub_links, "libcuda.so")
         links |= {f"{root}/{name}": to for root, placed in cudnn.placed.items() for name, to in placed.items()}
@@ -51,7 +51,8 @@ class Snapshot(ProbeFact[Machine]):
             stub_scripts=stubs.scripts(readings),
             firmware=Bios().parse(readings),
             pcie=PcieLanes().parse(readings),
-            driver=Driver().parse(readings),
+            driver=driver,
+            health=health.health(readings, driver.loaded),
             cuda=cuda,
             cudnn=cudnn,
             packages=packages.packages(readings),

@@ -75,11 +75,20 @@ def venvs(readings: Readings) -> dict[str, Venv]:
 
 
 def cpu(readings: Readings) -> Cpu:
-    fields = dict(re.findall(r"^(\w+)\s*:[ \t]*(.*)$", readings.text(CPU), re.MULTILINE))
+    fields = dict(re.findall(r"^(\w+(?: name)?)\s*:[ \t]*(.*)$", readings.text(CPU), re.MULTILINE))
     total, free = (
         kib and kib * 1024 / 1e9 for kib in map(number, (fields.get("MemTotal"), fields.get("MemAvailable")))
     )
-    return Cpu(integer(fields.get("cores")), tuple(fields.get("flags", "").split()), total, free)
+    microcode = re.fullmatch("0x[0-9a-f]{1,8}", fields.get("microcode", ""))
+    return Cpu(
+        integer(fields.get("cores")),
+        tuple(fields.get("flags", "").split()),
+        total,
+        free,
+        known(fields.get("model name")),
+        integer(fields.get("model")),
+        int(microcode[0], 16) if microcode else None,
+    )
 
 
 def bazels(readings: Readings) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dlbox import catalog, versions
 from dlbox.machine import Machine
-from dlbox.plan import driver_packages, kernels, presence, updates
+from dlbox.plan import driver_packages, fabric, kernels, presence, updates
 from dlbox.plan.offers import with_kernels
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import Conflict, DriverChoice
@@ -137,7 +137,8 @@ def _problem(request: Request, driver: DriverChoice) -> str | None:
         return f"dlbox_driver_module asks for the {settings.driver_module} module"
     if settings.driver_source not in (None, driver.source):
         return f"dlbox_driver_source asks for {settings.driver_source}"
-    return request.cards.flavour_problem(driver.flavour) or request.cards.driver_problem(driver.branch)
+    problem = request.cards.flavour_problem(driver.flavour) or request.cards.driver_problem(driver.branch)
+    return problem or fabric.problem(request.machine, lambda: request.offers().archive, driver)
 
 
 def _rank(request: Request, offer: DriverChoice, present: DriverChoice | None) -> tuple[object, ...]:

@@ -93,7 +93,7 @@ def switch(machine: Machine, archive: Archive, new: DriverChoice) -> Switch:
     old = installed(machine)
     same_kind = old is not None and old.kind == new.kind
     unchanged = same_kind and old is not None and old.version == new.version
-    if unchanged and module_source(machine) in new.packages:
+    if unchanged and module_source(machine) in new.packages and not any(one.unmet for one in members(machine)):
         return Switch(new.packages, ())  # only the module is built again
     parts: dict[str, list[str]] = {}
     for name in builds(archive, new):

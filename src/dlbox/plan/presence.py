@@ -16,7 +16,9 @@ def libraries_whole(machine: Machine, driver: DriverChoice) -> bool:
     real = [one for one in driver_packages.members(machine) if not one.transitional]
     source = driver_packages.module_source(machine)
     matching = not source or versions.upstream(source.partition("=")[2]) == driver.version
-    return all(one.configured for one in real) and matching and machine.driver.library == driver.version
+    return (
+        all(one.configured and not one.unmet for one in real) and matching and machine.driver.library == driver.version
+    )
 
 
 def is_whole(machine: Machine, driver: DriverChoice) -> bool:

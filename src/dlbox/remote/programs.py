@@ -25,7 +25,11 @@ def benchmark() -> bytes:
     return buffer.getvalue()
 
 
+def source(name: str) -> str:
+    """Of a program in this folder that stands alone."""
+    return Path(__file__).with_name(f"{name}.py").read_text()
+
+
 def gpu_code_check(package: str, capabilities: tuple[str, ...]) -> str:
     """Python that fails unless an installed package holds native code for each compute capability."""
-    source = (_PACKAGE / "remote/gpu_code.py").read_text()
-    return f"check = {{}}; exec({source!r}, check); check['main']({package!r}, *{capabilities!r})"
+    return f"check = {{}}; exec({source('gpu_code')!r}, check); check['main']({package!r}, *{capabilities!r})"

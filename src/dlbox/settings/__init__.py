@@ -86,6 +86,8 @@ class Settings:
     cuda_samples_source: Text = None
     conda_channel: Url = None
     micromamba_url: Url = None
+    persistence: Annotated[bool | None, read.as_flag] = None
+    power_limit: Annotated[int | None, read.as_watts] = None
     read_timeout: Annotated[int, read.as_seconds] = 60
     reboot: Annotated[bool, read.as_flag] = False
     undo_run: Text = None

@@ -125,6 +125,13 @@ def as_count(value: Any) -> int:
     return int(value)
 
 
+def as_watts(value: Any) -> int:
+    found = re.fullmatch(r"([1-9]\d{0,3})(\.0*)?\s*(w|watts?)?", str(value).strip().lower(), re.ASCII)
+    if not found:
+        raise ValueError("it must be a whole number of watts, such as 300")
+    return int(found[1])
+
+
 def as_seconds(value: Any) -> int:
     if not as_count(value):
         raise ValueError("it must be greater than 0")

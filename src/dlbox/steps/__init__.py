@@ -6,6 +6,7 @@ from dlbox.steps import (
     bazel,
     benchmark,
     build,
+    cards,
     cudnn,
     data_drive,
     docker,
@@ -17,6 +18,7 @@ from dlbox.steps import (
     overall,
     reboot,
     repositories,
+    running,
     toolkit,
 )
 from dlbox.steps.context import Step
@@ -38,6 +40,8 @@ ALL = (
     bazel.STEP,
     *FRAMEWORKS,
     reboot.STEP,
+    running.STEP,
+    cards.STEP,
     benchmark.step(only_if_needed=True),
     overall.RESULT,
 )

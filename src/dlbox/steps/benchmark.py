@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from dlbox.checks import live
 from dlbox.checks.verdict import obstacle, stack_of, verdict
 from dlbox.errors import HostError
 from dlbox.plan.stack import Stack
@@ -10,6 +11,7 @@ from dlbox.remote import programs as sent
 from dlbox.remote.script import Script
 from dlbox.resources import Later, Measure
 from dlbox.steps.context import Context, Declared, Note, Step, on_cards, refuse_on
+from dlbox.steps.overall import require_health
 
 _RUN = "run the benchmark"
 
@@ -27,6 +29,8 @@ def step(only_if_needed: bool, soak: float = 0, programs: Sequence[str] = ()) ->
     def judge(host: Context) -> Iterator[Note]:
         if not host.stack:
             return
+        if only_if_needed and any(live.judge(host.machine)):
+            require_health(host)  # the other findings hold the cause
         outcome = verdict(host.machine, newest_only=not only_if_needed)
         refuse_on(outcome.findings)
         if outcome.status != "verified":
@@ -44,7 +48,7 @@ def measurement(soak: float, programs: Sequence[str]) -> Step:
 
 def _measure(host: Context, soak: float, programs: Sequence[str]) -> Iterator[Measure]:
     machine = host.machine
-    if obstacle(machine):
+    if obstacle(machine) or any(live.judge(machine)):
         return
     arguments = ["--stack", json.dumps(stack_of(machine)), "--soak", str(soak)]
     for name, venv in machine.venvs.items():

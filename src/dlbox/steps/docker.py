@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from dlbox import catalog, paths, settings, versions
+from dlbox.checks.services import has_own_engine
 from dlbox.errors import HostError
 from dlbox.machine import Machine, Offer
 from dlbox.plan.apt_files import Files, owned
@@ -29,6 +30,9 @@ _RUNTIME = {"nvidia": {"path": "nvidia-container-runtime", "args": []}}
 def step(version: str | None = None, toolkit: str | None = None) -> Step:
     def declare(host: Context) -> Iterator[Declared]:
         machine, asked = host.machine, host.settings
+        if (other := machine.health.containers.other_engine) and not has_own_engine(machine):
+            yield Note(f"Docker here is {other}, so it is left alone, and no second engine is installed.", True)
+            return
         config = with_runtime(machine.files[paths.DOCKER_CONF].content if paths.DOCKER_CONF in machine.files else b"")
         engine = asked.docker if isinstance(asked.docker, str) else settings.value("docker", version)
         installs = [

@@ -8,7 +8,7 @@ from dlbox.checks import blockers
 from dlbox.checks.driver import kernel_compiler, last_good_kernel
 from dlbox.errors import HostError
 from dlbox.machine import Kernel, Machine
-from dlbox.plan import driver_packages, freeze, kernels, presence
+from dlbox.plan import driver_packages, fabric, freeze, kernels, presence
 from dlbox.plan.apt_files import owned
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script, in_turn
@@ -39,14 +39,20 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
 
     lacking = not presence.has_driver(machine, chosen)
     parts = _kernel_parts(host, stack, lacking)
+    manager = fabric.offer(host.lookups.offers().archive, chosen) if fabric.is_lacking(machine, chosen) else None
     if lacking:
-        yield from _install(host, stack, parts)
+        yield from _install(host, stack, parts + [str(manager)] * bool(manager))
     elif parts:
         automatic, pins = list(filter(kernels.is_for_one_kernel, parts)), apt.driver_pins(host, stack)
         yield from apt.install(
             host, Packages(f"install {' '.join(parts)}", "driver", parts, (), pins, automatic=automatic)
         )
-    unsettled = lacking or parts or host.expects("packages")
+    if manager and not lacking:
+        old = [one.name for one in [fabric.installed(machine)] if one and one.name != manager.name]
+        pins = freeze.during_change(host.lookups.offers().archive, chosen)
+        packages = Packages("install Fabric Manager", "driver", [str(manager)], old, pins, removable=fabric.NAME)
+        yield from apt.install(host, packages)
+    unsettled = lacking or parts or manager or host.expects("packages")
     if unsettled:
         yield Later(f"freeze the driver and its kernel, in {paths.DRIVER_PIN} and {paths.DRIVER_KEEP}")
     else:
@@ -56,7 +62,9 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     yield from (File(paths.BLACKLIST, _BLACKLIST), *dracut_conf(machine))
     stale = paths.BLACKLIST not in machine.files or machine.files[paths.BLACKLIST].content != _BLACKLIST
     outdated = [
-        one for one in kernels_in_use(machine) if one.initramfs_blacklist is False or (stale and one.initramfs_mb)
+        one
+        for one in kernels_in_use(machine)
+        if one.initramfs_blacklist is False or one.initramfs_stale or (stale and one.initramfs_mb)
     ]
     if outdated:
         yield from obstacles(blockers.boot_space(machine, "error"))
@@ -103,7 +111,11 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
     packages = Packages(
         description + (f" with kernel {boots}" if boots != kernel.release else ""),
         "driver",
-        [*switch.install, *(name for name in parts if name not in named), *([f"gcc-{gcc}"] if gcc else [])],
+        [
+            *switch.install,
+            *(name for name in parts if name.partition("=")[0] not in named),
+            *([f"gcc-{gcc}"] if gcc else []),
+        ],
         switch.remove,
         apt.driver_pins(host, stack),
         due=True,

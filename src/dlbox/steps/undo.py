@@ -21,6 +21,7 @@ _KEYS = {
     "packages": ("packages", "base_packages", "upgrade"),
     "docker": ("docker", "container_toolkit"),
     "nsight": ("nsight", "profiling"),
+    "cards": ("persistence", "power_limit"),
     "bazel": ("bazel",),
     "data_drive": ("data_",),
 }

@@ -29,6 +29,7 @@ describe_holder() {
         *-draws-nvidia-persiste* | *-draws-nvidia-powerd | *-draws-nvidia-smi | *-draws-nvidia-settings) return 0 ;;
         system-*-nvidia-persiste* | system-*-nvidia-powerd | system-*-nvidia-smi | system-*-nvidia-settings) return 0 ;;
         system-*-nv-hosteng* | system-*-nv-fabricman* | system-*-dcgm* | system-*-nvtop | system-*-nvitop) return 0 ;;
+        system-*-dlbox-trial) return 0 ;;
         *-draws-nvtop | *-draws-nvitop | *-draws-Xorg | *-draws-Xwayland | *-draws-gnome-shell) return 0 ;;
         *-draws-plasmashell | *-draws-kwin_x11 | *-draws-kwin_wayland) return 0 ;;
         system-draws-gnome* | system-draws-mutter* | system-draws-gsd* | system-draws-gdm*) return 0 ;;

@@ -1,3 +1,3 @@
 #!/bin/sh
-# The cores, their flags and the memory.
-printf 'cores: '; nproc; grep -hm 3 -e ^flags -e ^Mem /proc/cpuinfo /proc/meminfo
+# The processor and the memory.
+printf 'cores: '; nproc; grep -hm 4 -e ^flags -e ^model -e ^microcode -e ^Mem /proc/cpuinfo /proc/meminfo

@@ -1,3 +1,24 @@
 #!/bin/sh
-# What the driver has logged about faults, with each card's Xid of one number only once.
-dmesg | grep -aE 'NVRM.*(Xid|fallen off)' | awk '{ key = $0; sub(/.*NVRM/, "", key); sub(/,.*/, "", key) } !seen[key]++'
+# The kernel's lines about the cards. Each kind is given once, with its boot, its count, its age and its last line.
+read -r uptime _ </proc/uptime
+now=''
+[ ! -d /var/log/journal ] || now=$(date +%s)
+{
+    dmesg
+    [ -z "$now" ] || timeout 3 journalctl -q -o short-unix --since -30d -g 'NVRM: Xid' _TRANSPORT=kernel
+} | awk -v uptime="$uptime" -v now="$now" '
+    !/NVRM|nvidia|PM: suspend exit|IO_PAGE_FAULT|DMAR:.*fault|odule.*rejected|unsigned module/ { next }
+    {
+        line = $0; age = ""; from = "ring"; gsub(/\t/, " ", line)
+        if (match(line, /^\[ *[0-9.]+\] /)) {
+            age = int(uptime - substr(line, 2, RLENGTH - 3)); line = substr(line, RLENGTH + 1)
+        } else if (match(line, /^[0-9.]+ [^ ]+ kernel: /)) {
+            age = int(now - $1); line = substr(line, RLENGTH + 1); from = age > uptime + 0 ? "earlier" : "journal"
+        }
+        key = line
+        if (key ~ /Xid/) sub(/,.*/, "", key); else { gsub(/0x[0-9a-f]+/, "", key); key = substr(key, 1, 60) }
+        key = from SUBSEP key
+        if (!(key in count)) { if (line !~ /Xid/ && others++ > 200) next; order[++kinds] = key; origin[key] = from }
+        count[key]++; ages[key] = age; last[key] = substr(line, 1, 300)
+    }
+    END { for (n = 1; n <= kinds; n++) { key = order[n]; print origin[key] "\t" count[key] "\t" ages[key] "\t" last[key] } }'

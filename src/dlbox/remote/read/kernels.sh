@@ -5,9 +5,10 @@ module_path() {
     sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
 }
 module_info() { modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }
-has_blacklist() {
+initramfs_contents() {
     listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
     case $listing in *"${DL_BLACKLIST#/}"*) echo yes ;; *) echo no ;; esac
+    case $listing in */nvidia.ko* | */nvidia-current.ko* | */nvidia-current-open.ko*) echo initramfs-has-module ;; esac
 }
 for image in /boot/vmlinuz-*; do
     [ -f "$image" ] || continue
@@ -18,7 +19,8 @@ for image in /boot/vmlinuz-*; do
     stat -L --printf 'initramfs\t%s\n' "/boot/initrd.img-$release"
     module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
     if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
+    if [ -f "$module" ] && [ "$module" -nt "/boot/initrd.img-$release" ]; then echo module-is-newer; fi
     if [ -e "$DL_BLACKLIST" ] && [ -e "/boot/initrd.img-$release" ]; then
-        printf 'blacklist\t'; memo has_blacklist "/boot/initrd.img-$release" || echo
+        printf 'blacklist\t'; memo initramfs_contents "/boot/initrd.img-$release" || echo
     fi
 done

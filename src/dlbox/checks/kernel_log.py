@@ -1,0 +1,61 @@
+"""The kernel's own words: as evidence for other findings, and the Xids among them."""
+
+import re
+from collections.abc import Iterator
+
+from dlbox import catalog
+from dlbox.checks import Finding, Severity
+from dlbox.health import Xid
+from dlbox.machine import Machine
+from dlbox.text import duration
+
+OFF_BUS = 79
+_TROUBLE = r"(?i)(NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected"
+_POWER = "Check its fan, its power cables and its riser. If they are sound, a lower dlbox_power_limit often helps."
+
+
+def _said(line: str | None) -> str:
+    return f' The kernel says: "{line.strip()}"' if line else ""
+
+
+def quote(machine: Machine, pattern: str) -> str:
+    """A sentence with the last line that matches, or nothing."""
+    return _said(next((line for line in reversed(machine.health.log) if re.search(pattern, line)), None))
+
+
+def trouble(machine: Machine) -> str:
+    xids = [one for one in machine.health.xids if one.this_boot and _kind(one) != "program"]
+    return _said(xids[-1].line) if xids else quote(machine, _TROUBLE)
+
+
+def lost_firmware(machine: Machine) -> str:
+    return quote(machine, rf"(?i)(?=.*fail).*nvidia/{re.escape(machine.driver.loaded or '')}/\S+\.bin")
+
+
+def _kind(xid: Xid) -> str:
+    return str(catalog.table("xids").get(str(xid.number), {}).get("kind", "other"))
+
+
+def judge(machine: Machine) -> Iterator[Finding]:
+    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    for xid in machine.health.xids:
+        if xid.this_boot or _kind(xid) != "program":
+            yield _xid(xid, names.get(xid.address, f"card at {xid.address}"))
+
+
+def _xid(xid: Xid, name: str) -> Finding:
+    means = catalog.table("xids").get(str(xid.number), {}).get("means", "see NVIDIA's catalogue of Xids")
+    times = "once" if xid.count == 1 else f"{xid.count} times"
+    when = "since the last boot" if xid.this_boot else "in earlier boots"
+    age = "" if xid.seconds_ago is None else f", last {duration(xid.seconds_ago)} ago"
+    message = f"The {name} has logged Xid {xid.number} ({means}) {times} {when}{age}.{_said(xid.line)}"
+    if _kind(xid) == "program":
+        return Finding("xid", "info", message, "That is usually a bug in a program, not in the card.")
+    severity: Severity
+    if xid.this_boot:
+        severity = "error" if _kind(xid) == "fatal" else "warning"
+        fix = "Restart the host when it is idle. If it returns, suspect the card."
+    else:
+        severity = "warning" if _kind(xid) == "fatal" else "info"
+        fix = "A restart has not removed its cause. Run `dlbox bench --soak 10` when the card is idle."
+    return Finding("xid", severity, message, _POWER if xid.number == OFF_BUS else fix)

@@ -1,0 +1,74 @@
+"""What people and other packages have left in the driver's way: files, DKMS's folders, holds and login scripts."""
+
+from collections.abc import Iterator
+
+from dlbox import paths, versions
+from dlbox.checks import DEPLOY, Finding
+from dlbox.health import Shadow
+from dlbox.machine import Machine
+from dlbox.settings import Settings
+
+
+def removable_strays(machine: Machine) -> list[str]:
+    """One in a folder of someone's own, such as a conda environment, is theirs to move."""
+    found = () if machine.driver.runfile else machine.health.strays
+    return [path for path in found if path.startswith(("/usr/lib/", "/usr/local/lib/"))]
+
+
+def removable_builds(machine: Machine) -> list[str]:
+    return [path for path in machine.health.dkms_dangling if path.startswith("/var/lib/dkms/nvidia")]
+
+
+def damaged_packages(machine: Machine) -> list[str]:
+    """One that is not fully installed has a finding of its own."""
+    return [name for name in dict.fromkeys(machine.health.damaged.values()) if machine.has(name)]
+
+
+def foreign_build_failure(machine: Machine) -> str:
+    """A sentence about a DKMS module, other than NVIDIA's, that does not compile."""
+    for log, error in machine.health.dkms_failures.items():
+        if not (module := log.removeprefix("/var/lib/dkms/").partition("/")[0]).startswith("nvidia"):
+            return f'The DKMS module {module} does not compile, which stops a kernel\'s packages. {log} says: "{error}"'
+    return ""
+
+
+def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
+    health, ours = machine.health, settings.driver is not False
+    for path in () if machine.driver.runfile else health.strays:
+        message = (
+            f"No package owns {path}, and the loader prefers it to the library of driver {machine.driver.library}."
+        )
+        can_mend = ours and path in removable_strays(machine)
+        fix = f"{DEPLOY} It backs the file up." if can_mend else "Move it away, and run ldconfig."
+        yield Finding("stray-library", "error", message, fix)
+    for name in damaged_packages(machine):
+        file = next(path for path, owner in health.damaged.items() if owner == name)
+        fix = f"{DEPLOY} If the archive no longer has that version, set dlbox_driver_updates = True."
+        message = f"{file} is missing, or is not what the package {name} installed."
+        yield Finding("package-damaged", "error", message, fix if ours else f"Run `apt reinstall {name}`.")
+    for path in health.dkms_dangling:
+        message = f"{path}/source leads to a folder that is gone, so DKMS stops before it builds any module."
+        can_mend = ours and path in removable_builds(machine)
+        yield Finding("dkms-dangling", "warning", message, DEPLOY if can_mend else f"Move {path} away.")
+    for shadow in health.shadows:
+        yield from _nvcc(machine, shadow) if shadow.path.endswith("/nvcc") else _library(machine, shadow)
+
+
+def _library(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
+    soname = shadow.path.rpartition("/")[2]
+    proper = next((entry.file for entry in machine.cuda.loader if entry.soname == soname), None)
+    is_ours = shadow.file in machine.cuda.libraries or "/stubs/" in shadow.file
+    if proper and proper != shadow.file and not is_ours:
+        message = (
+            f"{shadow.script} puts {shadow.path} on LD_LIBRARY_PATH, where it hides the host's and each venv's own."
+        )
+        yield Finding("library-hidden", "warning", message, "Take that folder out, or set it only where it is needed.")
+
+
+def _nvcc(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
+    default = (machine.cuda.default or "").removeprefix(f"{paths.CUDA}-")
+    version = next((one.version for one in machine.cuda.toolkits if one.path == machine.cuda.default), default)
+    if shadow.version and version[:1].isdigit() and versions.key(shadow.version) < versions.key(version):
+        where = f"wherever {shadow.script} is read" if shadow.script else "in cron, and in commands given to ssh"
+        message = f"{shadow.path} is of CUDA {shadow.version}, and comes before that of CUDA {version} {where}."
+        yield Finding("nvcc-hidden", "warning", message, f"Remove it from the PATH, or call {paths.CUDA}/bin/nvcc.")

@@ -1,0 +1,113 @@
+"""Whether a user can start CUDA now, and if not, the first broken link in the chain that CUDA needs."""
+
+import re
+from collections.abc import Iterator
+
+from dlbox import paths
+from dlbox.checks import DEPLOY, Finding, kernel_log
+from dlbox.health import Trial
+from dlbox.machine import Machine, name_jobs
+
+_NOT_INITIALIZED, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 802, (803, 804), 999
+
+
+def should_work(machine: Machine) -> bool:
+    """Whether the installed driver is the one that runs the cards."""
+    state = machine.driver
+    is_bound = all(gpu.driver in (None, "nvidia") for gpu in machine.cards)
+    return bool(machine.cards and state.library and state.loaded == state.library and is_bound)
+
+
+def judge(machine: Machine) -> Iterator[Finding]:
+    if machine.health.smi_hung:
+        fix = "The driver is stuck, and only a restart frees it. If it returns, try another dlbox_driver."
+        yield Finding("smi-hung", "error", f"nvidia-smi gave no answer in 30 s.{kernel_log.trouble(machine)}", fix)
+    if trial := _failed(machine):
+        yield _cause(machine, trial, f"CUDA does not start for {trial.user}: {trial.failure}.")
+    elif (trial := machine.health.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):
+        message = f"CUDA shows {trial.user} {trial.cards} of the {len(machine.cards)} cards."
+        yield _cause(machine, trial, message)
+
+
+def _failed(machine: Machine) -> Trial | None:
+    trial = machine.health.trial
+    return trial if trial and trial.failure and should_work(machine) else None
+
+
+def _expected(machine: Machine) -> int:
+    """CUDA sees one part of a card that is partitioned with MIG, or none."""
+    return 0 if any(card.partitioned for card in machine.health.cards) else len(machine.cards)
+
+
+def lacks_uvm(machine: Machine) -> bool:
+    trial, health = _failed(machine), machine.health
+    return bool(trial and trial.status == _UNKNOWN and not (health.uvm_loaded and health.uvm_device))
+
+
+def slept(machine: Machine) -> bool:
+    """Whether a suspend has left nvidia_uvm in a state that reloading it may mend."""
+    trial, health = _failed(machine), machine.health
+    is_stuck = trial and trial.status == _UNKNOWN and not lacks_uvm(machine) and not trial.denied
+    return bool(is_stuck and kernel_log.quote(machine, "PM: suspend exit") and not health.uvm_reloaded)
+
+
+def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
+    """From the bottom of the chain upwards. A link that has a finding of its own is only pointed to."""
+    health = machine.health
+    if line := kernel_log.lost_firmware(machine):
+        return Finding(
+            "cuda-fails", "error", f"{failure} The card's firmware did not load.{line}", firmware_fix(machine)
+        )
+    if lacks_uvm(machine):
+        what = "/dev/nvidia-uvm is missing" if health.uvm_loaded else "nvidia_uvm is not loaded"
+        rules = [one for one in health.rules if re.search(r"(blacklist|install|alias)\b.*nvidia.uvm", one.text)]
+        named = "".join(f" {one.place} says `{one.text}`." for one in rules)
+        fix = f"{DEPLOY} It loads the module, now and at each boot."
+        if paths.boot_script("uvm") in machine.files:
+            fix = f"Run {paths.boot_script('uvm')} as root, and mend what it reports."
+        return Finding(
+            "uvm-missing", "error", f"{failure} {what}.{named}{kernel_log.quote(machine, 'nvidia.uvm')}", fix
+        )
+    if trial.denied:
+        fix = f"Add the users to the group of those files, or remove what restricts them.{options(machine)}"
+        return Finding("device-denied", "error", f"{failure} That user may not open {', '.join(trial.denied)}.", fix)
+    if health.strays or health.damaged or trial.status in _MISMATCHES:
+        return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", _library_fix(machine))
+    if trial.status == _NOT_READY:
+        fix = "See the finding about Fabric Manager, or else `journalctl -u nvidia-fabricmanager`."
+        return Finding("cuda-fails", "error", f"{failure} The cards wait for Fabric Manager to set up NVLink.", fix)
+    if slept(machine):
+        wait = f" once {name_jobs(machine.jobs)} has ended" if machine.jobs else ""
+        message = f"{failure} The host has been suspended.{kernel_log.quote(machine, 'PM: suspend exit')}"
+        fix = f"{DEPLOY} It reloads nvidia_uvm{wait}. `systemctl mask sleep.target` keeps the host awake."
+        return Finding("uvm-suspended", "error", message, fix)
+    if trial.status == _NOT_INITIALIZED and health.hmm and machine.driver.loaded_flavour == "open":
+        message = f"{failure} The open module has HMM turned on, which gives this error with some kernels."
+        fix = "Put `options nvidia_uvm uvm_disable_hmm=1` in a file in /etc/modprobe.d, and reload nvidia_uvm."
+        return Finding("uvm-hmm", "error", message, fix)
+    evidence = f"{_library(machine, trial)}{options(machine)}{kernel_log.trouble(machine)}".strip()
+    fix = "Mend any other error first. Otherwise dlbox knows no cause: nvidia-bug-report.sh gathers what NVIDIA needs."
+    return Finding("cuda-fails", "error", f"{failure} {evidence}".strip(), fix)
+
+
+def options(machine: Machine) -> str:
+    found = [f"`{one.text}` in {one.place}" for one in machine.health.rules if "NVreg_" in one.text]
+    return f" The module's options are {', '.join(found[:5])}." if found else ""
+
+
+def firmware_fix(machine: Machine) -> str:
+    if machine.health.damaged:
+        return "See the finding about the damaged package."
+    return f"Check that /lib/firmware/nvidia/{machine.driver.loaded} is there, and in the initramfs if the module is."
+
+
+def _library(machine: Machine, trial: Trial) -> str:
+    if not trial.library:
+        return ""
+    return f"The loader gave {trial.library}, of {machine.health.owners.get(trial.library, 'no package')}."
+
+
+def _library_fix(machine: Machine) -> str:
+    if machine.health.strays or machine.health.damaged:
+        return "See the finding about the driver's files."
+    return f"The loaded module is {machine.driver.loaded}. Take that folder out of /etc/ld.so.conf.d, and run ldconfig."

@@ -1,0 +1,55 @@
+"""What servers and containers need besides the driver."""
+
+from collections.abc import Iterator
+
+from dlbox import versions
+from dlbox.checks import DEPLOY, Finding, live
+from dlbox.machine import Machine
+from dlbox.plan import fabric
+from dlbox.settings import Settings
+
+
+def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
+    yield from _fabric(machine, settings)
+    yield from _containers(machine, settings)
+
+
+def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
+    driver, manager, service = machine.driver.library, fabric.installed(machine), machine.health.fabric_service
+    fix = "Tell whoever looks after the driver." if settings.driver is False else DEPLOY
+    if not (driver and fabric.is_needed(machine)):
+        return
+    if manager and versions.upstream(manager.version) != driver:
+        message = f"{manager.name} is {versions.upstream(manager.version)}, and starts only with that very driver."
+        yield Finding("fabric-manager", "error", f"{message} The driver is {driver}.", fix)
+    elif not (manager or service):
+        yield Finding(
+            "fabric-manager", "error", "The cards are joined by an NVSwitch, and have no Fabric Manager.", fix
+        )
+    elif machine.health.has_nvswitch and live.should_work(machine) and service and "active" not in service:
+        fix += " If it stops again, see `journalctl -u nvidia-fabricmanager`."
+        yield Finding("fabric-manager", "error", f"Fabric Manager's service is {' and '.join(service)}.", fix)
+
+
+def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
+    state = machine.health.containers
+    for spec, gone in state.stale_specs.items():
+        fix = DEPLOY if live.should_work(machine) else "It is written again once the new driver is loaded."
+        fix = fix if state.has_toolkit else "Install the NVIDIA Container Toolkit, or delete that file."
+        yield Finding("cdi-stale", "warning", f"{spec} names {gone}, which is gone, so GPU containers fail.", fix)
+    if state.lacks_device_links:
+        message = "/dev/char has no links to the cards, so containers lose them whenever systemd reloads."
+        fix = DEPLOY if settings.docker else "Set dlbox_docker = True, and run the deploy."
+        yield Finding("device-links-missing", "warning", message, fix)
+    for rule in state.bad_settings:
+        yield Finding("container-runtime", "warning", f"In {rule.place}, {rule.text}.", "Correct that setting.")
+    if state.other_engine:
+        message = f"Docker here is {state.other_engine}. dlbox neither sets that up nor adds a second engine."
+        fix = "Give it the GPUs by its own manual, or remove it for dlbox_docker to install the usual one."
+        is_in_the_way = settings.docker and not has_own_engine(machine)
+        yield Finding("docker-other", "warning" if is_in_the_way else "info", message, fix)
+
+
+def has_own_engine(machine: Machine) -> bool:
+    """Whether the packaged Docker is in use. A rootless one comes from the same package, with its daemon off."""
+    return machine.health.containers.daemon_runs and any(map(machine.has, ("docker-ce", "docker.io")))

@@ -1,0 +1,26 @@
+"""What the kernel has logged about the cards, in this boot and in earlier ones."""
+
+import re
+
+from dlbox.facts.base import integer, pci_address
+from dlbox.health import Xid
+from dlbox.remote.probe import Probe, Readings
+from dlbox.text import printable
+
+KERNEL_LOG = Probe("kernel-log")
+_XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,4})\b", re.ASCII)
+
+
+def xids(readings: Readings) -> tuple[Xid, ...]:
+    """Of this boot, the ring buffer may have lost some and the journal may lack some, so the fuller one counts."""
+    found: dict[tuple[str, int, bool], Xid] = {}
+    for origin, count, age, line in readings.rows(KERNEL_LOG, 4):
+        if (said := _XID.search(line)) and (address := pci_address(f"{said[1]}.0")):
+            xid = Xid(address, int(said[2]), integer(count) or 1, integer(age), origin != "earlier", printable(line))
+            key = (address, xid.number, xid.this_boot)
+            found[key] = max(found.get(key, xid), xid, key=lambda one: one.count)
+    return tuple(found.values())
+
+
+def other_lines(readings: Readings) -> tuple[str, ...]:
+    return tuple(printable(line) for *_, line in readings.rows(KERNEL_LOG, 4) if not _XID.search(line))

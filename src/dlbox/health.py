@@ -1,0 +1,132 @@
+"""Whether CUDA works on a host right now, and the evidence for why not, as frozen records. None means unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An ordinary user's attempt to start CUDA."""
+
+    user: str
+    # What went wrong, in words, and CUDA's own number for it.
+    failure: str | None = None
+    status: int | None = None
+    cards: int | None = None
+    # The libcuda that the loader gave, and the device files that the user may not open.
+    library: str | None = None
+    denied: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CardState:
+    """What the driver says of a card, without putting any load on it."""
+
+    address: str
+    load_percent: int | None = None
+    memory_used_mib: int | None = None
+    temperature_c: int | None = None
+    fan_percent: int | None = None
+    persistent: bool | None = None
+    # The least and the most watts that its limit may be set to.
+    power_range: tuple[float, float] | None = None
+    recovery: str | None = None
+    remap_pending: bool = False
+    remap_failed: bool = False
+    remapped_rows: int = 0
+    uncorrected: int = 0
+    # How long each cause has slowed it since the driver loaded.
+    slowed_seconds: Mapping[str, float] = field(default_factory=dict)
+    replays: int = 0
+    partitioned: bool = False
+    # MiB by PID, for each process that the driver can still name.
+    memory_by_process: Mapping[int, int | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Xid:
+    """All reports of one number by one card, either in this boot or in the earlier ones of the last 30 days."""
+
+    address: str
+    number: int
+    count: int
+    seconds_ago: int | None
+    this_boot: bool
+    line: str
+
+
+@dataclass(frozen=True)
+class Port:
+    """A card, or a bridge above one."""
+
+    address: str
+    corrected_errors: int = 0
+    uncorrected_errors: int = 0
+    # The type of its IOMMU group, such as DMA-FQ or identity.
+    iommu: str | None = None
+    # Whether ACS sends traffic between cards up to the CPU.
+    redirects: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A line of modprobe's configuration, or a word of the kernel's command line, and where it stands."""
+
+    place: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Shadow:
+    """A library or an nvcc that a login script puts first. `script` is "" for one on the system's own PATH."""
+
+    script: str
+    path: str
+    file: str
+    version: str | None = None
+
+
+@dataclass(frozen=True)
+class Containers:
+    # An engine that dlbox cannot look after, in words, and whether the system's own daemon is running.
+    other_engine: str | None = None
+    daemon_runs: bool = False
+    has_toolkit: bool = False
+    # Each CDI specification that names a file which is gone, with that file.
+    stale_specs: Mapping[str, str] = field(default_factory=dict)
+    has_specs: bool = False
+    lacks_device_links: bool = False
+    # Settings of the runtime that cannot work.
+    bad_settings: tuple[Rule, ...] = ()
+
+
+@dataclass(frozen=True)
+class Health:
+    trial: Trial | None = None
+    smi_hung: bool = False
+    cards: tuple[CardState, ...] = ()
+    xids: tuple[Xid, ...] = ()
+    # The kernel's last line of each kind, other than Xids.
+    log: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    # Whether the running kernel's module was already on the disk when the host booted.
+    module_predates_boot: bool = False
+    uvm_loaded: bool = False
+    uvm_device: bool = False
+    hmm: bool = False
+    # Whether nvidia_uvm has been reloaded since the host last slept.
+    uvm_reloaded: bool = False
+    # The files of the driver's packages that are gone or changed, each with its package.
+    damaged: Mapping[str, str] = field(default_factory=dict)
+    # The driver's libraries that packages own, and those of no package that the loader prefers to them.
+    owners: Mapping[str, str] = field(default_factory=dict)
+    strays: tuple[str, ...] = ()
+    # DKMS's folders whose source is gone, and the logs of builds that failed, each with its first error.
+    dkms_dangling: tuple[str, ...] = ()
+    dkms_failures: Mapping[str, str] = field(default_factory=dict)
+    has_nvswitch: bool = False
+    # What systemd says of Fabric Manager, such as "active" and "enabled".
+    fabric_service: tuple[str, ...] = ()
+    shadows: tuple[Shadow, ...] = ()
+    containers: Containers = field(default_factory=Containers)

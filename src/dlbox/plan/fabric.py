@@ -1,0 +1,41 @@
+"""Fabric Manager, which cards on an NVSwitch need at exactly the driver's version."""
+
+import re
+from collections.abc import Callable
+
+from dlbox import versions
+from dlbox.machine import Machine, Offer, Package
+from dlbox.plan.archive import Archive
+from dlbox.plan.stack import DriverChoice
+
+NAME = r"nvidia-fabricmanager(-\d+)?"
+
+
+def installed(machine: Machine) -> Package | None:
+    return next(
+        (one for one in machine.packages.values() if re.fullmatch(NAME, one.name) and not one.transitional), None
+    )
+
+
+def is_needed(machine: Machine) -> bool:
+    """From the B200 on, the switches are not on the PCI bus, so a manager that someone installed counts too."""
+    return machine.health.has_nvswitch or installed(machine) is not None
+
+
+def is_lacking(machine: Machine, driver: DriverChoice) -> bool:
+    have = installed(machine)
+    return is_needed(machine) and driver.managed and not (have and versions.upstream(have.version) == driver.version)
+
+
+def offer(archive: Archive, driver: DriverChoice) -> Offer | None:
+    """Ubuntu's own depends on the -server build of the driver."""
+    names = (name for source, name in archive.index if source == driver.source and re.fullmatch(NAME, name))
+    listed = (one for name in names for one in reversed(archive.listed(name, driver.source)) if not one.transitional)
+    found = (one for one in listed if versions.upstream(one.version) == driver.version)
+    return next((one for one in found if "-server" not in one.depends or "server" in driver.series), None)
+
+
+def problem(machine: Machine, archive: Callable[[], Archive], driver: DriverChoice) -> str | None:
+    if is_lacking(machine, driver) and not offer(archive(), driver):
+        return f"this host needs Fabric Manager, and the source of driver {driver.version} has none for it"
+    return None

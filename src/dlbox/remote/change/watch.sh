@@ -1,0 +1,3 @@
+#!/bin/sh
+# Journal files that the next script may change.
+watch "$@"

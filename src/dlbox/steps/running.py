@@ -1,0 +1,67 @@
+"""What the loaded driver needs in order to serve users: nvidia_uvm, Fabric Manager, and what containers read."""
+
+from collections.abc import Iterator
+
+from dlbox.checks import live
+from dlbox.machine import name_jobs
+from dlbox.plan import fabric, presence
+from dlbox.plan.stack import Stack
+from dlbox.remote.script import Script, in_turn
+from dlbox.resources import Action, Later
+from dlbox.steps import at_boot
+from dlbox.steps.context import Context, Declared, Obstacle, gpu_step
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    changing = not presence.has_driver(host.machine, stack.driver)
+    yield from _containers(host, changing)
+    if stack.driver.hands_off:
+        return
+    yield from _fabric(host, changing)
+    if not changing:
+        yield from _uvm(host)
+
+
+def _uvm(host: Context) -> Iterator[Declared]:
+    machine = host.machine
+    if live.lacks_uvm(machine):
+        yield from at_boot.service("uvm", "load nvidia_uvm", Script("boot/uvm"))
+        yield Action("load nvidia_uvm", Script("boot/uvm"), once=True)
+    elif live.slept(machine):
+        if machine.jobs:
+            text = f"nvidia_uvm must be reloaded after the suspend, and is held by {name_jobs(machine.jobs)}."
+            yield Obstacle(f"{text} Run again when those have ended.", passing=True)
+        yield Action("reload nvidia_uvm", in_turn(Script("change/reload-uvm"), Script("boot/uvm")), once=True)
+
+
+def _fabric(host: Context, changing: bool) -> Iterator[Declared]:
+    machine, service = host.machine, host.machine.health.fabric_service
+    if not machine.health.has_nvswitch:
+        return
+    if changing or host.expects("driver"):
+        yield Later("start Fabric Manager")
+    elif fabric.installed(machine):
+        now = live.should_work(machine) and "active" not in service
+        script = Script("change/start-service", "nvidia-fabricmanager", now)
+        yield Action("start Fabric Manager", script, due=now or "disabled" in service, once=True)
+
+
+def _containers(host: Context, changing: bool) -> Iterator[Declared]:
+    machine, state = host.machine, host.machine.health.containers
+    description = "refresh the CDI specifications"
+    if state.has_toolkit and state.has_specs and changing:
+        yield Later(description)
+    elif state.has_toolkit and state.stale_specs:
+        # They can be written only by a driver that is loaded, which may not be until someone reboots.
+        yield from at_boot.service("cdi", description, Script("boot/cdi"))
+        files = (path + ending for path in state.stale_specs for ending in ("", ".before-dlbox"))
+        script = in_turn(Script("change/watch", *files), Script("boot/cdi"))
+        yield Action(description, script, due=live.should_work(machine), once=True)
+    if host.expects("docker") and not state.has_toolkit:
+        yield Later("link the cards into /dev/char, if containers need that")
+    elif host.settings.docker and state.lacks_device_links:
+        yield from at_boot.service("device-links", "link the cards into /dev/char", Script("boot/device-links"))
+        yield Action("link the cards into /dev/char", Script("boot/device-links"), once=True)
+
+
+STEP = gpu_step("services", "services", _declare)

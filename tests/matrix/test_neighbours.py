@@ -1,0 +1,130 @@
+"""Other people's packages, holds and containers around a driver, and the services that a server needs."""
+
+import pytest
+
+from outcomes import heals, is_reported
+from standins import docker
+from standins.build import Deb
+from standins.packages import LIB
+from standins.ubuntu import UBUNTU_KERNEL
+from workstation import has_driver, reboot
+
+pytestmark = pytest.mark.matrix
+
+SYSTEMCTL = """case $1 in
+    enable) echo "$@" >/run/enabled ;;
+    is-active) grep -qse --now /run/enabled && echo active || echo inactive ;;
+    is-enabled) [ -e /run/enabled ] && echo enabled || echo disabled ;;
+esac"""
+NVIDIA_CTK = f"""case $1 in
+    cdi) printf 'kind: nvidia.com/gpu\\nmounts:\\n  - hostPath: %s\\n' \\
+        {LIB}/libcuda.so.$(cat /sys/module/nvidia/version) >${{3#*=}} ;;
+    system) mkdir -p /dev/char; ln -s ../nvidiactl /dev/char/195:255 ;;
+esac"""
+
+
+def managers(box):
+    return {name: version.partition("-")[0] for name, version in box.packages().items() if "fabricmanager" in name}
+
+
+def test_fabric_manager_comes_and_moves_with_the_driver(lab):
+    box = lab.host("ubuntu", "rtx4090", tensorflow=False)
+    for name, value in {"vendor": "0x10de", "device": "0x22a3", "class": "0x068000"}.items():
+        box.sysfs(f"bus/pci/devices/0000:07:00.0/{name}", value)
+    box.program("systemctl", SYSTEMCTL)
+    lab.converge(box)
+    assert managers(box) == {"nvidia-fabricmanager-580": "580.126.20"} and "nvidia-utils-580-server" in box.packages()
+    assert "--now" not in box.sh("cat /run/enabled")
+    reboot(box)
+    heals(lab, box, "fabric-manager")
+
+    lab.converge(box, driver=595)
+    has_driver(box, "595.58.03")
+    assert managers(box) == {"nvidia-fabricmanager": "595.58.03"}
+    box.sh("dpkg -r nvidia-fabricmanager")
+    heals(lab, box, "fabric-manager")
+    box.apt("full-upgrade")
+    assert managers(box) == {"nvidia-fabricmanager": "595.58.03"}
+
+
+def test_containers_still_start_after_a_change_of_driver(lab):
+    box = lab.provisioned("ubuntu", "rtx4090")
+    box.program("nvidia-ctk", NVIDIA_CTK)
+    box.sh("mkdir /etc/cdi; nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml")
+    assert lab.deploy(box).ok().changed == []
+    lab.converge(box, driver=580)
+    reboot(box)
+    box.sh("$(sed -n s/ExecStart=//p /etc/systemd/system/multi-user.target.wants/dlbox-cdi.service)")
+    assert "libcuda.so.580.142" in box.sh("cat /etc/cdi/nvidia.yaml")
+    box.sh("mv /etc/cdi/nvidia.yaml.before-dlbox /etc/cdi/nvidia.yaml")
+    assert "libcuda.so.595.58.03, which is gone" in heals(lab, box, "cdi-stale")["cdi-stale"]["message"]
+
+    box.write("/etc/docker/daemon.json", '{"exec-opts": ["native.cgroupdriver=systemd"]}')
+    box.sh("touch /dev/nvidiactl; ln -s /bin/true /usr/local/bin/nvidia-container-runtime")
+    box.data |= {f"dlbox_{name}": value for name, value in docker.serve(lab.mirror).items()}
+    lab.deploy(box, playbook="docker").ok()
+    assert "dlbox_docker = True" in lab.doctor(box)["device-links-missing"]["fix"]
+    box.data["dlbox_docker"] = True
+    heals(lab, box, "device-links-missing")
+    box.write("/etc/nvidia-container-runtime/config.toml", '#root = "/run/x"\nldconfig = "@/sbin/ldconfig.real"\n')
+    assert "ldconfig is /sbin/ldconfig.real, which is not there" in is_reported(lab, box, "container-runtime")
+
+
+@pytest.mark.parametrize(
+    ("file", "words"), [("/snap/bin/docker", "a snap"), ("/run/user/1001/docker.sock", "rootless")]
+)
+def test_another_docker_is_never_joined_by_a_second(lab, file, words):
+    box = lab.provisioned()
+    box.data |= {f"dlbox_{name}": value for name, value in (docker.serve(lab.mirror) | {"docker": True}).items()}
+    box.write(file, "")
+    assert words in is_reported(lab, box, "docker-other")
+
+
+def test_holds_and_a_saved_error_page_are_named_and_no_deploy_is_advised(lab):
+    box = lab.provisioned("ubuntu", "rtx4090")
+    box.sh("apt-mark hold libnvidia-compute-595 nvidia-utils-595; rm /etc/profile.d/dlbox-cuda.sh")
+    assert "apt-mark unhold libnvidia-compute-595 nvidia-utils-595" in lab.refused(box, driver=580)
+    found = lab.doctor(box)
+    assert "driver-held" in found and not [one for one in found.values() if "Run the deploy" in one["fix"]]
+
+    box.sh("apt-mark unhold $(apt-mark showhold)")
+    path = "/etc/apt/sources.list.d/nvidia-container-toolkit.list"
+    box.write(path, "<!doctype html>\n<html><title>Site not found</title></html>\n")
+    for said in (lab.refused(box), lab.doctor(box)["deploy-blocked"]["message"]):
+        assert f"source list {path}" in said and "/var/tmp" not in said and "NVIDIA's repository" not in said
+
+
+@pytest.mark.parametrize("left_behind", ["libnvidia-compute-580", "libnvidia-decode-580"])
+def test_an_upgrade_that_left_one_package_behind(lab, left_behind):
+    box = lab.host("ubuntu", month=1, tensorflow=False, driver=580)
+    lab.deploy(box).ok()
+    box.sh(f"cd /root; apt-get download {left_behind}")
+    lab.mirror.go_to(2)
+    lab.deploy(box, driver_updates=True).ok()
+    box.data["dlbox_driver_updates"] = False
+    box.sh("dpkg -i --force-depends /root/*.deb; ! apt-get check")
+    heals(lab, box, "unmet-dependencies")
+    has_driver(box, "580.142")
+
+
+def test_other_dkms_modules(lab):
+    box = lab.provisioned()
+    box.sh("mkdir -p /var/lib/dkms/nvidia/390.48; ln -s /usr/src/nvidia-390.48 /var/lib/dkms/nvidia/390.48/source")
+    heals(lab, box, "dkms-dangling")
+    assert not box.host.file("/var/lib/dkms/nvidia/390.48").exists
+
+    log = "/var/lib/dkms/virtualbox/7.0.16/build/make.log"
+    box.write(log, "DKMS make.log for virtualbox-7.0.16\nSUPDrv-linux.c:204:1: error: no previous prototype\n")
+    box.write("/tmp/new.deb", Deb("linux-headers-7.0.0-1-generic", "1", postinst="exit 11").build())
+    box.sh("! dpkg -i /tmp/new.deb")
+    assert "virtualbox does not compile" in lab.doctor(box)["dkms-other-fails"]["message"]
+    run = lab.deploy(box)
+    assert run.status == 1 and f"{log} says" in run.log
+
+
+def test_an_initramfs_with_an_older_module_is_rebuilt(lab):
+    box = lab.provisioned()
+    box.sh("echo nvidia >>/etc/initramfs-tools/modules; update-initramfs -u -k all")
+    assert "initramfs-stale" not in lab.doctor(box)
+    box.sh(f"touch $(modinfo -k {UBUNTU_KERNEL} -n nvidia)")
+    heals(lab, box, "initramfs-stale")
