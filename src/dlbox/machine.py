@@ -215,11 +215,12 @@ class CudnnState(Record):
 @dataclass(frozen=True)
 class Venv(Record):
     path: str
-    # None once its interpreter or its framework's folder is gone, or it has become another Python.
+    # None once its interpreter is gone or has become another Python, or its framework no longer imports.
     python: str | None
     packages: Mapping[str, str]
     # The name of the wheel that dlbox built and installed it from, if any.
     built_wheel: str | None = None
+    import_error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -428,6 +429,7 @@ class Machine:
     files: Mapping[str, File] = field(default_factory=dict)
     # Interpreters by version, such as {"3.12": "/usr/bin/python3.12"}.
     pythons: Mapping[str, str] = field(default_factory=dict)
+    default_python: str | None = None
     venvs: Mapping[str, Venv] = field(default_factory=dict)
     # The disk under each folder that dlbox writes to.
     disks: Mapping[str, Disk] = field(default_factory=dict)

@@ -59,6 +59,7 @@ class Measurement(Struct, frozen=True):
     startup: float | None = None
     first_step: float | None = None
     steady_step: float | None = None
+    compiled_step: float | None = None
     cpu_step: float | None = None
     first_loss: float | None = None
     last_loss: float | None = None

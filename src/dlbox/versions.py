@@ -71,3 +71,8 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
         return [abs(a - b) for a, b in zip(key(version).release, key(wanted).release, strict=False)]
 
     return min(sorted(known, key=key, reverse=True), key=distance)
+
+
+def is_far_ahead(wanted: str, last: str) -> bool:
+    """Whether it is further past the last known patch release of its series than a newer one could well be."""
+    return series(wanted) == series(last) and key(wanted).micro > key(last).micro + 2

@@ -73,6 +73,7 @@ def test_a_build_outlives_its_controller_and_failures_keep_the_old_tensorflow(la
 
     for fault, said in (
         ("configure", "configure wrote '3.5,7.0'"),
+        ("toolchain", "no code for compute capability 8.9. It holds: sm_52"),
         ("compile", "kernel.cu.cc:7:3: error: 'tensor' was not declared"),
         ("disk", "The disk under /var/lib/dlbox-build is full"),
     ):
@@ -96,6 +97,22 @@ def test_a_build_outlives_its_controller_and_failures_keep_the_old_tensorflow(la
         log = controller.stderr.read()
     assert controller.returncode == 0, log
     assert builds(box) == started and ask(box, "__version__") == "2.22.0"
+
+
+def test_a_build_can_be_left_running_for_a_later_run_to_collect(lab, source):
+    first = lab.host("ubuntu", "rtx5090", build_wait=False, torch=True, torch_mirror=None, **source)
+    first.sh("touch /etc/fault-slow")
+    second = lab.clone(first)
+    log = lab.deploy(first, second).ok().log
+    assert "The build takes roughly" in log and log.count("build goes on by itself") >= 2
+    (builder,) = (box for box in (first, second) if builds(box))
+    assert builder.changes()[-1].startswith("build TensorFlow") and "install PyTorch" in str(builder.changes())
+    again = lab.deploy(first, second).ok()
+    assert "The build is still running" in again.log and again.changed == []
+
+    builder.sh("rm /etc/fault-slow; flock /run/dlbox-build.lock true")
+    lab.deploy(first, second).ok()
+    assert ask(first, "__version__") == ask(second, "__version__") == "2.22.0" and len(builds(first, second)) == 1
 
 
 def test_bazel_is_checked_before_it_is_put_in_place(lab):

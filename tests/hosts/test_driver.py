@@ -81,12 +81,12 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
 
     # A job that starts while the old packages are being saved.
     job = "pgrep train || setsid /tmp/train 900 </dev/nvidia0 >/dev/null 2>&1 &"
-    box.write("/usr/local/bin/dpkg-deb", f'#!/bin/sh\n{job}\nexec /usr/bin/dpkg-deb "$@"', "755")
+    box.write("/usr/local/bin/sync", f'#!/bin/sh\ncase "$*" in *packages.before*)\n{job}\nsleep 0.3\nesac', "755")
     box.sh("dpkg -r simulator")
     assert "a job has just started" in lab.deploy(box, playbook="driver", driver=580).log
     assert box.loaded("libcuda.so.1") == "535.309.01"
 
-    box.sh("rm /usr/local/bin/dpkg-deb; pkill train")
+    box.sh("rm /usr/local/bin/sync; pkill train")
     lab.converge(box, playbook="driver", driver=580)  # pre-signed, so Secure Boot is no obstacle
     assert box.loaded("libcuda.so.1") == "580.126.09"
 

@@ -87,8 +87,11 @@ class Mirror:
         self.index("simple", packages.wheels())
         self.index("torch/cu126", [packages.framework_wheel("torch", "2.14.1+cu126")])
         # The installer itself is real, and is checked against the catalog's checksum.
-        uv = f"uv=={catalog.table('frameworks')['uv']['version']}"
-        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", root / "simple/uv", uv]
+        self.real_package("simple", f"uv=={catalog.table('frameworks')['uv']['version']}")
+
+    def real_package(self, index, requirement):
+        folder = self.root / index / requirement.partition("=")[0]
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, requirement]
         subprocess.run(download, check=True, capture_output=True)
 
     def close(self):

@@ -18,6 +18,7 @@ def base(compilers):
     return [
         Deb("dkms", "3.0.11-1", {"/usr/sbin/dkms": DKMS}),
         *(Deb(name, "3.13.5-1") for name in ("patchelf", "python3-dev", "unzip", "xz-utils", "zip", "tmux")),
+        *(Deb(name, "4:13.2.0-7") for name in ("g++", "clang-17")),
         *(deb for n in compilers for deb in (compiler(f"gcc-{n}"), compiler(f"g++-{n}", f"gcc-{n}"))),
     ]
 
@@ -133,6 +134,15 @@ def framework_wheel(name, version, body="def add(a, b):\n    return a + b\n", **
     return wheel(name, version, {f"{name}/__init__.py": f"__version__ = {version!r}\n{body}"}, **fields)
 
 
+def _jax(version):
+    files = {"jax/__init__.py": f"__version__ = {version!r}", "jax/numpy.py": "from operator import add"}
+    requires = [f'jax-cuda{n}-plugin[with-cuda]=={version}; extra == "cuda{n}"' for n in (12, 13)]
+    yield wheel("jax", version, files, requires, ["cuda12", "cuda13"])
+    for n, least in ((12, "9.10.2.21"), (13, "9.12.0.46")):
+        cudnn = f'nvidia-cudnn-cu{n}>={least},<10; extra == "with-cuda"'
+        yield wheel(f"jax-cuda{n}-plugin", version, {}, [cudnn], ["with-cuda"])
+
+
 def wheels():
     cuda = {"extras": ["and-cuda"], "requires": ['nvidia-cudnn-cu12>=9.3.0.75,<10; extra == "and-cuda"']}
     return [
@@ -143,5 +153,8 @@ def wheels():
         framework_wheel("tensorflow", "2.20.0", **cuda),
         framework_wheel("tensorflow", "2.21.0", "raise ImportError('libcusolver.so.11 is missing')", **cuda),
         framework_wheel("torch", "2.16.0"),
+        wheel("torchvision", "0.31.0", {"torchvision/__init__.py": ""}, ["torch==2.16.0"]),
+        *_jax("0.12.1"),
+        wheel("nvidia-cudnn-cu13", "9.29.0.40", cudnn_tree("9.29.0.40", "nvidia/cudnn")),
         *(wheel("nvidia-cudnn-cu12", v, cudnn_tree(v, "nvidia/cudnn")) for v in ("9.10.2.21", "9.29.0.40")),
     ]

@@ -52,6 +52,46 @@ def test_stacks(cards, system, flags, expected):
     assert brief(plan(cards, system, *flags.split())) == expected
 
 
+@pytest.mark.parametrize(
+    ("card", "system", "flags", "version", "words"),
+    [
+        (
+            "GTX 970",
+            "ubuntu22.04",
+            "--jax",
+            "0.6.2",
+            "CUDA 12 plugin runs on every card and on this driver, with cuDNN 9.10",
+        ),
+        ("Titan V", "ubuntu24.04", "--jax", "0.12.1", "CUDA 12 plugin"),
+        ("RTX 4090", "debian12", "--jax", "0.10.2", "CUDA 12 plugin"),
+        ("RTX 4090", "ubuntu24.04", "--jax 0.8", "0.8.3", "CUDA 13 plugin"),
+        ("RTX 5090", "ubuntu24.04", "--jax 0.7.0", "0.7.0", "CUDA 12 plugin"),
+        ("10de:2901", "ubuntu24.04", "--jax 0.6", None, "can corrupt data"),
+        ("K80", "ubuntu22.04", "--jax", None, "needs compute capability 5.2"),
+        ("RTX 4090", "ubuntu24.04", "--jax 0.12.9", None, "the nearest is 0.12.1"),
+    ],
+)
+def test_jax(card, system, flags, version, words):
+    answer = plan([card], system, "--tensorflow", "no", *flags.split())
+    assert words in str(answer["reasons"]) and answer.get("jax") == (version and {"version": version, "from": "wheel"})
+
+
+@pytest.mark.parametrize("system", ["debian12", "debian13"])
+def test_hopper_gets_a_driver_that_compiles_the_wheels_ptx(system):
+    answer = plan(["H100"], system)
+    assert answer["driver"]["branch"] >= 555 and answer["tensorflow"] == {"version": "2.22.0", "from": "wheel"}
+    assert "compiles many of its kernels" in str(answer["reasons"])
+
+
+def test_what_cannot_work_is_not_planned():
+    forced = ("--data", "dlbox_tensorflow_from=wheel")
+    assert not plan(["RTX 5090"], "noble", "--tensorflow", "2.20", *forced)["ok"]
+    assert "XLA" in str(plan(["RTX 5090"], "noble", *forced)["reasons"])
+    source = ("--tensorflow", "2.19", "--data", "dlbox_tensorflow_from=source")
+    assert plan(["RTX 4090"], "noble", *source)["build"]["compiler"] == "nvcc 12.5.1 with Clang 17"
+    assert "glibc" in str(plan(["RTX 4090"], "debian13", *source)["reasons"])
+
+
 def test_what_a_build_uses():
     old = plan(["Titan V", "GTX 1060"], "ubuntu16.04", "--tensorflow", "1.4.1")["build"]
     assert (old["cuda"], old["compute_capabilities"]) == ("9.0", ["6.1", "7.0"])
@@ -60,7 +100,7 @@ def test_what_a_build_uses():
         plan(["GTX 1080"], "trusty", "--tensorflow", "0.8")
     )
     new = plan(["RTX 5090"])
-    assert new["build"]["compiler"] == "nvcc 12.9.1 with gcc 13"
+    assert new["build"]["compiler"] == "nvcc 12.9.1 with a downloaded Clang"
     assert "no code for the RTX 5090" in new["reasons"][-1] and "hours" in new["reasons"][-1]
     assert plan(["RTX 4090"])["build"] is None
 

@@ -91,6 +91,16 @@ class TensorflowRelease:
     bundled: bool = False
     last_wheel_python: str | None = None
     distribution: str = "tensorflow"
+    every_kernel: Sequence[int] = ()
+    ptx: Sequence[str] = ()
+    misses_cusolver: bool = False
+
+
+@dataclass(frozen=True)
+class JaxRelease:
+    version: str
+    python: Sequence[str]
+    cudnn: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -163,6 +173,14 @@ def torch_releases() -> list[TorchRelease]:
     """Newest first."""
     return [TorchRelease(**row) for row in table("frameworks")["torch"]]
 
+
+@cache
+def jax_releases() -> list[JaxRelease]:
+    """Newest first."""
+    return [JaxRelease(**row) for row in table("frameworks")["jax"]]
+
+
+FRAMEWORKS = {"tensorflow": "TensorFlow", "torch": "PyTorch", "jax": "JAX"}
 
 # The packages whose files a running job may still open.
 CUDA_LIBRARIES = (

@@ -80,6 +80,8 @@ def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
         version = venv.packages.get(choice.name, "0")
         if not venv.python:
             message = f"{venv.path} has lost its Python or its {choice.name} folder, so {choice.title} cannot start."
+            if venv.import_error is not None:
+                message = f"{choice.title} no longer imports in {venv.path}: {venv.import_error}"
             yield Finding("venv-broken", "error", message, f"{DEPLOY} It makes a new venv, and keeps the old.")
             continue
         problems = [cards.cudnn_problem(found) for name, found in venv.packages.items() if "nvidia-cudnn" in name]

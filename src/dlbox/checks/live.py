@@ -29,6 +29,11 @@ def judge(machine: Machine) -> Iterator[Finding]:
         yield _cause(machine, trial, message)
 
 
+def is_dead(machine: Machine) -> bool:
+    """Whether a benchmark would only fail or hang, with a vaguer message."""
+    return machine.health.smi_hung or _failed(machine) is not None
+
+
 def _failed(machine: Machine) -> Trial | None:
     trial = machine.health.trial
     return trial if trial and trial.failure and should_work(machine) else None

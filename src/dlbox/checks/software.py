@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dlbox import paths
+from dlbox import catalog, paths
 from dlbox.checks import Finding
 from dlbox.results import RATES, Card, Measurement, Result
 
@@ -15,12 +15,12 @@ _TITLES = {
     "cublas": "cuBLAS",
     "cudnn": "cuDNN",
     "nvcc": "a program built by nvcc",
-    "tensorflow": "TensorFlow",
-    "torch": "PyTorch",
+    **catalog.FRAMEWORKS,
 }
 _REBUILD = {
     "tensorflow": 'Set dlbox_tensorflow_from = "source" to build it for this card.',
     "torch": "Choose a newer dlbox_torch.",
+    "jax": "Choose a newer dlbox_jax.",
     "cublas": "Choose a dlbox_cuda that knows this card.",
     "nvcc": "Choose a dlbox_cuda that knows this card.",
     "cudnn": "Choose a dlbox_cudnn that knows this card.",

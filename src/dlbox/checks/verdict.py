@@ -69,9 +69,14 @@ def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[
 
 def verdict(machine: Machine, *, newest_only: bool = False) -> Verdict:
     """A card that was busy keeps an earlier pass, unless `newest_only`."""
-    everything = tuple(gpu.address or "" for gpu in machine.cards)
+    proven = _benchmarked(machine, newest_only)
     if not machine.simulated and (failures := tuple(live.judge(machine))):
-        return Verdict("failed", "", failures, everything)
+        return Verdict("failed", "", (*failures, *proven.findings), proven.unproven)
+    return proven
+
+
+def _benchmarked(machine: Machine, newest_only: bool) -> Verdict:
+    everything = tuple(gpu.address or "" for gpu in machine.cards)
     if reason := obstacle(machine):
         return Verdict("not verified", reason, unproven=everything)
     newest = machine.results[0] if machine.results else None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--cudnn", help="Pin the cuDNN version.")
 @click.option("--tensorflow", help='Pin the TensorFlow version, or "no".')
 @click.option("--torch", is_flag=False, flag_value="yes", help="Add PyTorch, optionally at a version.")
+@click.option("--jax", is_flag=False, flag_value="yes", help="Add JAX, optionally at a version.")
 @fleet_options
 def plan(
     inventory: str | None,

@@ -116,8 +116,8 @@ def bazel(**arguments: Any) -> OperationMeta:
 
 def frameworks(**arguments: Any) -> OperationMeta:
     """
-    Install TensorFlow, and PyTorch if asked, for every user of the host. Where no wheel fits, TensorFlow is built,
-    once for the fleet.
+    Install TensorFlow, and PyTorch and JAX if asked, for every user of the host. Where no wheel fits, TensorFlow is
+    built, once for the fleet.
     """
     return add("frameworks | Install the frameworks", steps.FRAMEWORKS, arguments)
 

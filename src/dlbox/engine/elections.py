@@ -40,10 +40,16 @@ class Mandate:
     wheel: WheelId
     # Whether it has got as far as the build. Until then, another host takes over if it drops out.
     begun: bool = False
+    # Whether its wheel is there already, and only has to be collected.
+    finished: bool = False
+
+    def is_awaited_by(self, session: Session) -> bool:
+        return self.finished or (self.builder.settings.build_wait and session.settings.build_wait)
 
     @property
     def holds(self) -> bool:
-        return _is_available(self.builder)
+        is_left_running = not (self.is_awaited_by(self.builder) or self.builder.progress.failure)
+        return is_left_running or _is_available(self.builder)
 
 
 _mandates: dict[str, Mandate] = {}
@@ -76,7 +82,7 @@ def elect(session: Session, need: WheelId) -> Election:
         known = _mandates.get(need.key)  # another host may have decided in the meantime
         if not (known and known.holds):
             known = _mandates[need.key] = _choose(group)
-    return Election(known.wheel, None if known.builder is session else known.builder.name)
+    return Election(known.wheel, None if known.builder is session else known.builder.name, known.is_awaited_by(session))
 
 
 def _hear_from_all(session: Session, key: str) -> list[_Candidate]:
@@ -122,4 +128,5 @@ def _choose(group: list[_Candidate]) -> Mandate:
         return bool(one.wheel_for(group)), has_source, one.idle, one.jobs, one.session.name
 
     best = max(able, key=fitness)
-    return Mandate(best.session, best.wheel_for(group) or WheelId.for_all([one.need for one in group]))
+    wheel = best.wheel_for(group) or WheelId.for_all([one.need for one in group])
+    return Mandate(best.session, wheel, finished=bool(best.state and wheel.name in best.state.wheels))

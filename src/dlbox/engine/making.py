@@ -55,7 +55,7 @@ class Maker:
                 from dlbox.report.terminal import benchmark_table, plain  # rich is slow to import
 
                 session.connection.log("\n" + plain(benchmark_table(session.machine)))
-            case Compile(wheel=wheel):
+            case Compile(wheel=wheel, awaited=True):
                 builds.follow(session, wheel)
             case CollectWheel():
                 builds.collect(session)

@@ -61,6 +61,7 @@ class Snapshot(ProbeFact[Machine]):
             keyrings={path: keys.fingerprints(file.content) for path, file in files.items() if "/keyrings/" in path},
             files=files,
             pythons=system.pythons(readings),
+            default_python=system.default_python(readings),
             venvs=system.venvs(readings),
             disks=system.disks(readings),
             cpu=system.cpu(readings),

@@ -8,8 +8,8 @@ from dlbox import catalog, paths
 from dlbox.facts.base import integer, known, number
 from dlbox.machine import Cpu, Disk, File, Os, Venv
 from dlbox.remote.probe import Probe, Readings
+from dlbox.text import printable
 
-FRAMEWORKS = ("tensorflow", "torch")
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
 
 OS = Probe("os")
@@ -60,6 +60,10 @@ def pythons(readings: Readings) -> dict[str, str]:
     return {version: path for version, path in rows if version}
 
 
+def default_python(readings: Readings) -> str | None:
+    return next((_python_version(path) for kind, path in readings.rows(PYTHONS, 2) if kind == "default"), None)
+
+
 def venvs(readings: Readings) -> dict[str, Venv]:
     found = {}
     for block in re.split(r"^venv\t", readings.text(PYTHONS), flags=re.MULTILINE)[1:]:
@@ -68,9 +72,12 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         python = _python_version(interpreter)
         packages = {package.lower().replace("_", "-"): version for _, package, version in rows}
         built = re.search(rf"^{paths.WHEELS}/(.+)$", block, re.M)
-        usable = python if python in {row[0] for row in rows} and "\nhollow\n" not in block else None
-        if name in FRAMEWORKS:
-            found[name] = Venv(path, usable, packages, built[1] if built else None)
+        error = re.search(r"^import-error\t(.*)$", block, re.M)
+        usable = python if python in {row[0] for row in rows} and "\nhollow\n" not in block and not error else None
+        if name in catalog.FRAMEWORKS:
+            found[name] = Venv(
+                path, usable, packages, built[1] if built else None, printable(error[1])[:200] if error else None
+            )
     return found
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from dlbox import paths, versions
 from dlbox.machine import Machine
-from dlbox.plan import build, cudnn, driver, systems, tensorflow, toolkit, torch
+from dlbox.plan import build, cudnn, driver, jax, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
 from dlbox.plan.request import Request
@@ -69,17 +69,19 @@ class _Search:
     def _with_driver(self, chosen: DriverChoice, candidates: list[Candidate] | None) -> Iterator[Stack]:
         request = self.request
         try:
-            pytorch = torch.choose(request, chosen)
+            pytorch, jax_choice = torch.choose(request, chosen), jax.choose(request, chosen)
             extras = tuple(next(toolkit.options(request, chosen, extra)) for extra in request.settings.cuda_extra)
             favourite, exact = None, False
             if candidates:
                 candidates = _passing(candidates, lambda one: tensorflow.driver_problem(request, one, chosen))
+                # A newer driver serves such a card better than an older TensorFlow.
+                _passing(candidates[:1], lambda one: tensorflow.ptx_problem(request.cards, one, chosen.branch))
                 favourite = max(candidates[0].release.cuda, request.cards.first_cuda, key=versions.key)
                 exact = candidates[0].uses_system_cuda
             for cuda in toolkit.options(request, chosen, request.settings.cuda, favourite, exact):
                 for library, framework in self._with_toolkit(cuda, candidates):
                     others = tuple(extra for extra in extras if extra.version != cuda.version)
-                    yield _stack(request, chosen, cuda, others, library, framework, pytorch)
+                    yield _stack(request, chosen, cuda, others, library, framework, pytorch, jax_choice)
         except Conflict as conflict:
             self._note(1, conflict)
 
@@ -124,6 +126,7 @@ def _stack(
     library: CudnnChoice | None,
     framework: FrameworkChoice | None,
     pytorch: FrameworkChoice | None,
+    jax_choice: FrameworkChoice | None,
 ) -> Stack:
     compiler, compiler_reason = toolkit.compiler_of(request.release, cuda)
     reasons = [
@@ -131,7 +134,11 @@ def _stack(
         *(f"CUDA {one.version}: {one.reason}" for one in (cuda, *extras)),
         f"Host compiler {compiler}: {compiler_reason}",
         f"cuDNN {versions.series(library.version)}: {library.reason}" if library else "No cuDNN: dlbox_cudnn is False.",
-        *(f"{one.title} {one.version} on Python {one.python}: {one.reason}" for one in (framework, pytorch) if one),
+        *(
+            f"{one.title} {one.version} on Python {one.python}: {one.reason}"
+            for one in (framework, pytorch, jax_choice)
+            if one
+        ),
     ]
     if (chosen.packages or cuda.packages) and (missing := request.offers().missing):
         reasons.append(missing)
@@ -143,9 +150,11 @@ def _stack(
         extras = tuple(
             replace(one, found_in=f"{one.path}-{one.version}") if one.path == paths.CUDA else one for one in extras
         )
-    framework, pytorch = (one and _in_place_of(request.machine, one) for one in (framework, pytorch))
+    framework, pytorch, jax_choice = (
+        one and _in_place_of(request.machine, one) for one in (framework, pytorch, jax_choice)
+    )
     capabilities = request.cards.capabilities
-    return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons))
+    return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons), jax_choice)
 
 
 def _in_place_of(machine: Machine, choice: FrameworkChoice) -> FrameworkChoice:

@@ -30,6 +30,16 @@ def hermetic_options(request: Request, release: TensorflowRelease) -> list[dict[
     ]
 
 
+def host_clang(request: Request, version: str) -> int | None:
+    """The rules of 2.18 and 2.19 give any host compiler flags that only Clang knows."""
+    clang: int | None = catalog.table("frameworks")["host_clang"].get(request.release.name)
+    return clang if versions.between(version, "2.18", "2.19") else None
+
+
+def hours(cards: int, parallel: int) -> int:
+    return max(1, round((_CORE_HOURS + _CORE_HOURS_EACH_CARD * cards) / parallel))
+
+
 def jobs(cores: int | None, free_gb: float | None) -> int:
     """One of TensorFlow's larger files takes gigabytes to compile, and Bazel itself takes 2."""
     return max(1, min(cores or 1, int(((free_gb or 0) - 2) / _GB_EACH_JOB)))
@@ -68,17 +78,16 @@ def finish(
     }
     key = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]
     need = WheelId(key, request.cards.capabilities, tuple(flag for flag in _CPU_FLAGS if flag in machine.cpu.flags))
-    build = Build(need, inputs, ref, settings.bazel or release.bazel)
+    build = Build(need, inputs, ref, settings.bazel or release.bazel, host_clang(request, release.version))
 
     venv = machine.venvs.get("tensorflow")
     held = WheelId.parse(venv.built_wheel) if venv and venv.python == choice.python else None
     if held and held.serves(need):
         return replace(choice, build=build, reason="It was built for these cards, and is installed.")
-    work = _CORE_HOURS + _CORE_HOURS_EACH_CARD * len(need.capabilities)
     parallel = settings.build_jobs or (jobs(machine.cpu.cores, machine.cpu.free_gb) if machine.cpu.cores else 8)
     cost = (
-        f" It is built once for hosts like this, with Bazel {build.bazel}, CUDA {cuda}'s nvcc and gcc {inputs['gcc']}, "
-        f"for {' and '.join(need.capabilities)}: roughly {max(1, round(work / parallel))} hours with {parallel} jobs, "
-        f"and {settings.build_disk_gb} GB of disk."
+        f" It is built once for hosts like this, with Bazel {build.bazel} and {build.compiler}, "
+        f"for {' and '.join(need.capabilities)}: roughly {hours(len(need.capabilities), parallel)} hours "
+        f"with {parallel} jobs, and {settings.build_disk_gb} GB of disk."
     )
     return replace(choice, build=build, reason=choice.reason + cost)

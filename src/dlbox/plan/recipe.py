@@ -49,18 +49,26 @@ def recipe(build: Build, wheel: WheelId, toolkit: str, python: str, jobs: int) -
     ]
     if is_hermetic(version):
         # Native code for each card, and PTX of the newest for cards yet to come.
-        *older, newest = (cc.replace(".", "") for cc in wheel.capabilities)
+        # The kernel generator takes compute_N alone to mean PTX alone.
+        targets = [*(f"sm_{sm}" for sm in wheel.sass), f"compute_{wheel.sass[-1]}"]
         checked = {
-            "HERMETIC_CUDA_COMPUTE_CAPABILITIES": ",".join([*(f"sm_{sm}" for sm in older), f"compute_{newest}"]),
+            "HERMETIC_CUDA_COMPUTE_CAPABILITIES": ",".join(targets),
             "HERMETIC_CUDA_VERSION": inputs["cuda"],
             "HERMETIC_CUDNN_VERSION": inputs["cudnn"],
         }
         variables["HERMETIC_PYTHON_VERSION"] = inputs["python"]
         # These come after every --config, since some of those set the same variables.
-        last = {**checked, "HERMETIC_PYTHON_VERSION": inputs["python"], "CC": gcc}
-        flags += ["--config=cuda_wheel", *(f"--repo_env={name}={value}" for name, value in last.items())]
-        if versions.between(version, "2.20", None):
-            flags.append("--repo_env=USE_PYWRAP_RULES=1")
+        last = {**checked, "HERMETIC_PYTHON_VERSION": inputs["python"], "TF_NVCC_CLANG": "1"}
+        flags.append("--config=cuda_wheel")
+        if build.brings_compiler:
+            flags += ["--config=cuda_nvcc", "--repo_env=USE_PYWRAP_RULES=1"]
+        else:
+            # What cuda_nvcc stands for, since 2.18 has another name for it, and what its cuda_clang adds for Clang.
+            flags += ["--action_env=TF_NVCC_CLANG=1", "--@local_config_cuda//:cuda_compiler=nvcc"]
+            flags += ["--copt=-Qunused-arguments", "--copt=-Wno-gnu-offsetof-extensions"]
+            flags.append("--host_copt=-Wno-gnu-offsetof-extensions")
+            last |= dict.fromkeys(("CC", "CLANG_CUDA_COMPILER_PATH"), f"/usr/bin/clang-{build.clang}")
+        flags += [f"--repo_env={name}={value}" for name, value in last.items()]
     else:
         checked = {"TF_CUDA_COMPUTE_CAPABILITIES": ",".join(wheel.capabilities)}
         variables |= {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dlbox import paths, versions
+from dlbox import catalog, paths, versions
 
 
 class Conflict(Exception):
@@ -130,14 +130,30 @@ class Build:
     ref: str
     # The checkout's own .bazelversion overrides the catalog's.
     bazel: str
+    # The version of the host's Clang, if that is what nvcc works with.
+    clang: int | None = None
+
+    @property
+    def brings_compiler(self) -> bool:
+        """From 2.20, Bazel downloads a Clang and an old glibc, so neither the host's gcc nor its glibc matters."""
+        return versions.between(self.inputs["tensorflow"], "2.20", None)
+
+    @property
+    def compiler(self) -> str:
+        partner = f"Clang {self.clang}" if self.clang else f"gcc {self.inputs['gcc']}"
+        return f"nvcc {self.inputs['cuda']} with {'a downloaded Clang' if self.brings_compiler else partner}"
+
+    @property
+    def compilers(self) -> list[str]:
+        """The packages that it needs. configure always asks for a gcc."""
+        return [f"g++-{self.inputs['gcc']}", *([f"clang-{self.clang}"] if self.clang else [])]
 
     def to_json(self) -> dict[str, Any]:
         chosen = {name: self.inputs[name] for name in ("cuda", "cudnn", "python")}
-        compiler = f"nvcc {self.inputs['cuda']} with gcc {self.inputs['gcc']}"
         return {
             "compute_capabilities": list(self.need.capabilities),
             "bazel": self.bazel,
-            "compiler": compiler,
+            "compiler": self.compiler,
             **chosen,
         }
 
@@ -160,7 +176,7 @@ class FrameworkChoice:
 
     @property
     def title(self) -> str:
-        return {"tensorflow": "TensorFlow", "torch": "PyTorch"}[self.name]
+        return catalog.FRAMEWORKS[self.name]
 
 
 @dataclass(frozen=True)
@@ -176,6 +192,7 @@ class Stack:
     tensorflow: FrameworkChoice | None
     torch: FrameworkChoice | None
     reasons: tuple[str, ...]
+    jax: FrameworkChoice | None = None
 
     @property
     def toolkits(self) -> tuple[ToolkitChoice, ...]:
@@ -183,7 +200,7 @@ class Stack:
 
     @property
     def frameworks(self) -> tuple[FrameworkChoice, ...]:
-        return tuple(filter(None, (self.tensorflow, self.torch)))
+        return tuple(filter(None, (self.tensorflow, self.torch, self.jax)))
 
     def uses(self, source: str) -> bool:
         return any(part and part.source == source for part in (self.driver, *self.toolkits, self.cudnn))
@@ -203,5 +220,6 @@ class Stack:
             "tensorflow": framework(self.tensorflow),
             "build": self.tensorflow.build.to_json() if self.tensorflow and self.tensorflow.build else None,
             "torch": framework(self.torch),
+            "jax": framework(self.jax),
             "reasons": list(self.reasons),
         }

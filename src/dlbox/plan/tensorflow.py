@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from dlbox import catalog, versions
 from dlbox.catalog import TensorflowRelease
 from dlbox.plan import build, python
+from dlbox.plan.cards import Cards
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, ToolkitChoice
+from dlbox.settings import Settings
 from dlbox.settings.read import is_archive
 
 
@@ -63,26 +65,66 @@ def candidates(request: Request, origin: str) -> list[Candidate]:
 
 
 def _wheel(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
-    if problems := _wheel_problems(request, release, forced):
+    if problems := _wheel_problems(request.cards, release, forced):
         raise Conflict(problems[0])
     reason = "Its wheel has code for every card"
     if problem := request.cards.code_problem(release.sass):
-        reason = f"dlbox_tensorflow_from asks for the wheel, though {problem}"
-    if cudnn := _bundled_cudnn(request, release):
+        reason = f"dlbox_tensorflow_from asks for the wheel, though {problem}. It compiles PTX at each start"
+        reason += ", and XLA, which Keras trains with, is reported to abort on such cards"
+    elif release.every_kernel and request.cards.code_problem(release.every_kernel):
+        reason = (
+            "Its wheel runs on every card, but on Hopper the driver compiles many of its kernels at their first use"
+        )
+    if cudnn := _bundled_cudnn(request.cards, request.settings, release):
         reason += f", and its venv gets cuDNN {versions.series(cudnn)}"
+    return f"{reason}.", _requirements(request.cards, request.settings, release)
+
+
+def _requirements(cards: Cards, settings: Settings, release: TensorflowRelease) -> tuple[str, ...]:
     wheel = f"{release.distribution}{'[and-cuda]' if release.bundled else ''}=={release.version}"
-    return f"{reason}.", (wheel, *_companions(request, release))
+    return wheel, *_companions(cards, settings, release)
+
+
+def fitting(cards: Cards, branch: int, settings: Settings, python_version: str) -> tuple[str, ...]:
+    """The requirements of the newest wheel that brings its own CUDA and suits a given Python, if there is one."""
+    for release in catalog.tensorflow_releases():
+        row, last = catalog.cuda_release(release.cuda), release.last_wheel_python or release.python[1]
+        fits = release.bundled and versions.between(python_version, release.python[0], last)
+        fits = fits and row is not None and branch >= max(row.oldest_driver, _ptx_driver(cards, release))
+        if fits and not _wheel_problems(cards, release):
+            return _requirements(cards, settings, release)
+    return ()
+
+
+def _ptx_driver(cards: Cards, release: TensorflowRelease) -> int:
+    compiles = release.every_kernel and cards.code_problem(release.every_kernel)
+    return int(catalog.table("frameworks")["ptx_drivers"][release.ptx[0]]) if compiles else 0
+
+
+def ptx_problem(cards: Cards, candidate: Candidate, branch: int) -> str | None:
+    least = _ptx_driver(cards, candidate.release) if candidate.choice.origin == "wheel" else 0
+    return (
+        f"these cards must compile its PTX, which takes driver {least} or newer, not {branch}"
+        if branch < least
+        else None
+    )
 
 
 def _source(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
     hermetic = build.is_hermetic(release.version)
     if hermetic and not build.hermetic_options(request, release):
         raise Conflict(f"it builds with CUDA {release.cuda}, and {request.cards.cuda_problem(release.cuda)}")
-    if hermetic and not _cudnn_fits(request, release):
-        raise Conflict(_wheel_problems(request, release)[0])
-    why = "; ".join(_wheel_problems(request, release))
+    if versions.between(release.version, "2.18", "2.19") and not build.host_clang(request, release.version):
+        raise Conflict(
+            f"its CUDA cannot compile with the glibc and the Clang of {request.release.name}. Choose 2.20 or later"
+        )
+    if hermetic and not _cudnn_fits(request.cards, release):
+        raise Conflict(_wheel_problems(request.cards, release)[0])
+    why = "; ".join(_wheel_problems(request.cards, release))
     why = why or f"it wants CUDA {release.cuda} and cuDNN {release.cudnn} from the system"
-    return "The settings ask for a build." if forced else f"No wheel fits: {why}.", _companions(request, release)
+    return "The settings ask for a build." if forced else f"No wheel fits: {why}.", _companions(
+        request.cards, request.settings, release
+    )
 
 
 def driver_problem(request: Request, candidate: Candidate, driver: DriverChoice) -> str | None:
@@ -130,7 +172,7 @@ def _named(request: Request) -> list[TensorflowRelease]:
     ):
         # Newer than the catalog: assume that it needs what the newest known release does.
         return [replace(known[0], version=wanted if wanted.count(".") > 1 else f"{wanted}.0")]
-    if not named:
+    if not named or versions.is_far_ahead(wanted, named[0].version):
         nearest = versions.nearest(wanted, (row.version for row in known))
         raise refuse_setting("tensorflow", wanted, f"dlbox knows no such release (the nearest is {nearest})")
     return [replace(row, version=wanted) for row in named] if wanted.count(".") > 1 else named
@@ -148,7 +190,7 @@ def _installed(request: Request, forced: bool) -> list[Candidate]:
     bundled = [found for name, found in venv.packages.items() if name.startswith("nvidia-cudnn-")]
     if (
         release is None
-        or _wheel_problems(request, release, forced)
+        or _wheel_problems(request.cards, release, forced)
         or not versions.matches(version, request.settings.tensorflow)
         or not versions.matches(venv.python, request.settings.python)
         or any(map(request.cards.cudnn_problem, bundled))
@@ -158,43 +200,46 @@ def _installed(request: Request, forced: bool) -> list[Candidate]:
     return [Candidate(release, choice)]
 
 
-def _cudnn_fits(request: Request, release: TensorflowRelease) -> bool:
+def _cudnn_fits(cards: Cards, release: TensorflowRelease) -> bool:
     major, usable = str(versions.major(release.cudnn)), [release.cudnn]
     if not release.bundled or release.last_cudnn:
         usable += [row.first for row in catalog.cudnn_ranges() if versions.between(row.first, release.cudnn, major)]
-    return not all(map(request.cards.cudnn_problem, usable))
+    return not all(map(cards.cudnn_problem, usable))
 
 
-def _wheel_problems(request: Request, release: TensorflowRelease, forced: bool = False) -> list[str]:
+def _wheel_problems(cards: Cards, release: TensorflowRelease, forced: bool = False) -> list[str]:
     """A wheel that was asked for may fall back on its PTX, for a card newer than its code."""
-    cards, problems = request.cards, []
-    if not _cudnn_fits(request, release):
+    problems = []
+    if not _cudnn_fits(cards, release):
         wants = versions.series(release.cudnn).removesuffix(".0")
         problems.append(f"it wants cuDNN {wants}, and {cards.cudnn_problem(release.cudnn)}")
-    newer = [sm for cc in cards.capabilities if forced and (sm := int(cc.replace(".", ""))) > max(release.sass)]
+    portable = forced and not (release.ptx and release.ptx[1].endswith("a"))
+    newer = [sm for cc in cards.capabilities if portable and (sm := int(cc.replace(".", ""))) > max(release.sass)]
     if problem := cards.code_problem([*release.sass, *newer]):
         problems.append(problem)
     return problems
 
 
-def _bundled_cudnn(request: Request, release: TensorflowRelease) -> str | None:
+def _bundled_cudnn(cards: Cards, settings: Settings, release: TensorflowRelease) -> str | None:
     if not release.last_cudnn:
         return release.cudnn if release.bundled else None
     published = catalog.cudnn_wheels(versions.major(release.cuda))
     fitting = [
         version
         for version in published
-        if versions.between(version, release.cudnn, release.last_cudnn) and not request.cards.cudnn_problem(version)
+        if versions.between(version, release.cudnn, release.last_cudnn) and not cards.cudnn_problem(version)
     ]
-    pinned = [version for version in fitting if versions.matches(version, request.settings.cudnn)]
+    pinned = [version for version in fitting if versions.matches(version, settings.cudnn)]
     return (pinned or fitting)[-1]
 
 
-def _companions(request: Request, release: TensorflowRelease) -> tuple[str, ...]:
+def _companions(cards: Cards, settings: Settings, release: TensorflowRelease) -> tuple[str, ...]:
     requirements = []
     if release.last_cudnn:
         # Left alone, the extra takes the newest cuDNN, which may have no code for these cards.
-        requirements.append(f"nvidia-cudnn-cu{versions.major(release.cuda)}=={_bundled_cudnn(request, release)}")
+        requirements.append(
+            f"nvidia-cudnn-cu{versions.major(release.cuda)}=={_bundled_cudnn(cards, settings, release)}"
+        )
     if not versions.between(release.version, "2.18", None):
         requirements.append("numpy<2")  # some of these do not say so themselves
     return tuple(requirements)

@@ -20,23 +20,23 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
         return installed
     series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
     releases = [row for row in catalog.torch_releases() if versions.matches(row.version, series)]
-    if not releases:
+    if not releases or versions.is_far_ahead(str(wanted), releases[0].version):
         nearest = versions.nearest(str(wanted), (row.version for row in catalog.torch_releases()))
         raise refuse_setting("torch", wanted, f"dlbox knows no such release (the nearest is {nearest})")
     problems = []
     for release in releases:
         version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else release.version
         for cuda, sass in release.builds.items():
-            problem = _problem(request, driver, cuda, sass) or python.problem(request, release.python)
-            if not problem:
+            objection = problem(request.cards, driver.branch, cuda, sass) or python.problem(request, release.python)
+            if not objection:
                 return _wheel(request, release, version, cuda)
-            problems.append(f"Against {version} for CUDA {cuda}: {problem}.")
+            problems.append(f"Against {version} for CUDA {cuda}: {objection}.")
     raise Conflict(f"No PyTorch wheel fits. {problems[0]} Change dlbox_torch, or remove it.")
 
 
 def for_project(cards: Cards, settings: Settings, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
     """A version and its index. Extensions are compiled against the project's CUDA, so the major versions must agree."""
-    fitting = [
+    found = [
         (release.version, build)
         for release in catalog.torch_releases()
         if versions.matches(release.version, versions.series(wanted) if wanted and "." in wanted else wanted)
@@ -44,21 +44,29 @@ def for_project(cards: Cards, settings: Settings, cuda: str, python: str, wanted
         for build, sass in sorted(release.builds.items(), key=lambda item: abs(float(item[0]) - float(cuda)))
         if versions.major(build) == versions.major(cuda) and not cards.code_problem(sass)
     ]
-    if not fitting:
+    if not found:
         raise Conflict(
             f"No PyTorch {wanted or 'wheel'} is built for CUDA {versions.major(cuda)}, Python {python} and these cards."
         )
-    return wanted if wanted and wanted.count(".") > 1 else fitting[0][0], _index(settings, fitting[0][1])
+    return wanted if wanted and wanted.count(".") > 1 else found[0][0], _index(settings, found[0][1])
+
+
+def fitting(cards: Cards, branch: int, settings: Settings, python_version: str) -> tuple[str, str] | None:
+    """The newest version that suits a given Python, with its build's tag, and its index."""
+    releases = (row for row in catalog.torch_releases() if versions.between(python_version, *row.python))
+    builds = ((row.version, cuda, sass) for row in releases for cuda, sass in row.builds.items())
+    found = next((one for one in builds if not problem(cards, branch, *one[1:])), None)
+    return (f"{found[0]}+cu{found[1].replace('.', '')}", _index(settings, found[1])) if found else None
 
 
 def _index(settings: Settings, cuda: str) -> str:
     return f"{settings.torch_mirror or catalog.table('frameworks')['torch_index']}/cu{cuda.replace('.', '')}"
 
 
-def _problem(request: Request, driver: DriverChoice, cuda: str, sass: Sequence[int]) -> str | None:
+def problem(cards: Cards, branch: int, cuda: str, sass: Sequence[int]) -> str | None:
     row = catalog.cuda_release(cuda)
-    too_old = row is not None and driver.branch < row.oldest_driver
-    return request.cards.code_problem(sass) or (f"it needs a newer driver than {driver.branch}" if too_old else None)
+    too_old = row is not None and branch < row.oldest_driver
+    return cards.code_problem(sass) or (f"it needs a newer driver than {branch}" if too_old else None)
 
 
 def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> FrameworkChoice:
@@ -92,6 +100,6 @@ def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None
     if release:
         tag = re.search(r"\+cu(\d+)(\d)$", version)
         cuda = f"{tag[1]}.{tag[2]}" if tag else next(iter(release.builds))
-        if cuda in release.builds and _problem(request, driver, cuda, release.builds[cuda]):
+        if cuda in release.builds and problem(request.cards, driver.branch, cuda, release.builds[cuda]):
             return None
     return FrameworkChoice("torch", version, "wheel", venv.python, reason="It is installed and fits.")

@@ -87,7 +87,15 @@ class Project:
             "Install PyTorch", lambda at: environments.torch(at, python, version, _several(companions)), arguments
         )
 
+    def jax(self, *companions: str, version: str | None = None, **arguments: Any) -> OperationMeta:
+        """Install the newest JAX for the project's Python, with a CUDA plugin and a cuDNN that suit the cards."""
+        python = self._python
+        return self._add(
+            "Install JAX", lambda at: environments.jax(at, python, version, _several(companions)), arguments
+        )
+
     def pip(self, *packages: str, requirements: Sequence[str] = (), **arguments: Any) -> OperationMeta:
+        """Install what is not yet satisfied. A build of a framework that the cards cannot run is refused."""
         named, files = _several(packages), _several(requirements)
         return self._add("Install Python packages", lambda at: environments.pip(at, named, files), arguments)
 

@@ -1,6 +1,6 @@
 """
-Fail unless an installed package holds native code for each compute capability. It is sent to a host and run by a
-venv's own Python, so it stands alone: python - PACKAGE 6.1 7.0
+Fail unless an installed package, or a folder of object files, holds native code for each compute capability. It is
+sent to a host and run there, so it stands alone: python - PACKAGE 6.1 7.0
 """
 
 from __future__ import annotations
@@ -16,33 +16,45 @@ _FATBIN = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 _NATIVE = 2
 
 
-def targets(path: Path) -> Iterator[int]:
-    """The sm number of each piece of native code in a file. nvcc packs them in fat binaries, after a magic word."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        start = data.find(_FATBIN)
-        while 0 <= start <= len(data) - 16:
-            entry = start + 16
-            end = min(len(data), entry + struct.unpack_from("<Q", data, start + 8)[0])
-            while entry + 32 <= end:
-                kind, header, size, sm = struct.unpack_from("<H2xIQ12xI", data, entry)
-                if header < 32:
-                    break
-                if kind == _NATIVE:
-                    yield sm
-                entry += header + size
-            start = data.find(_FATBIN, start + 16)
+def fat_binaries(data: bytes | mmap.mmap) -> Iterator[frozenset[int]]:
+    """For each one in a file, the sm numbers of its native code. nvcc puts a magic word before it."""
+    start = data.find(_FATBIN)
+    while 0 <= start <= len(data) - 16:
+        entry, native = start + 16, set()
+        end = min(len(data), entry + struct.unpack_from("<Q", data, start + 8)[0])
+        while entry + 32 <= end:
+            kind, header, size, sm = struct.unpack_from("<H2xIQ12xI", data, entry)
+            if header < 32:
+                break
+            if kind == _NATIVE:
+                native.add(sm)
+            entry += header + size
+        yield frozenset(native)
+        start = data.find(_FATBIN, start + 16)
 
 
-def main(package: str, *capabilities: str) -> None:
-    spec = find_spec(package)
+def _files(where: str) -> list[Path]:
+    if "/" in where:
+        return list(Path(where).rglob("*.o"))
+    spec = find_spec(where)
     folders = (spec.submodule_search_locations if spec else None) or []
-    files = [path for folder in folders for path in Path(folder).rglob("*.so*") if path.is_file()]
-    found = {sm for path in files if path.stat().st_size for sm in targets(path)}
+    return [path for folder in folders for path in Path(folder).rglob("*.so*") if path.is_file()]
+
+
+def main(where: str, *capabilities: str) -> None:
+    found: list[frozenset[int]] = []
+    for path in (path for path in _files(where) if path.stat().st_size):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            found += fat_binaries(data)
     for capability in capabilities:
         card = int(capability.replace(".", ""))
-        if not any(sm // 10 == card // 10 and sm <= card for sm in found):
-            held = ", ".join(f"sm_{sm}" for sm in sorted(found)) or "none"
-            sys.exit(f"error: the wheel has no code for compute capability {capability}. It holds: {held}.")
+        native = sum(any(sm // 10 == card // 10 and sm <= card for sm in one) for one in found)
+        if not native:
+            held = ", ".join(f"sm_{sm}" for sm in sorted(set().union(*found))) or "none"
+            sys.exit(f"error: the build has no code for compute capability {capability}. It holds: {held}.")
+        # Some kernels are written for one card alone, but never most of them.
+        if 2 * native < len(found):
+            sys.exit(f"error: only {native} of {len(found)} kernels have code for compute capability {capability}.")
 
 
 if __name__ == "__main__":

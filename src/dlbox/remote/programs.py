@@ -2,9 +2,12 @@
 
 import io
 import tarfile
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+
+from dlbox import paths
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -25,11 +28,20 @@ def benchmark() -> bytes:
     return buffer.getvalue()
 
 
+@cache
 def source(name: str) -> str:
     """Of a program in this folder that stands alone."""
     return Path(__file__).with_name(f"{name}.py").read_text()
 
 
 def gpu_code_check(package: str, capabilities: tuple[str, ...]) -> str:
-    """Python that fails unless an installed package holds native code for each compute capability."""
+    """Python that fails unless an installed package, or a folder, holds native code for each compute capability."""
     return f"check = {{}}; exec({source('gpu_code')!r}, check); check['main']({package!r}, *{capabilities!r})"
+
+
+def user_command(advice: Mapping[str, object]) -> bytes:
+    """dlbox-venv, as one file."""
+    host = {"home": paths.HOME, "leases": paths.LEASES, "advice": advice}
+    host |= {"base": source("venv_base"), "trial": source("venv_trial")}
+    text = source("dlbox_venv").replace("HOST: dict[str, Any] = {}", f"HOST = {host!r}")
+    return f"#!/usr/bin/python3 -I\n# {paths.MARK}\n{text}".encode()

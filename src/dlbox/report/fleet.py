@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dlbox import versions
+from dlbox.catalog import FRAMEWORKS
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import verdict
 from dlbox.machine import Machine
@@ -43,8 +44,7 @@ def row(name: str, host: Examination) -> dict[str, Any]:
     values: dict[str, Any] = {**dict.fromkeys(COLUMNS), "host": name, "status": status(host)}
     if machine := host.machine:
         names = [gpu.name for gpu in machine.gpus]
-        titles = {"tensorflow": "TensorFlow", "torch": "PyTorch"}
-        installed = (f"{titles[key]} {venv.packages.get(key, '?')}" for key, venv in machine.venvs.items())
+        installed = (f"{FRAMEWORKS[key]} {venv.packages.get(key, '?')}" for key, venv in machine.venvs.items())
         values |= {
             "cards": ", ".join(f"{names.count(one)} x {one}".removeprefix("1 x ") for one in dict.fromkeys(names)),
             "driver": machine.driver.library,

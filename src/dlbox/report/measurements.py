@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dlbox.catalog import FRAMEWORKS
 from dlbox.checks import expected, software
 from dlbox.machine import Machine
 from dlbox.results import RATES, Card, Measurement, Result
@@ -51,7 +52,7 @@ def details(card: Card) -> Iterator[tuple[str, str]]:
         outcome = "failed" if cudnn.failed else "correct"
         yield "Convolution", f"{outcome}; headers {_known(cudnn.header)}, loaded {_known(cudnn.loaded)}"
     for name, test in card.tests.items():
-        if name in ("cublas", "cudnn", "nvcc", "tensorflow", "torch") or name.startswith("program:"):
+        if name in ("cublas", "cudnn", "nvcc", *FRAMEWORKS) or name.startswith("program:"):
             yield "nvcc" if name == "nvcc" else software.title(name), _program(test)
 
 

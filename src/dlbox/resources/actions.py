@@ -88,9 +88,10 @@ class Measure(Action):
 
 @dataclass(frozen=True)
 class Compile(Action):
-    """The engine follows the host's build to its end, and fails unless it leaves the wheel of this name, if any."""
+    """The engine follows an awaited build to its end, and fails unless it leaves the wheel of this name, if any."""
 
     wheel: str | None = None
+    awaited: bool = True
 
 
 class CollectWheel(Action):

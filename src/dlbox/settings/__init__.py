@@ -49,6 +49,7 @@ class Settings:
     tensorflow_patches: Annotated[tuple[str, ...], read.as_text] = ()
     build_jobs: Annotated[int, read.as_count] = 0
     build_disk_gb: Annotated[int, read.as_count] = 50
+    build_wait: Annotated[bool, read.as_flag] = True
     wheel_store: Text = None
     bazel: Annotated[str | None, read.as_bazel] = None
     bazel_mirror: Url = None
@@ -61,6 +62,7 @@ class Settings:
     bazel_repository_cache: Annotated[str | None, read.as_matching("/.+", "an absolute path")] = None
     download_via: Annotated[str | None, read.as_one_of("host", "controller")] = None
     torch: Annotated[str | bool, read.as_switch_or(read.as_version("2.14", {1: 13, 2: 19}))] = False
+    jax: Annotated[str | bool, read.as_switch_or(read.as_version("0.10", {0: 19}))] = False
     python: Annotated[str | None, read.as_python] = None
     pip_index: Url = None
     torch_mirror: Url = None

@@ -20,10 +20,11 @@ from dlbox.steps import (
     repositories,
     running,
     toolkit,
+    user_command,
 )
 from dlbox.steps.context import Step
 
-FRAMEWORKS = (frameworks.FROM_WHEELS, build.STEP, frameworks.FROM_BUILD)
+FRAMEWORKS = (frameworks.FROM_WHEELS, user_command.STEP, build.STEP, frameworks.FROM_BUILD)
 # In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.
 ALL = (
     overall.PLAN,
@@ -38,10 +39,14 @@ ALL = (
     nsight.step(),
     docker.step(),
     bazel.STEP,
-    *FRAMEWORKS,
+    frameworks.FROM_WHEELS,
+    user_command.STEP,
     reboot.STEP,
     running.STEP,
     cards.STEP,
+    # It takes hours, so everything else is finished first.
+    build.STEP,
+    frameworks.FROM_BUILD,
     benchmark.step(only_if_needed=True),
     overall.RESULT,
 )

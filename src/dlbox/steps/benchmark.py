@@ -48,7 +48,7 @@ def measurement(soak: float, programs: Sequence[str]) -> Step:
 
 def _measure(host: Context, soak: float, programs: Sequence[str]) -> Iterator[Measure]:
     machine = host.machine
-    if obstacle(machine) or any(live.judge(machine)):
+    if obstacle(machine) or live.is_dead(machine):
         return
     arguments = ["--stack", json.dumps(stack_of(machine)), "--soak", str(soak)]
     for name, venv in machine.venvs.items():

@@ -7,13 +7,15 @@ from dlbox import catalog, paths
 from dlbox.errors import HostError
 from dlbox.machine import BuildState
 from dlbox.plan import presence, recipe
-from dlbox.plan.build import is_hermetic, jobs
+from dlbox.plan.build import hours, is_hermetic, jobs
 from dlbox.plan.stack import Build, FrameworkChoice, Stack, WheelId
+from dlbox.remote import programs
 from dlbox.remote.script import Script
 from dlbox.resources import Action, AwaitWheel, CollectWheel, Compile, Later, Source
 from dlbox.settings.read import is_archive
 from dlbox.steps import apt, bazel, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.text import printable
 
 _TOOLS = ("git", "patch", "patchelf", "python3-dev", "python3-venv", "unzip", "xz-utils", "zip")
 _LEAST_MEMORY_GB = 6
@@ -38,9 +40,9 @@ def problem(host: Context, build: Build, state: BuildState) -> str | None:
         return f"{paths.BUILD} has {state.free_gb:.1f} GB free, and the build needs about {needed} GB"
     if (free := machine.cpu.free_gb) is not None and free < _LEAST_MEMORY_GB and not host.settings.build_jobs:
         return f"it has {free:.1f} GB of memory free, and the build needs {_LEAST_MEMORY_GB} GB"
-    compiler = f"g++-{build.inputs['gcc']}"
-    if not machine.has(compiler) and not host.lookups.offers().has(compiler):
-        return f"nvcc {build.inputs['cuda']} needs {compiler}, and no repository has it"
+    for compiler in build.compilers:
+        if not machine.has(compiler) and not host.lookups.offers().has(compiler):
+            return f"nvcc {build.inputs['cuda']} needs {compiler}, and no repository has it"
     return None
 
 
@@ -49,6 +51,9 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if not choice or not build:
         return
     elected = host.lookups.election(build.need)
+    if elected.builder and not elected.awaited:
+        yield Note(f"{elected.builder} builds TensorFlow {choice.version} for this host.")
+        return
     if elected.builder:
         yield AwaitWheel(f"wait for {elected.builder} to build TensorFlow {choice.version}", None, once=True)
         yield Later(f"build it here if {elected.builder} drops out")
@@ -56,35 +61,55 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     state, name = host.lookups.build_state(), elected.wheel.name
     if name in state.wheels:
         yield CollectWheel(_COLLECT, None)
+    elif state.running and not elected.awaited:
+        yield Note(f"The build is still running: {printable(state.last_line)[:110]}")
     elif state.running:
         yield Note(f"attaching to the build that is already running; its log is {paths.BUILD_LOG}")
         yield Compile("follow the running build", None, wheel=name if state.started == name else None)
         yield Later(_COLLECT)
     else:
+        if state.started == name and not elected.awaited:
+            yield Note(
+                f"The last build ended with no wheel, and starts again: {printable(state.last_line)[:200]}", True
+            )
         yield from _compile(host, stack, choice, build, elected.wheel, state)
 
 
 def _compile(
     host: Context, stack: Stack, choice: FrameworkChoice, build: Build, wheel: WheelId, state: BuildState
 ) -> Iterator[Declared]:
-    lacking, cpu = presence.lacking(host.machine, stack), host.machine.cpu
+    lacking, cpu, awaited = presence.lacking(host.machine, stack), host.machine.cpu, host.settings.build_wait
     lacks_cuda = stack.toolkit in lacking or stack.cudnn in lacking
     if lacks_cuda and not is_hermetic(choice.version) and not host.expects("toolkit", "cudnn"):
         raise HostError("TensorFlow cannot be built here, since CUDA and cuDNN are not installed yet.")
     count = host.settings.build_jobs or jobs(cpu.cores, cpu.free_gb)
     description = f"build TensorFlow {choice.version} for {', '.join(wheel.capabilities)}"
-    yield from apt.require(host, *_TOOLS, f"g++-{build.inputs['gcc']}")
+    yield from apt.require(host, *_TOOLS, *build.compilers)
+    yield Note(
+        f"The build takes roughly {hours(len(wheel.capabilities), count)} hours, with {count} jobs. "
+        f"Its log is {paths.BUILD_LOG}." + " dlbox_build_wait = False would leave it to run by itself." * awaited
+    )
     prepare = Script("build/prepare", host.settings.bazel_repository_cache)
     yield Action(f"prepare {paths.BUILD} for the user {paths.BUILD_USER}", prepare, once=True, irreversible=True)
     if state.source != build.need.key:
         yield _unpack(host, build)
-        yield from (Later("install the Bazel that the source asks for"), Later(description), Later(_COLLECT))
+        yield from (
+            Later("install the Bazel that the source asks for"),
+            Later(description),
+            *[Later(_COLLECT)] * awaited,
+        )
         return
     version = bazel.version_for(host, stack)
     yield from bazel.install(host, version)
-    yield Note(f"The build runs {count} jobs. Its log is {paths.BUILD_LOG}.")
-    yield Compile(description, _start(host, stack, choice, build, wheel, version, count), wheel=wheel.name)
-    yield CollectWheel(_COLLECT, None)
+    yield Compile(
+        description,
+        _start(host, stack, choice, build, wheel, version, count),
+        once=not awaited,
+        wheel=wheel.name,
+        awaited=awaited,
+    )
+    if awaited:
+        yield CollectWheel(_COLLECT, None)
 
 
 def _unpack(host: Context, build: Build) -> Action:
@@ -117,6 +142,7 @@ def _start(
         _lines(how.checked),
         how.target,
         choice.version,
+        programs.gpu_code_check("bazel-bin/dlbox_check/", wheel.capabilities),
         *how.flags,
     )
     supervise = Script("build/supervise", wheel.name, Script("build/as-builder", compile_))

@@ -49,6 +49,8 @@ class Election:
 
     wheel: WheelId
     builder: str | None
+    # Whether this run is to wait for it.
+    awaited: bool = True
 
 
 class Lookups(Protocol):

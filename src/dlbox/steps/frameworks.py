@@ -1,23 +1,25 @@
-"""TensorFlow and PyTorch, each in a venv of its own, since their cuDNN wheels overwrite each other."""
+"""TensorFlow, PyTorch and JAX, each in a venv of its own, since their cuDNN wheels overwrite each other."""
 
 from collections.abc import Iterator
 
-from dlbox import paths
+from dlbox import catalog, paths, versions
 from dlbox.checks.blockers import VENV_MB
 from dlbox.plan import presence
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import Build, FrameworkChoice, Stack
 from dlbox.remote import programs
 from dlbox.remote.script import Script
-from dlbox.resources import Later, Source, Tree
+from dlbox.resources import Later, Link, Source, Tree
 from dlbox.steps import apt, venvs
-from dlbox.steps.context import Context, Declared, gpu_step
+from dlbox.steps.context import Context, Declared, Note, gpu_step
 
 
 def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
     for choice in stack.frameworks:
         if choice.build:
             continue
+        if choice.name != "tensorflow":
+            yield from venvs.compilers(host, choice.python)
         if not presence.has_framework(host.machine, choice):
             yield from venvs.left_behind(host, choice)
             yield from apt.require(host, "python3-venv")
@@ -25,12 +27,28 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
             yield Tree(
                 description, venvs.link(choice), venvs.make(host, choice, choice.requirements), megabytes=VENV_MB
             )
+        yield from _cusolver(host, choice)
         yield venvs.launcher(choice)
+
+
+def _cusolver(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
+    """One release does not look in its own cuSOLVER's folder, and then trains on the CPU. It does look in cuBLAS's."""
+    rows = catalog.tensorflow_releases() if choice.name == "tensorflow" else ()
+    if any(row.misses_cusolver and versions.matches(choice.version, versions.series(row.version)) for row in rows):
+        description, venv = "let TensorFlow find its cuSOLVER", host.machine.venvs.get(choice.name)
+        if not venv or not presence.has_framework(host.machine, choice):
+            yield Later(description)
+        elif "nvidia-cusolver-cu12" in venv.packages:
+            link = f"{venv.path}/lib/python{venv.python}/site-packages/nvidia/cublas/lib/libcusolver.so.11"
+            yield Link(link, "../../cusolver/lib/libcusolver.so.11", description)
 
 
 def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
     if (choice := stack.tensorflow) and choice.build:
         if not presence.has_framework(host.machine, choice):
+            if not (host.lookups.stored_wheel(choice.build.need) or host.lookups.election(choice.build.need).awaited):
+                yield Note("TensorFlow's build goes on by itself. Run again when it has finished, to install it.", True)
+                return
             yield from venvs.left_behind(host, choice)
             yield from _built_wheel(host, choice, choice.build)
         yield venvs.launcher(choice)

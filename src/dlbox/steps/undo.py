@@ -17,7 +17,7 @@ _KEYS = {
     "driver": ("driver", "replace_runfile"),
     "toolkit": ("cuda",),
     "cudnn": ("cudnn",),
-    "frameworks": ("tensorflow", "torch", "python"),
+    "frameworks": ("tensorflow", "torch", "jax", "python"),
     "packages": ("packages", "base_packages", "upgrade"),
     "docker": ("docker", "container_toolkit"),
     "nsight": ("nsight", "profiling"),

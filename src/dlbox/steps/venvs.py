@@ -10,11 +10,13 @@ from dlbox.plan.stack import FrameworkChoice
 from dlbox.remote.probe import Probe
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File
-from dlbox.steps.context import Context, Note
+from dlbox.steps import apt
+from dlbox.steps.context import Context, Declared, Note
 
 _PROOFS = {
     "tensorflow": "import tensorflow as tf; r = tf.add(1, 2); assert not hasattr(r, 'numpy') or int(r) == 3",
     "torch": "import torch; assert int(torch.add(1, 2)) == 3",
+    "jax": "import os; os.environ['JAX_PLATFORMS'] = 'cpu'; import jax.numpy; assert int(jax.numpy.add(1, 2)) == 3",
 }
 
 
@@ -24,6 +26,14 @@ def online(host: Context, script: Script) -> Script:
     return Script(
         "change/network", f"{uv['version']} {uv['sha256']}", host.settings.pip_index, host.settings.proxy, script
     )
+
+
+def compilers(host: Context, python: str) -> Iterator[Declared]:
+    """PyTorch and JAX's libraries compile code as they run. A Python from uv or from source has its own headers."""
+    machine = host.machine
+    headers = "python3-dev" if python == machine.default_python else f"python{python}-dev"
+    is_packaged = machine.pythons.get(python, "").startswith("/usr/bin/")
+    return apt.require(host, "g++", *[headers] * is_packaged)
 
 
 def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
@@ -50,7 +60,9 @@ def added_to(host: Context, venv: str) -> list[str]:
         line.partition("-")[0].lower().replace("_", "-")
         for line in host.lookups.answer(Probe("added", (venv,))).split()
     )
-    return [name for name in found if not re.fullmatch(r"tensorflow(-gpu)?|torch|numpy|pip|nvidia-cudnn-cu\d+", name)]
+    return [
+        name for name in found if not re.fullmatch(r"tensorflow(-gpu)?|torch|jax|numpy|pip|nvidia-cudnn-cu\d+", name)
+    ]
 
 
 def left_behind(host: Context, choice: FrameworkChoice) -> Iterator[Note]:

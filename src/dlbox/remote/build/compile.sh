@@ -1,7 +1,8 @@
 #!/bin/sh
 # Configure and compile TensorFlow. Variables and checked variables are lines of NAME=VALUE; the rest are for Bazel.
-name=$1 path=$2 caches=$3 variables=$4 checked=$5 target=$6 version=$7
-shift 7
+name=$1 path=$2 caches=$3 variables=$4 checked=$5 target=$6 version=$7 proof=$8
+shift 8
+. lib/first-targets.sh
 out=$DL_BUILD/out package=tensorflow/tools/pip_package
 export PATH="$path:$PATH" TMPDIR="$DL_BUILD/tmp"
 # In a file, since a cache's URL may hold a password.
@@ -23,10 +24,17 @@ echo "$checked" | while IFS='=' read -r variable wanted; do
     echo "error: configure wrote '$written' for $variable, not '$wanted'. Is this the source of TensorFlow $version?"
     exit 1
 done
-# Later releases download a Clang of their own unless told not to, and it cannot target every card.
-if grep -qE '^(build|common):clang_local ' .bazelrc; then set -- --config=clang_local "$@"; fi
 # With --batch no server stays behind, holding gigabytes.
-bazel --batch --output_user_root="$DL_BUILD/bazel" --bazelrc="$DL_BUILD/caches.bazelrc" build "$@" "//$package:$target"
+build() { bazel --batch --output_user_root="$DL_BUILD/bazel" --bazelrc="$DL_BUILD/caches.bazelrc" build "$@"; }
+# A toolchain that cannot work fails here, in minutes. The oldest releases lack the rule for it.
+case $checked in *HERMETIC*) has_rule=yes ;; *) has_rule=$(grep -s 'def cuda_library' third_party/gpus/cuda/*.tpl || true) ;; esac
+if [ -n "$has_rule" ]; then
+    echo 'Trying the toolchain on one CUDA target and one C++ target'
+    write_first_targets
+    build "$@" //dlbox_check:kernel //dlbox_check:program
+    "$PYTHON_BIN_PATH" -c "$proof"
+fi
+build "$@" "//$package:$target"
 if [ "$target" = wheel ]; then
     cp bazel-bin/$package/wheel_house/*.whl "$out"
 else

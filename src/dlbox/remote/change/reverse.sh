@@ -2,6 +2,7 @@
 # Put back each path of an entry of the journal, the last first, and mark the entry as undone. All of that is
 # journalled in its turn.
 entry=$1
+. lib/leases.sh
 [ -s "$entry/change.json" ] || { echo "error: $entry is no longer in the journal"; exit 1; }
 for old in $(find "$entry" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -rn); do
     old=$entry/$old
@@ -27,6 +28,7 @@ for old in $(find "$entry" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort
                 chown --reference="$old/copy" "$target"
                 chmod --reference="$old/copy" "$target"
             elif [ "$(cat "$old/before" || true)" = absent ]; then
+                case $target in "$DL_VENVS"/*) ! is_leased "$target" || continue ;; esac
                 remove "$target"
             fi
             ;;

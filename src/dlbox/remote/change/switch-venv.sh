@@ -8,6 +8,6 @@ for pid in $(holders | awk '$2 == "job" { print $1 }'); do
         exit 1
     fi
 done
-remember_new "$(readlink "$staged")"
+if [ -L "$staged" ]; then remember_new "$(readlink "$staged")"; else staged=$DL_VENVS/.reused-$2; fi
 point "$link" "$(readlink "$staged")"
 rm "$staged"

@@ -1,11 +1,20 @@
 #!/bin/bash
-# Packages in the project's environment.
-mode=$1 root=$2 env=$3 index=$4 private=$5 uv=$DL_CACHE/uv-${UV_PINNED% *}
-shift 5
+# Packages in the project's environment. Each line of $unfit is a pattern of NAME==VERSION, a tab, and why it cannot run.
+mode=$1 root=$2 env=$3 index=$4 private=$5 unfit=$6 uv=$DL_CACHE/uv-${UV_PINNED% *}
+shift 6
 # Requirements with a password in them go through a pipe.
 [ -z "$private" ] || set -- --requirements=- "$@"
 exec <<<"$private"
 if [ -d "$root" ]; then cd "$root" || exit; fi
 [ -z "$index" ] || export UV_INDEX="$index"
-if [ "$mode" = apply ]; then "$uv" pip install -p "$env/bin/python" "$@"; exit; fi
+if [ "$mode" = apply ]; then
+    if [ -n "$unfit" ]; then
+        coming=$("$uv" pip install -p "$env/bin/python" --dry-run "$@" 2>&1 <<<"$private" | sed -n 's/^ + //p')
+        while IFS=$'\t' read -r pattern why; do
+            if found=$(grep -xE "$pattern" <<<"$coming"); then echo "error: it would install $found. $why"; exit 1; fi
+        done <<<"$unfit"
+    fi
+    "$uv" pip install -p "$env/bin/python" "$@"
+    exit
+fi
 "$uv" pip install -p "$env/bin/python" --dry-run --offline --no-cache "$@" 2>&1 | grep -q 'Would make no changes'

@@ -1,5 +1,6 @@
 #!/bin/sh
 # What dlbox has left that may no longer be needed: its kind, its size in KiB, its path, and who uses it, if anyone.
+. lib/leases.sh
 used=$(
     find /proc/[0-9]*/exe /proc/[0-9]*/cwd -maxdepth 0 -printf '%l/\n'
     cat /proc/[0-9]*/maps /proc/[0-9]*/cmdline /proc/[0-9]*/environ | tr '\0:' '\n' | grep -aoE "($DL_BACKUPS|$DL_HOME|$DL_CUDA).*" | sed 's|$|/|' | sort -u
@@ -16,6 +17,7 @@ list() {
         if [ ! -d "$path" ] || [ -L "$path" ]; then continue; fi
         why=''
         case $projects in *"=$path/"*) why='a project' ;; esac
+        if [ "$kind" = venv ] && is_leased "$path"; then why="a user's own environment"; fi
         case $used in *"$path/"*) why='a running program' ;; esac
         case $kind in venv | cudnn) case $linked in *"$path/"*) why=linked ;; esac ;; esac
         if awk -v top="$path/" 'index($5 "/", top) == 1 { found = 1 } END { exit !found }' /proc/self/mountinfo; then

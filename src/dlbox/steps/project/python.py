@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from dlbox import catalog, paths, settings
+from dlbox import catalog, paths, settings, versions
 from dlbox.errors import HostError
+from dlbox.plan import jax as jax_plan
 from dlbox.plan import torch as torch_plan
+from dlbox.plan import wheels
 from dlbox.plan.cards import Cards
 from dlbox.remote.script import Script
 from dlbox.resources import Action, Later, Source, Tree
-from dlbox.steps import apt
+from dlbox.steps import apt, venvs
 from dlbox.steps.context import Declared
 from dlbox.steps.project.place import Place
 from dlbox.text import without_passwords
@@ -59,9 +61,29 @@ def _pip(place: Place, packages: Sequence[str], requirements: Sequence[str], ind
     description = f"install {' '.join([*packages, *requirements])} in the project's environment"
     private = [one for one in packages if one != without_passwords(one)]
     packages = [one for one in packages if one not in private]
+    unfit = ""
+    machine = place.host.machine
+    # With no driver yet, only the cards can rule a build out.
+    branch = versions.major(machine.driver.library or "9999") if not place.host.expects("driver") else 9999
+    if machine.cards:
+        cards = Cards(machine.cards, place.host.settings)
+        for package in packages:
+            if objection := wheels.objection(cards, branch, package):
+                raise HostError(f"The project asks for {package}. {objection}")
+        unfit = "\n".join("\t".join(rule) for rule in wheels.unfit(cards, branch))
     files = (f"--requirements={place.path(one)}" for one in requirements)
     return place.ensure(
-        description, "pip", place.root, place.env, index, "\n".join(private), *files, "--", *packages, needs_uv=True
+        description,
+        "pip",
+        place.root,
+        place.env,
+        index,
+        "\n".join(private),
+        unfit,
+        *files,
+        "--",
+        *packages,
+        needs_uv=True,
     )
 
 
@@ -73,4 +95,14 @@ def torch(
     asked, python = place.host.settings, settings.value("python", wanted_python)
     cards, wanted = Cards(place.host.machine.cards, asked), settings.value("torch", version)
     release, index = torch_plan.for_project(cards, asked, place.toolkit.version, python, wanted)
+    yield from venvs.compilers(place.host, python)
     yield from pip(place, [f"torch=={release}", *companions], (), index)
+
+
+def jax(place: Place, wanted_python: str | None, version: str | None, companions: Sequence[str]) -> Iterator[Declared]:
+    if wanted_python is None:
+        raise HostError("Call the project's conda() or venv() before its jax().")
+    branch, python = place.stack.driver.branch, settings.value("python", wanted_python)
+    cards = Cards(place.host.machine.cards, place.host.settings)
+    pick = jax_plan.fitting(cards, branch, python, settings.value("jax", version))
+    yield from pip(place, [*pick.requirements, *companions], ())

@@ -1,0 +1,194 @@
+"""
+Make a private Python environment on top of this host's proven framework, or check any environment.
+
+    dlbox-venv torch|tensorflow|jax FOLDER
+    dlbox-venv check FOLDER
+
+Neither needs sudo, and neither downloads anything.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+# dlbox fills this in for each host: its folders, the programs below, and the builds that work on its cards.
+HOST: dict[str, Any] = {}
+
+_TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jax": "JAX"}
+_HELD = ("torch", "triton", "tensorflow", "jax", "jaxlib", "jax-cuda", "nvidia-cudnn-cu")
+_METADATA = ("METADATA", "WHEEL", "INSTALLER", "entry_points.txt", "top_level.txt")
+
+
+class Refusal(Exception):
+    pass
+
+
+def _site_packages(venv: Path) -> Path:
+    return next(venv.glob("lib/python3*/site-packages"))
+
+
+def make(framework: str, folder: Path) -> None:
+    shared = Path(HOST["home"], framework).resolve()
+    if not (shared / "bin/python").exists():
+        raise Refusal(f"This host has no {_TITLES[framework]}. Its admin can add it, with dlbox_{framework} = True.")
+    existed = folder.exists()
+    if existed and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal(f"{folder} is not an empty folder. Choose another, or remove it first.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        made = subprocess.run([shared / "bin/python", "-I", "-m", "venv", "--without-pip", folder], capture_output=True)
+        if made.returncode:
+            raise OSError(made.stderr.decode(errors="replace").strip())
+        _stand_on(shared, folder)
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if existed:
+            folder.mkdir(exist_ok=True)
+        raise Refusal(f"Could not make {folder}: {error}") from None
+    print(f"Made {folder} on top of {shared.name}. To use it:\n\n    . {shlex.quote(f'{folder}/bin/activate')}")
+
+
+def _stand_on(shared: Path, folder: Path) -> None:
+    ours, theirs = _site_packages(folder), _site_packages(shared)
+    # Both pip and uv then see the shared packages as installed, and can remove no more than these copies.
+    held = []
+    for record in theirs.glob("*.dist-info"):
+        (copy := ours / record.name).mkdir()
+        names = [shutil.copyfile(record / name, copy / name).name for name in _METADATA if (record / name).exists()]
+        (copy / "RECORD").write_text("".join(f"{copy.name}/{name},,\n" for name in (*names, "RECORD")))
+        name, _, version = record.stem.partition("-")
+        if (name := name.replace("_", "-").lower()) in _HELD or name.startswith(_HELD[-2:]):
+            held.append(f"{name}=={version}\n")
+    (ours / "_dlbox_base.py").write_text(f"{HOST['base']}\nstand_on({str(theirs)!r})\n")
+    (ours / "dlbox.pth").write_text("import _dlbox_base\n")
+    (constraints := folder / "constraints.txt").write_text("".join(sorted(held)))
+    (folder / "pip.conf").write_text(f"[install]\nconstraint = {constraints.as_uri()}\n")
+    _constrain_uv(folder / "bin/activate", constraints.as_uri())
+    for script in (shared / "bin").iterdir():
+        if not (own := folder / "bin" / script.name).exists() and not script.name.startswith(
+            ("activate", "deactivate")
+        ):
+            with script.open("rb") as file:
+                command = [folder / "bin/python", script] if file.read(2) == b"#!" else [script]
+            own.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+            own.chmod(0o755)
+    # This keeps `dlbox prune` from deleting the shared venv.
+    lease = Path(HOST["leases"], f"{shared.name}.{os.getuid()}.{hashlib.sha256(bytes(folder)).hexdigest()[:12]}")
+    if not lease.is_symlink():
+        lease.symlink_to(folder)
+
+
+def _constrain_uv(activate: Path, constraints: str) -> None:
+    """uv reads no settings from an environment's folder."""
+    text = activate.read_text().replace("unset VIRTUAL_ENV\n", "unset VIRTUAL_ENV UV_CONSTRAINT\n", 1)
+    activate.write_text(f"{text}\nexport UV_CONSTRAINT={shlex.quote(constraints)}\n")
+
+
+def _ask(python: Path | str, what: str, **changes: str) -> dict[str, Any]:
+    """The answer of venv_trial.py. A crash leaves what it had found until then."""
+    try:
+        done = subprocess.run(
+            [python, "-c", HOST["trial"], what],
+            capture_output=True,
+            env={**os.environ, **changes},
+            cwd="/",
+            timeout=300,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"{python} does not run ({type(error).__name__}). Make the environment again.") from None
+    answer: dict[str, Any] = {}
+    for line in done.stdout.decode(errors="replace").splitlines():
+        answer.update(json.loads(line[6:]) if line.startswith("dlbox {") else {})
+    if done.returncode:
+        answer["error"] = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it crashed"
+    return answer
+
+
+def check(folder: Path) -> bool:
+    python = folder if folder.is_file() else folder / "bin/python"
+    if not python.is_symlink() and not python.exists():
+        raise Refusal(f"{folder} is not a venv or a conda environment: it has no bin/python.")
+    host = _ask(python, "cards")
+    if "error" in host and os.environ.get("LD_LIBRARY_PATH"):
+        host = _ask(python, "cards", LD_LIBRARY_PATH="")
+    if "error" in host or not host["cards"]:
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
+        way_out = "Run: unset CUDA_VISIBLE_DEVICES" if hidden is not None else "Ask the admin to run `dlbox doctor`."
+        raise Refusal(f"CUDA finds no card here, in any environment ({host.get('error', 'none is listed')}). {way_out}")
+    if not host["frameworks"]:
+        raise Refusal(f"{folder} has no PyTorch, TensorFlow or JAX.")
+    verdicts = [_judge(python, name, host) for name in host["frameworks"]]
+    return all(verdicts)
+
+
+def _judge(python: Path, name: str, host: dict[str, Any]) -> bool:
+    found = _ask(python, name)
+    title = f"{_TITLES[name]} {found.get('version', '')}".strip()
+    if "error" not in found:
+        print(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
+        return True
+    path = os.environ.get("LD_LIBRARY_PATH", "")
+    if path and "error" not in _ask(python, name, LD_LIBRARY_PATH=""):
+        folders = [one for one in path.split(":") if one]
+        hiding = [one for one in folders if any(Path(one).glob("lib[cn][uvc]*.so*"))] or folders
+        rest = ":".join(one for one in folders if one not in hiding)
+        cause = f"{' and '.join(hiding)}, on LD_LIBRARY_PATH, hides its own libraries ({found['error']})"
+        mend = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
+    else:
+        cause, mend = _cause(found, host), _reinstall(python, name, host)
+    print(f"{title} cannot use the cards: {cause}. To mend it:\n\n    {mend}\n")
+    return False
+
+
+def _cause(found: dict[str, Any], host: dict[str, Any]) -> str:
+    if "version" not in found:
+        return f"it does not import ({found['error']})"
+    if not found.get("cuda"):
+        return "it is a build for the CPU alone"
+    for card in host["cards"]:
+        sm = card["sm"]
+        native = any(one // 10 == sm // 10 and one <= sm for one in found.get("code", []))
+        if (found.get("code") and not native) or (sm < 75 and found["cuda"] >= 13):
+            return f"it has no code for the {card['name']}, of compute capability {sm // 10}.{sm % 10}"
+        if sm < 75 and found.get("cudnn", [0]) > [9, 10]:
+            return f"its cuDNN has no code for the {card['name']}"
+    if found["cuda"] > host["cuda"]:
+        return f"it is built for CUDA {found['cuda']}, and this host's driver runs up to CUDA {host['cuda']}"
+    return str(found["error"])
+
+
+def _reinstall(python: Path, name: str, host: dict[str, Any]) -> str:
+    arguments = HOST["advice"][name].get(host["python"])
+    if not arguments:
+        return f"dlbox-venv {name} NEW_FOLDER    # no wheel for Python {host['python']} runs on these cards"
+    pip, where = ([str(python), "-m", "pip"], []) if host["pip"] else (["uv", "pip"], ["--python", str(python)])
+    # The old one goes first: an installer would take it for the one that is asked for, if their versions agree.
+    remove = [*pip, "uninstall", *(where or ["-y"]), *host["frameworks"][name]]
+    return f"{shlex.join(remove)} && {shlex.join([*pip, 'install', *where, *arguments])}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("dlbox-venv", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=[*_TITLES, "check"], type=lambda word: word.lower().replace("pytorch", "torch"))
+    parser.add_argument("folder", type=lambda text: Path(os.path.abspath(os.path.expanduser(text))))
+    options = parser.parse_args()
+    try:
+        if options.what != "check":
+            make(options.what, options.folder)
+        elif not check(options.folder):
+            sys.exit(1)
+    except Refusal as refusal:
+        sys.exit(f"dlbox-venv: {refusal}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""dlbox-venv, with which any user makes an environment of their own, or checks one."""
+
+from collections.abc import Iterator
+
+from dlbox import paths
+from dlbox.plan import wheels
+from dlbox.plan.cards import Cards
+from dlbox.plan.stack import Stack
+from dlbox.remote import programs
+from dlbox.remote.script import Script
+from dlbox.resources import Action, File
+from dlbox.steps.context import Context, Declared, gpu_step
+
+
+def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+    advice = wheels.advice(Cards(host.machine.cards, host.settings), stack.driver.branch, host.settings)
+    script = Script("change/open-folder", paths.LEASES)
+    yield Action(f"make {paths.LEASES}", script, due=paths.LEASES not in host.machine.links)
+    yield File(paths.USER_COMMAND, programs.user_command(advice), 0o755)
+
+
+STEP = gpu_step("frameworks", "frameworks", _declare)

@@ -1,0 +1,124 @@
+"""dlbox-venv as an ordinary user meets it, with the real pip and uv, and a project's choice of framework."""
+
+import pytest
+
+from standins.build import wheel
+from standins.packages import framework_wheel
+
+# As much of PyTorch as a check calls. It fails as the real one does with no code for the card, or the wrong cuDNN.
+TORCH = """
+import os, types
+class Tensor:
+    __getitem__ = __matmul__ = sum = lambda self, *_: self
+    __float__ = lambda self: 8.0 ** 6
+def init():
+    assert version.cuda, "Torch not compiled with CUDA enabled"
+    assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
+    assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
+ns = types.SimpleNamespace
+version, _C, cuda = ns(cuda=CUDA), ns(_cuda_getArchFlags=lambda: CODE), ns(init=init, device_count=lambda: 1)
+ones = lambda *_, **__: Tensor()
+nn, add = ns(functional=ns(conv2d=ones)), lambda a, b: a + b
+"""
+VERSIONS = "python -c 'import torch, numpy; print(torch.__version__, numpy.__file__)'"
+
+
+def torch(version, cuda, code):
+    return framework_wheel("torch", version, f"CUDA, CODE = {cuda!r}, {code!r}\n{TORCH}")
+
+
+@pytest.fixture
+def box(lab):
+    """With PyTorch for a GTX 1080, and an index whose default PyTorch has no code for it."""
+    others = [*(wheel("numpy", v, {"numpy/__init__.py": ""}) for v in ("1.26.4", "2.0.0"))]
+    others += [wheel("lightning", "2.5", {"lightning.py": ""}, ["torch>=2"])]
+    others += [wheel("torchvision", "0.31.0", {"torchvision.py": ""}, ["torch==2.16.0"])]
+    lab.mirror.index("own", [*others, torch("2.16.0", "13.2", "sm_75 sm_120"), torch("2.15.0+cpu", None, None)])
+    lab.mirror.index(
+        "own-torch/cu126", [*others, *(torch(f"{v}+cu126", "12.6", "sm_60") for v in ("2.14.1", "2.13.0"))]
+    )
+    lab.mirror.real_package("own", "pip")
+    box = lab.provisioned("ubuntu", "x99-4x1080")
+    lab.converge(box, torch=True, pip_index=f"{lab.mirror.url}/own", torch_mirror=f"{lab.mirror.url}/own-torch")
+    box.sh("useradd -m ada; cp /var/cache/dlbox/uv-*[0-9] /usr/local/bin/uv")
+    box.index = f"{lab.mirror.url}/own"
+    return box
+
+
+def as_ada(box, script):
+    start = f"export PIP_INDEX_URL={box.index} UV_DEFAULT_INDEX={box.index} PIP_DISABLE_PIP_VERSION_CHECK=1"
+    box.write("/tmp/script", f"{start}; cd\n{script}\necho status $?\n")
+    return box.sh("runuser -u ada -- bash -l /tmp/script 2>&1")
+
+
+def test_a_private_environment_keeps_the_hosts_framework(lab, box):
+    assert {"g++", "python3-dev"} <= box.packages().keys()
+    lab.mirror.requests.clear()
+    assert "status 0" in as_ada(box, "dlbox-venv torch 'my proj/.venv'") and not lab.mirror.requests
+    assert "not an empty folder" in as_ada(box, "dlbox-venv torch 'my proj'")
+    assert "dlbox_jax = True" in as_ada(box, "dlbox-venv jax other")
+    enter, shared = "cd 'my proj'; . .venv/bin/activate", box.host.file("/opt/dlbox/torch").linked_to
+    before = box.sh(f"find {shared} ! -name '*.pyc' -type f | sort | xargs md5sum")
+
+    for installer in ("pip", "uv pip"):
+        said = as_ada(box, f"{enter}; {installer} install lightning 'numpy<2' && {VERSIONS}")
+        assert "2.14.1+cu126 /home/ada/my proj/.venv/" in said and "status 0" in said, said
+        said = as_ada(
+            box, f"{enter}; {installer} install torchvision || {VERSIONS}; {installer} install -U torch; pip list"
+        )
+        assert "2.14.1+cu126 /home" in said and "2.16.0\n" not in said.partition("Version")[2], said
+    said = as_ada(box, f"cd 'my proj'; uv pip install torchvision; .venv/bin/{VERSIONS}")
+    assert "the host's torch is used" in said and "2.14.1+cu126 /home" in said, said
+    assert box.sh(f"find {shared} ! -name '*.pyc' -type f | sort | xargs md5sum") == before
+
+    lab.deploy(box, torch="2.13").ok()
+    assert f"{shared} stays, for a user's own environment" in lab.dlbox("prune", box, "-y").ok().log
+    assert "2.14.1+cu126" in as_ada(box, f"{enter}; {VERSIONS}")
+    as_ada(box, "rm -r 'my proj'")
+    lab.dlbox("prune", box, "-y").ok()
+    assert not box.host.file(shared).exists
+
+
+def test_any_environment_is_checked_and_its_mend_works(lab, box):
+    box.install_card()
+
+    def mend(said):
+        return said.partition("To mend it:")[2].split("\n")[2]
+
+    assert "has no bin/python" in as_ada(box, "dlbox-venv check .")
+    assert "has no PyTorch" in as_ada(box, "uv venv -q bare; python3 -m venv full; dlbox-venv check bare")
+    for folder, version, cause in (("bare", "2.15.0+cpu", "for the CPU alone"), ("full", "2.16.0", "no code for the")):
+        said = as_ada(box, f"uv pip install -qp {folder} torch=={version}; dlbox-venv check ~/{folder}/")
+        assert cause in said and "status 1" in said, said
+        assert "2.14.1+cu126 can use" in as_ada(box, f"{mend(said)}; dlbox-venv check {folder}")
+
+    path = "mkdir -p cudnn; touch cudnn/libcudnn.so.9; export LD_LIBRARY_PATH=/opt/mpi:$HOME/cudnn"
+    said = as_ada(box, f"{path}; dlbox-venv check full")
+    assert "/home/ada/cudnn, on LD_LIBRARY_PATH" in said and mend(said).strip() == "export LD_LIBRARY_PATH=/opt/mpi"
+    box.card_faults(old="0")
+    assert "built for CUDA 12, and this host's driver runs up to CUDA 11" in as_ada(box, "dlbox-venv check full")
+
+
+def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
+    box = lab.provisioned()
+    lab.converge(box, jax=True)
+    assert box.host.check_output("jax-python -c 'import jax; print(jax.__version__)'") == "0.12.1"
+    listing = box.sh("ls /opt/dlbox/jax/lib/*/site-packages")
+    assert "jax_cuda12_plugin" in listing and "nvidia_cudnn_cu12-9.10.2.21" in listing
+
+    def project(line):
+        start = 'from dlbox.project import Project\np = Project("demo")\np.venv("3.13")\n'
+        (lab.folder / "demo.py").write_text(start + line)
+        return lab.deploy(box, playbook=str(lab.folder / "demo.py"))
+
+    for line, cause in (
+        ('p.pip("JAX[cuda13]")', "needs compute capability 7.5"),
+        ('p.pip("torchvision")', "it would install torch==2.16.0. PyTorch 2.16 for CUDA 13.2 cannot run here"),
+        ('p.pip("jax[cuda12]")', "cuDNN 9.10 is the last with code for the GTX 1080 Ti"),
+    ):
+        run = project(line)
+        assert run.status == 1 and cause in run.log, run.log
+    site = "ls /home/*/.local/share/dlbox/projects/demo/env/lib/*/site-packages"
+    assert "torch" not in box.sh(site) and "jax" not in box.sh(site)
+    project("p.jax()").ok()
+    assert "nvidia_cudnn_cu12-9.10.2.21" in box.sh(site) and project("p.jax()").changed == []

@@ -1,0 +1,29 @@
+"""The real PyTorch, JAX and TensorFlow, from the package index, on a host whose card is simulated."""
+
+import json
+
+import pytest
+
+from lab import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(("name", "version"), [("torch", True), ("jax", True), ("tensorflow", "2.21")])
+def test_it_installs_trains_and_serves_a_users_environment(lab, name, version):
+    # Debian's driver is 550, which an RTX 4090's default PyTorch of CUDA 12.8 runs on.
+    box = lab.bare("rtx4090", kernel=True, **{"tensorflow": False, name: version})
+    lab.converge(box, playbook="frameworks")
+    box.write("/srv/workload/train.py", (ROOT / "src/dlbox/benchmark/train.py").read_text())
+    result = json.loads(box.host.check_output(f"{name}-python /srv/workload/train.py {name}").rpartition("dlbox ")[2])
+    assert result["last_loss"] < 0.8 * result["first_loss"] and bool(result["compiled_step"]) == (name != "jax")
+
+    box.host.check_output(f"dlbox-venv {name} ~/own")
+    assert int(box.host.check_output("du -sm ~/own").split()[0]) < 50
+    box.host.check_output(f"~/own/bin/pip install -q tqdm && ~/own/bin/python -c 'import tqdm, {name}'")
+    if name == "tensorflow":
+        # As TensorFlow does it: by name, from one of its own libraries.
+        folders = "grep -aoE '[$]ORIGIN[^:]*nvidia/[a-z_]+/lib' libtensorflow_framework.so.2 | sed 's/.ORIGIN/./'"
+        each = f"for folder in $({folders}); do ldd $folder/libcusolver.so.11 2>/dev/null || true; done"
+        found = box.sh(f"cd /opt/dlbox/tensorflow/lib/*/site-packages/tensorflow; {each}")
+        assert "libcublas" in found and "not found" not in found
