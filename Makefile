@@ -14,18 +14,23 @@ define need
 @if command -v dpkg-query >/dev/null; then \
 	missing=$$(for p in $(1); do dpkg-query -Wf '$${Status}' $$p 2>/dev/null | grep -q 'ok installed' || echo $$p; done); \
 	if [ -n "$$missing" ]; then \
-		echo "Installing" $$missing; \
-		$(SUDO) apt-get update -qq; \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends $$missing >/dev/null; \
+		echo "Installing" $$missing "(this waits if another program is using apt)"; \
+		for try in $$(seq 120); do said=$$($(SUDO) apt-get update -qq 2>&1) || true; case $$said in *"Could not get lock"*) sleep 5 ;; *) break ;; esac; done; \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=1800 install -qqy --no-install-recommends $$missing >/dev/null; \
 	fi; \
 fi
 endef
 
-.PHONY: deploy test test-matrix test-slow lint bytecode test-tools clean
+.PHONY: deploy demo test test-matrix test-slow lint bytecode test-tools clean
 
 deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(call need,$(SANDBOX_PACKAGES)))
+	$(if $(USES_SANDBOX),@echo "A first run on a sandbox host takes about 10 minutes and 20 GB. Later ones take seconds.")
 	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra -y $(ARGS) '$(INVENTORY)' deploys/dl_box.py
+
+demo: $(BIN)/dlbox bytecode
+	$(call need,$(SANDBOX_PACKAGES))
+	@$(SUDO) sh scripts/demo.sh
 
 test: test-tools
 	$(SUDO) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
@@ -40,7 +45,7 @@ test-slow: test-tools
 lint: $(BIN)/pytest
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/shellcheck -x -P src/dlbox/remote $$(find src -name '*.sh')
+	$(BIN)/shellcheck -x -P src/dlbox/remote $$(find src scripts -name '*.sh')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

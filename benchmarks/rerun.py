@@ -118,6 +118,7 @@ def main(work, hosts):
     hosts += [copy_of(original, f"rerun-{number}") for number in range(10)]
     ten = inventory(work / "ten.py", hosts)
     compare("10 hosts", ours(ten), work)
+    compare("10 hosts, dlbox status", {"dlbox": [BIN / "dlbox", "status", ten], "floor": ours(ten)["floor"]}, work)
     if "--peers" in sys.argv:
         ansible = prepare_peers(work, hosts)
         peers = {"floor": ours(ten)["floor"], "stock pyinfra": [BIN / "pyinfra", "-y", ten, "stock.py"]}

@@ -179,7 +179,7 @@ class Box:
             self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
         self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
         self.sh("sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums")
-        (self.sandbox.folder / "sys/simulated").unlink()
+        (self.sandbox.folder / "sys/simulated").unlink(missing_ok=True)
 
     def card_faults(self, **cards):
         self.sh("rm -rf /etc/standin-card; mkdir /etc/standin-card")

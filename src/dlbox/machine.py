@@ -190,6 +190,12 @@ class CudaState(Record):
     # In the loader's order: the first entry for a soname wins.
     loader: tuple[Library, ...] = ()
 
+    @property
+    def version(self) -> str | None:
+        """Of the default toolkit."""
+        found = next((toolkit.version for toolkit in self.toolkits if toolkit.path == self.default), None)
+        return found or versions.upstream((self.default or "").rpartition("-")[2]) or None
+
 
 @dataclass(frozen=True)
 class CudnnInstall(Record):
@@ -290,6 +296,8 @@ class AptSource(Record):
     components: tuple[str, ...]
     # Under their deb822 names, in lower case.
     options: Mapping[str, str]
+    # Who publishes it, such as Debian, if apt has fetched its list.
+    origin: str | None = None
 
 
 @dataclass(frozen=True)
@@ -412,6 +420,23 @@ class BuildState:
 
 
 @dataclass(frozen=True)
+class Workload:
+    # The containers and the busy processes that a reboot would break, in words.
+    others: tuple[str, ...] = ()
+    # Whether it was read by a user who cannot see everyone's open files.
+    is_limited: bool = False
+    update_waits: bool = False
+
+
+@dataclass(frozen=True)
+class LoggedChange(Record):
+    time: str
+    run: str
+    change: str
+    status: int
+
+
+@dataclass(frozen=True)
 class Machine:
     os: Os
     gpus: tuple[Gpu, ...] = ()
@@ -459,6 +484,9 @@ class Machine:
     provided: frozenset[str] = frozenset()
     drive: Drive = field(default_factory=Drive)
     docker: Docker = Docker()
+    workload: Workload = Workload()
+    # Newest first.
+    recent: tuple[LoggedChange, ...] = ()
     nsight: Nsight = field(default_factory=Nsight)
 
     @property

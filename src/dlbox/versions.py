@@ -1,7 +1,7 @@
 """Compare vendor versions while keeping their spelling: 550.163.01 must not become 550.163.1."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from debian.debian_support import Version as PackageVersion
@@ -73,6 +73,9 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
     return min(sorted(known, key=key, reverse=True), key=distance)
 
 
-def is_far_ahead(wanted: str, last: str) -> bool:
-    """Whether it is further past the last known patch release of its series than a newer one could well be."""
-    return series(wanted) == series(last) and key(wanted).micro > key(last).micro + 2
+def is_unknown_patch(wanted: str, known: Sequence[str]) -> bool:
+    """`known` has the last patch release of each series, newest first. Only the newest few series may yet get one."""
+    return any(
+        series(wanted) == series(last) and key(wanted).micro > key(last).micro + (position < 3)
+        for position, last in enumerate(known)
+    )

@@ -99,3 +99,11 @@ def test_a_new_user_gets_a_project_in_one_run_and_drift_follows_the_playbook(lab
     box.sh("rm /home/ada/demo/latest")
     assert "point /home/ada/demo/latest" in drift("--playbook", path).stdout
     assert drift("--data", "dlbox_packages=tmux").status == 3
+
+
+def test_a_setting_at_the_top_of_an_inventory_is_not_ignored(lab):
+    box = lab.provisioned()
+    with open(inventory := lab.inventory(box), "a") as file:
+        file.write('dlbox_cuda = "12.8"\n')
+    run = command("pyinfra", "-y", inventory, "deploys/dl_box.py")
+    assert run.status == 1 and "dlbox_cuda is set at the top of" in run.log

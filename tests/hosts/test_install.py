@@ -29,6 +29,8 @@ def test_init_and_the_main_command_work_outside_the_checkout(lab, tmp_path, orig
     assert (work / "inventory.py").read_text() == (ROOT / "inventory.py").read_text()
     assert sorted(p.name for p in (work / "deploys").iterdir()) == sorted(p.name for p in ROOT.glob("deploys/*.py"))
 
+    assert (work / "site.py").exists() and (work / "group_data/all.py").exists()
+
     box = lab.host("debian")
     shutil.copy(lab.inventory(box), work / "inventory.py")
     assert "kept" in command(programs / "dlbox", "init", ".", cwd=work).ok().stdout

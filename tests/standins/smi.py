@@ -1,6 +1,8 @@
 """An nvidia-smi for four cards, in the layout of driver 595's. It keeps what is set in /run, which a boot clears."""
 
 SMI = r"""#!/bin/sh
+[ -e /usr/lib/x86_64-linux-gnu/libnvidia-ml.so.$(cat /sys/module/nvidia/version) ] ||
+    { echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18; }
 case $1 in
     -pm) echo $2 >/run/persistence; exit ;;
     -pl) echo $2 >/run/limit; exit ;;

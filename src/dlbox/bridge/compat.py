@@ -1,12 +1,15 @@
 """Every use of a name that pyinfra does not promise to keep. tests/unit/test_compat.py holds each to its contract."""
 
 import gc
+import io
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from getpass import getpass
+from pathlib import Path
 from typing import Any
 
 import gevent
@@ -14,14 +17,18 @@ import paramiko.file
 import pyinfra
 from pyinfra.api import Config, Host, Inventory, State
 from pyinfra.api.arguments import CONNECTOR_ARGUMENT_KEYS, pop_global_arguments
-from pyinfra.api.exceptions import PyinfraError
+from pyinfra.api.exceptions import ConnectError, PyinfraError
 from pyinfra.api.state import StateStage
 from pyinfra.connectors import util
+from pyinfra.connectors.base import host_to_connector_data
 from pyinfra.context import ctx_config, ctx_host, ctx_inventory, ctx_state
+
+from dlbox.text import decode
 
 # pyinfra knows these words only with "sudo-rs:" before them. Ubuntu 26.04 installs it as sudo.
 _SUDO_RS = "sudo: interactive authentication is required"
 _may_prompt = ContextVar("may_prompt", default=True)
+_inventory_names: dict[State, str] = {}
 
 
 # The command has just made a great many objects that last for good. Unless they are set aside, Python goes through
@@ -48,13 +55,47 @@ def is_command_line() -> bool:
     return bool(pyinfra.is_cli)
 
 
-def is_dry_run() -> bool:
-    """The flags are not in the state, so they are parsed again. With --json and no -y, nothing is executed either."""
+@cache
+def _flags() -> Mapping[str, Any]:
+    """Those of the pyinfra command. They are not in the state, so they are parsed again."""
     if not is_command_line():
-        return False
+        return {}
     from pyinfra_cli.cli import cli
 
-    flags = cli.make_context("pyinfra", sys.argv[1:], resilient_parsing=True).params
+    return dict(cli.make_context("pyinfra", sys.argv[1:], resilient_parsing=True).params)
+
+
+def inventory_name(state: State) -> str | None:
+    return _inventory_names.get(state) or _flags().get("inventory")
+
+
+def named_groups(host: Host) -> tuple[str, ...]:
+    """pyinfra also puts every host in "all", in a group named after the file, and in one for its connector."""
+    stem, named = Path(inventory_name(host.state) or "").stem, []
+    for group in dict.fromkeys(host.groups):
+        is_automatic = group == stem and len(host.inventory.get_group(group)) == len(host.inventory)
+        named += [] if group == "all" or group.startswith("@") or is_automatic else [group]
+    return tuple(named or ["all"])
+
+
+def explain_empty_run(state: State, words: Callable[[], str | None]) -> None:
+    """Have a run that has lost all of its hosts end with these words, if there are any, and not with pyinfra's."""
+    original: Callable[..., None] = state.fail_hosts
+
+    def fail_hosts(*arguments: Any, **options: Any) -> None:
+        try:
+            original(*arguments, **options)
+        except PyinfraError:
+            if not state.active_hosts and (said := words()):
+                raise PyinfraError(said) from None
+            raise
+
+    state.fail_hosts = fail_hosts  # type: ignore[method-assign]
+
+
+def is_dry_run() -> bool:
+    """With --json and no -y, nothing is executed either."""
+    flags = _flags()
     return bool(flags.get("dry") or (flags.get("json_output") and not flags.get("yes")))
 
 
@@ -129,14 +170,34 @@ def hang_up(host: Host) -> None:
         gevent.sleep(0.01)  # lets whatever was reading from it end
 
 
+def _spare_the_others(host: Host) -> None:
+    """One host's bad SSH data would end the run for all. Instead, that host alone fails when it is connected to."""
+    if isinstance(port := host.data.get("ssh_port"), str) and port.strip().isdecimal():
+        host.data.ssh_port = int(port)
+    try:
+        host_to_connector_data(host.connector_cls.data_cls, host.connector_cls.data_meta, host.data)
+    except PyinfraError as error:
+        cause = str(error).replace("::", ":")
+
+        def refuse(*_: object) -> None:
+            raise ConnectError(cause)
+
+        host.connector_cls = type("Unusable", (host.connector_cls,), {"__init__": lambda *_: None, "connect": refuse})
+
+
 def load_inventory(
     name: str, data: Mapping[str, Any], config_file: str | None, folder: str
 ) -> tuple[State, Inventory, Config]:
-    """As the pyinfra command does it, short of `State.init`."""
+    """As the pyinfra command does it, short of `State.init`, but with files as any editor saves them."""
+    import pyinfra_cli.inventory
+    import pyinfra_cli.util
     from pyinfra_cli.inventory import make_inventory
     from pyinfra_cli.util import exec_file
 
+    for module in (pyinfra_cli.inventory, pyinfra_cli.util):
+        vars(module)["open"] = lambda path, encoding: io.StringIO(decode(Path(path).read_bytes()))
     state, config = State(), Config()
+    _inventory_names[state] = name
     state.cwd = folder
     ctx_state.set(state)
     ctx_config.set(config)
@@ -144,6 +205,8 @@ def load_inventory(
         exec_file(config_file)
     inventory = make_inventory(name, cwd=folder, override_data=dict(data))
     ctx_inventory.set(inventory)
+    for host in inventory:
+        _spare_the_others(host)
     return state, inventory, config
 
 

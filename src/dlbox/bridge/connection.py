@@ -8,7 +8,7 @@ from typing import Any
 from paramiko import SSHException
 from pyinfra import logger
 from pyinfra.api import Host, StringCommand
-from pyinfra.api.exceptions import ConnectError
+from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
 from dlbox.errors import HostError
@@ -22,6 +22,7 @@ _NOT_ROOT = "dlbox-not-root"
 class HostConnection:
     def __init__(self, host: Host) -> None:
         self._host, self.name = host, host.name
+        self.groups = compat.named_groups(host)
         self._listener: Callable[[str], None] | None = None
         # Whether dlbox itself is closing it, as against pyinfra at the end of the run.
         self.is_closing = False
@@ -33,10 +34,12 @@ class HostConnection:
             raise self._abandoned
         return compat.connector_arguments(self._host) | ({"_sudo": True, "_sudo_user": None} if self._elevate else {})
 
-    def run(self, script: str) -> tuple[bool, list[str]]:
+    def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
         """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
         guarded = f"{Script('require-root', _NOT_ROOT).text}{script}"
         arguments = self._arguments() | {"_stdin": guarded, "_get_pty": False, "_timeout": None}
+        if not needs_root:
+            arguments |= {"_stdin": Script("as-far-as-allowed", script).text, "_sudo": False}
         try:
             with compat.sudo_prompts(allowed=len(self._host.state.inventory) == 1 and os.isatty(0)):
                 ok, output = self._host.run_shell_command(StringCommand('eval "$(cat)"'), **arguments)
@@ -80,13 +83,16 @@ class HostConnection:
         compat.hang_up(self._host)
 
     def reconnect(self) -> None:
-        self._abandoned = None
         compat.hang_up(self._host)
         self.close()
+        self.open()
+
+    def open(self) -> None:
+        self._abandoned = None
         try:
             self._host.connect(show_errors=False, raise_exceptions=True)
-        except ConnectError as error:
-            raise HostError(str(error)) from None
+        except PyinfraError as error:
+            raise HostError(f"Unreachable: {error}") from None
 
     def listen(self, listener: Callable[[str], None]) -> None:
         self._listener = listener

@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 
 import click
 from pyinfra.api import Host
-from pyinfra.api.exceptions import ConnectError, PyinfraError
+from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
-from dlbox.bridge.runs import run_of
+from dlbox.bridge.runs import misplaced_settings, run_of
 from dlbox.engine.session import STOPS, Session
+
+__all__ = ["Host", "each", "load"]
 
 T = TypeVar("T")
 
@@ -25,14 +27,21 @@ def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[
     try:
         config_file = "config.py" if Path("config.py").exists() else None
         state, inventory, config = compat.load_inventory(name, data, config_file, os.getcwd())
-    except (PyinfraError, click.ClickException) as error:
-        raise click.UsageError(f"Cannot load {name}: {getattr(error, 'exception', error)}") from None
+    except SyntaxError as error:
+        raise click.UsageError(f"Cannot load {error.filename}: line {error.lineno}: {error.msg}.") from None
+    except (PyinfraError, click.ClickException, OSError, ValueError, TypeError, IndexError) as error:
+        file, cause = getattr(error, "filename", None) or name, getattr(error, "exception", error)
+        raise click.UsageError(f"Cannot load {file}: {cause}.") from None
     config.SUDO_PASSWORD = sudo_password or config.SUDO_PASSWORD
     state.init(inventory, config)
+    if problem := misplaced_settings(state):
+        raise click.UsageError(problem)
     return list(inventory)
 
 
-def each(hosts: Sequence[Host], action: Callable[[Session], T], failure: Callable[[str], T]) -> dict[str, T]:
+def each(
+    hosts: Sequence[Host], action: Callable[[Session], T], failure: Callable[[str], T], *, stay_connected: bool = False
+) -> dict[str, T]:
     """All at once."""
     # Its tracebacks add nothing to "unreachable".
     logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
@@ -45,13 +54,14 @@ def each(hosts: Sequence[Host], action: Callable[[Session], T], failure: Callabl
         member.connection.listen(lambda _: None)
         with compat.on(host):
             try:
-                host.connect(raise_exceptions=True, show_errors=False)
-                return action(member.session)
-            except ConnectError as error:
-                return failure(f"Unreachable: {error}")
+                member.connection.open()
+                answer = action(member.session)
             except STOPS as error:
-                return failure(str(error))
-            finally:
-                member.connection.close()
+                answer = failure(str(error))
+            else:
+                if stay_connected:
+                    return answer
+            member.connection.close()
+            return answer
 
     return dict(zip((host.name for host in hosts), state.pool.map(one, hosts), strict=True))

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from pyinfra.api import FunctionCommand, Host, State, operation
+from pyinfra.api.exceptions import PyinfraError
 from pyinfra.api.operation import OperationMeta
 
 from dlbox.bridge import compat
-from dlbox.bridge.runs import Member, Run, run_of
+from dlbox.bridge.runs import Member, Run, misplaced_settings, run_of
 from dlbox.engine import apply, compare, display
 from dlbox.engine.compare import Preview
 from dlbox.engine.session import STOPS, Session, failure_of
@@ -23,6 +24,8 @@ Steps = Sequence[Step] | Callable[[Settings], Sequence[Step]]
 def add(name: str, steps: Steps, arguments: dict[str, Any]) -> OperationMeta:
     host = compat.current_host()
     run = run_of(host.state)
+    if problem := misplaced_settings(host.state):
+        raise PyinfraError(problem)
     member = run.member(host)
     if run.is_dry:
         compat.detect_changes(host.state)

@@ -1,10 +1,13 @@
 """One pyinfra run as dlbox sees it: a session for each host, and what is printed when the run ends."""
 
+import ast
 import os
 import signal
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
 from pyinfra.api import BaseStateCallback, Host, State
 
@@ -12,6 +15,8 @@ from dlbox.bridge import compat
 from dlbox.bridge.connection import HostConnection
 from dlbox.engine import elections, summary
 from dlbox.engine.session import Session
+from dlbox.settings import PREFIX, Settings
+from dlbox.text import decode
 
 
 @dataclass
@@ -38,7 +43,9 @@ class Run(BaseStateCallback):
         # Each preview that has been printed, with the first host that had it.
         self.previews: dict[tuple[str, ...], str] = {}
         self._has_ended = False
+        self._started = time.monotonic()
         state.add_callback_handler(self)
+        compat.explain_empty_run(state, self._why_empty)
         if compat.is_command_line():
             signal.signal(signal.SIGINT, self._interrupted)
 
@@ -82,12 +89,19 @@ class Run(BaseStateCallback):
     def _sessions(self) -> list[Session]:
         return sorted((one.session for one in self._members.values() if one.operations), key=lambda one: one.name)
 
+    def _why_empty(self) -> str | None:
+        failures = [session.progress.failure or "" for session in self._sessions()]
+        if len(failures) == len(self._state.failed_hosts) and all(one.startswith("deferred") for one in failures):
+            return "Every host was deferred, for the reasons above. Nothing is wrong: run again later."
+        return None
+
     def _end(self) -> None:
         if compat.is_command_line() and not (self._has_ended or self.is_quiet):
             self._has_ended = True
             if self.is_dry:
                 summary.show_previews(self._sessions(), self._state.config.DIFF)
             summary.show(self._sessions())
+            summary.show_next(self._sessions(), compat.inventory_name(self._state), time.monotonic() - self._started)
 
     def _interrupted(self, *_: object) -> None:
         """pyinfra's own handler exits 0, and only once every command in flight has ended."""
@@ -104,3 +118,25 @@ class Run(BaseStateCallback):
 @cache
 def run_of(state: State) -> Run:
     return Run(state)
+
+
+@cache
+def misplaced_settings(state: State) -> str | None:
+    """pyinfra takes only lists of hosts from the top of an inventory, and says nothing of the rest."""
+    path = Path(compat.inventory_name(state) or "")
+    if not (path.suffix == ".py" and path.is_file()):
+        return None
+    assigned = (
+        node for node in ast.parse(decode(path.read_bytes())).body if isinstance(node, ast.Assign | ast.AnnAssign)
+    )
+    names = (
+        one.id
+        for node in assigned
+        for one in ast.walk(node)
+        if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
+    )
+    for name in (name for name in names if name.lower().startswith(PREFIX)):
+        is_group = name in state.inventory.groups and name.lower().removeprefix(PREFIX) not in Settings.__annotations__
+        if not is_group and not any(name in host.data.dict() for host in state.inventory):
+            return f"{name} is set at the top of {path}, where it has no effect. Move it to group_data/all.py."
+    return None

@@ -216,20 +216,24 @@ def refused_os(text: str | None) -> str | None:
 
 
 def find_card(text: str) -> str | None:
-    """The PCI id of a card given by id, or by name in any case and spacing."""
-    if found := re.fullmatch(r"(?:0x)?10de[:\s]\s*(?:0x)?([0-9a-f]{4})", text.strip().lower()):
+    """The PCI id of a card given by id, by name in any case, spacing and order, or as lspci prints it."""
+    if found := re.search(r"(?<![0-9a-z])(?:0x)?10de[:\s]\s*(?:0x)?([0-9a-f]{4})\b", text.lower()):
         return f"10de:{found[1]}"
-    wanted = _card_key(text)
-    for drop in ("", "gtx|rtx"):  # "4090" and "Titan X" name a card too
+    wanted = _card_words(bracketed[1] if (bracketed := re.search(r"\[(.*?)\]", text)) else text)
+    for optional in (set(), {"gtx", "rtx"}):  # "4090" and "Titan X" name a card too
         for pci_id, name in models().items():
-            if wanted and re.sub(drop, "", _card_key(name)) == wanted:
+            # "Quadro RTX 6000/8000" is two names.
+            names = (re.sub(r"/\d+", "", name), re.sub(r"\d+/", "", name))
+            if wanted and any([word for word in _card_words(one) if word not in optional] == wanted for one in names):
                 return pci_id
     return None
 
 
-def _card_key(name: str) -> str:
-    noise = r"nvidia|geforce|tesla|\b(\d+ ?gb|pcie|sxm\d?|hbm\w*|nvl)\b|generation|blackwell|workstation edition"
-    return re.sub(r"[^a-z0-9]", "", re.sub(noise, "", name.lower().replace("_", " ")))
+def _card_words(name: str) -> list[str]:
+    noise = r"nvidia|corporation|geforce|tesla|generation|blackwell|workstation edition"
+    noise += r"|\b(\d+ ?gb|pcie|sxm\d?|hbm\w*|nvl)\b"
+    plain = re.sub(noise, "", name.lower().replace("_", " "))
+    return sorted(re.findall(r"\d+|rtx|gtx|titan|super|pro|quadro|[a-z]+", plain))
 
 
 def find_os(text: str) -> OsRelease | None:

@@ -1,11 +1,12 @@
 """Every finding about a host, for the doctor, the report and the end of a deploy alike."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from dlbox.checks import (
     DEPLOY,
     Finding,
+    alike,
     blockers,
     driver,
     hardware,
@@ -34,6 +35,9 @@ class Examination:
     findings: list[Finding] = field(default_factory=list)
     machine: Machine | None = None
     stack: Stack | None = None
+    groups: tuple[str, ...] = ()
+    # The kernel and driver updates that the freeze holds back, in words.
+    updates: list[str] = field(default_factory=list)
 
 
 def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[Finding]:
@@ -77,10 +81,10 @@ def without_deploy(findings: Iterable[Finding], instead: str) -> list[Finding]:
     return [replace(one, fix=instead) if DEPLOY in one.fix else one for one in findings]
 
 
-def across(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:
+def across(fleet: Mapping[str, Machine], groups: Mapping[str, Collection[str]]) -> dict[str, list[Finding]]:
     """What shows only when hosts are compared."""
     found = against_twins(fleet)
-    for host, finding in hardware.across_boards(fleet):
+    for host, finding in (*hardware.across_boards(fleet), *alike.judge(fleet, groups)):
         found[host].append(finding)
     return found
 

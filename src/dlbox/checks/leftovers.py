@@ -66,9 +66,8 @@ def _library(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
 
 
 def _nvcc(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
-    default = (machine.cuda.default or "").removeprefix(f"{paths.CUDA}-")
-    version = next((one.version for one in machine.cuda.toolkits if one.path == machine.cuda.default), default)
-    if shadow.version and version[:1].isdigit() and versions.key(shadow.version) < versions.key(version):
+    version = machine.cuda.version
+    if shadow.version and version and versions.key(shadow.version) < versions.key(version):
         where = f"wherever {shadow.script} is read" if shadow.script else "in cron, and in commands given to ssh"
         message = f"{shadow.path} is of CUDA {shadow.version}, and comes before that of CUDA {version} {where}."
         yield Finding("nvcc-hidden", "warning", message, f"Remove it from the PATH, or call {paths.CUDA}/bin/nvcc.")

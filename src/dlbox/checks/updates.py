@@ -9,7 +9,7 @@ from dlbox.plan.stack import DriverChoice
 from dlbox.plan.updates import Update
 from dlbox.settings import Settings
 
-_TAKE = "Run the deploy with dlbox_driver_updates = True when the host is idle."
+_TAKE = "Run `dlbox update`, or deploy with dlbox_driver_updates = True when the host is idle."
 
 
 def held_back(

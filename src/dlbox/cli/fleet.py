@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,31 @@ from dlbox.engine.session import Session
 T = TypeVar("T")
 
 
+class Fleet:
+    def __init__(self, inventory: str, limit: tuple[str, ...], data: Mapping[str, Any]) -> None:
+        # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+        self.hosts = [
+            host
+            for host in _load(inventory, data)
+            if not limit or any(fnmatch(host.name, pattern) or pattern in host.groups for pattern in limit)
+        ]
+        if not self.hosts:
+            raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
+
+    def visit(
+        self,
+        action: Callable[[Session], T],
+        failure: Callable[[str], T],
+        names: Collection[str] | None = None,
+        *,
+        stay_connected: bool = False,
+    ) -> dict[str, T]:
+        """`action`'s answer for each host, or `failure`'s for one that is unreachable or refused."""
+        chosen = [host for host in self.hosts if names is None or host.name in names]
+        return inventories.each(chosen, action, failure, stay_connected=stay_connected) if chosen else {}
+
+
 def visit(
     inventory: str,
     limit: tuple[str, ...],
@@ -25,16 +50,17 @@ def visit(
     action: Callable[[Session], T],
     failure: Callable[[str], T],
 ) -> dict[str, T]:
-    """`action`'s answer for each host, or `failure`'s for one that is unreachable or refused."""
-    # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
-    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
-    if inventory.endswith(".py") and not Path(inventory).exists():
+    return Fleet(inventory, limit, data).visit(action, failure)
+
+
+def _load(inventory: str, data: Mapping[str, Any]) -> list[inventories.Host]:
+    path, convert = Path(inventory), f"`dlbox init DIR --from {inventory}` converts an inventory of Ansible's."
+    if path.suffix.lower() in (".ini", ".yml", ".yaml"):
+        raise click.UsageError(f"{inventory} is not a pyinfra inventory. {convert}")
+    if path.is_dir() or (path.suffix == ".py" and not path.exists()):
         raise click.UsageError(f"There is no inventory file {inventory}. `dlbox init .` writes one.")
-    hosts = [
-        host
-        for host in inventories.load(inventory, data, click.get_current_context().meta.get("sudo_password"))
-        if not limit or any(fnmatch(host.name, pattern) or pattern in host.groups for pattern in limit)
-    ]
-    if not hosts:
-        raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
-    return inventories.each(hosts, action, failure)
+    try:
+        return inventories.load(inventory, data, click.get_current_context().meta.get("sudo_password"))
+    except click.UsageError as error:
+        hint = f" {convert}" if path.is_file() and path.suffix != ".py" else ""
+        raise click.UsageError(error.message + hint) from None

@@ -1,6 +1,7 @@
 """`dlbox plan`: show the stack that a host, or a list of cards, would get."""
 
 import json
+import re
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -83,9 +84,16 @@ def _plan_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) ->
         pci_id = catalog.find_card(name)
         if pci_id is None:
             models = {model.removeprefix("GeForce ").upper() for model in catalog.models().values()}
+            # A name that is merely close may be of another generation, so a number must be the same.
+            numbers = re.findall(r"\d+", name)[:1]
+            alike = sorted(model for model in models if re.findall(r"\d+", model)[:1] == numbers)
+            hint = (
+                f" Those with that number are: {', '.join(alike)}."
+                if numbers and len(alike) > 1
+                else suggest(name.upper(), alike or sorted(models))
+            )
             raise click.BadParameter(
-                f"No card is known as {name!r}.{suggest(name.upper(), sorted(models))} "
-                "Any card can be given by its PCI id, such as 10de:2684.",
+                f"No card is known as {name!r}.{hint} Any card can be given by its PCI id, such as 10de:2684.",
                 param_hint="--gpu",
             )
         row = catalog.capability_of(pci_id)

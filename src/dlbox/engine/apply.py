@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from dlbox.engine import compare, guards, turns
+from dlbox.engine import compare, display, guards, turns
 from dlbox.engine.compare import Preview
-from dlbox.engine.display import batches
 from dlbox.engine.making import Maker
 from dlbox.engine.session import Session
 from dlbox.errors import HostError
@@ -35,7 +34,12 @@ def prepare(session: Session, steps: Sequence[Step], show: Callable[[Preview], N
 
 def carry_out(session: Session, steps: Sequence[Step], preview: Preview) -> None:
     maker, progress, listed = Maker(session), session.progress, {change.step for change in preview.changes}
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(one.step for one in preview.changes), 1)}
+    if minutes := display.minutes(preview.changes):
+        session.connection.log(f"This takes roughly {minutes} minutes on a fast network, apart from any build.")
     for position, step in enumerate(steps):
+        if len(listed) > 1 and step.name in numbers:
+            session.connection.log(f"step {numbers.pop(step.name)} of {len(listed)}: {step.title}")
         session.ahead, progress.stopped_at = [one.name for one in steps[position:]], step.title
         progress.steps.setdefault(step.title, False)
         if step.name in listed or maker.has_changed:
@@ -67,7 +71,7 @@ def _converge(session: Session, step: Step, maker: Maker) -> None:
         if not ready or passes_made == _PASSES or any(_is_costly_repeat(change, made) for change in ready):
             raise _stuck(changes[0])
         turns.claim(session)
-        for batch in batches(ready):
+        for batch in display.batches(ready):
             maker.make(batch, step.title)
         made += ready
         if ready == changes and all(_is_done(change, made) for change in ready):

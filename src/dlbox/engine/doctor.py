@@ -1,6 +1,6 @@
 """Examine a host without changing it: the checks, and what a deploy would do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 from dlbox import paths, steps
 from dlbox.checks import DEPLOY, Finding, updates
@@ -11,7 +11,7 @@ from dlbox.engine.compare import Preview, preview
 from dlbox.engine.session import Session
 from dlbox.errors import HostError
 from dlbox.plan.driver_packages import installed
-from dlbox.plan.stack import Conflict, DriverChoice, Stack
+from dlbox.plan.stack import Conflict
 from dlbox.plan.updates import waiting
 from dlbox.settings import SettingsError
 
@@ -23,15 +23,19 @@ def unreachable(cause: str) -> Examination:
 
 
 def examine(
-    session: Session, *, ask_repositories: bool = False, pending: Callable[[Session], list[str]] | None = None
+    session: Session,
+    *,
+    ask_repositories: bool = False,
+    pending: Callable[[Session], list[str]] | None = None,
+    also: Sequence[str] = (),
 ) -> Examination:
-    """`pending` lists what a deploy would do, if that deploy is not dl_box."""
+    """`pending` lists what a deploy would do, if that deploy is not dl_box. `also` names more to read."""
     try:
         settings = session.settings
     except SettingsError as error:
         return Examination([Finding("bad-setting", "error", str(error), "Correct the inventory.")])
     session.offline = not ask_repositories
-    session.also_read(name for step in steps.wanted(settings) for name in step.reads)
+    session.also_read([*also, *(name for step in steps.wanted(settings) for name in step.reads)])
     machine, stack, found = session.machine, None, []
     try:
         stack = session.stack()
@@ -47,8 +51,12 @@ def examine(
         else described(preview(session, steps.wanted(settings), with_apt=False))
     )
     found += [*diagnose(machine, settings, stack), *session.repositories.findings]
+    held = []
     if paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed:
-        found += _updates(session, present, stack, dated=ask_repositories)
+        held = list(waiting(machine, archive := session.repositories.archive(), present))
+        days = session.repositories.ages([one.offer.url for one in held]) if ask_repositories else {}
+        found += updates.held_back(held, days, settings, stack.driver if stack else None)
+        found += updates.retired(archive, present)
     if busy := turns.taken(machine.activity):
         found.append(Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves."))
     if changes:
@@ -59,7 +67,8 @@ def examine(
         found = without_deploy(found, "A deploy would change nothing here, so this takes a person.")
     if stack and (outcome := verdict(machine)).status == "not verified":
         found.append(Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can."))
-    return Examination(worst_first(found), machine, stack)
+    waits = [f"{one.part} {one.version}" for one in held]
+    return Examination(worst_first(found), machine, stack, session.connection.groups, waits)
 
 
 def described(found: Preview) -> list[str]:
@@ -67,17 +76,9 @@ def described(found: Preview) -> list[str]:
     return [*(change.description for change in found.changes), *stop]
 
 
-def _updates(session: Session, present: DriverChoice, stack: Stack | None, *, dated: bool) -> Iterator[Finding]:
-    archive = session.repositories.archive()
-    held = list(waiting(session.machine, archive, present))
-    days = session.repositories.ages([one.offer.url for one in held]) if dated else {}
-    yield from updates.held_back(held, days, session.settings, stack.driver if stack else None)
-    yield from updates.retired(archive, present)
-
-
 def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
     """Add what shows only across hosts."""
     machines = {name: one.machine for name, one in fleet.items() if one.machine}
-    for name, found in across(machines).items():
+    for name, found in across(machines, {name: one.groups for name, one in fleet.items()}).items():
         fleet[name].findings = worst_first([*fleet[name].findings, *found])
     return fleet

@@ -9,7 +9,7 @@ from dlbox import plan, settings
 from dlbox.engine import controller
 from dlbox.engine.repositories import Repositories
 from dlbox.errors import Deferred, HostError, Unhealthy
-from dlbox.facts import drive, extras, packages
+from dlbox.facts import drive, extras, packages, status
 from dlbox.facts.snapshot import Snapshot
 from dlbox.machine import Machine
 from dlbox.plan.stack import Conflict, Stack
@@ -27,6 +27,8 @@ _ON_REQUEST: Mapping[str, Callable[[Settings], Probe]] = {
     "provided": lambda _: packages.EVERYTHING,
     "docker": lambda _: extras.DOCKER,
     "nsight": lambda _: extras.NSIGHT,
+    "workload": lambda _: status.WORKLOAD,
+    "recent": lambda _: status.RECENT,
     "drive": lambda asked: drive.probe(asked.data_drive, asked.data_mount),
 }
 

@@ -1,5 +1,6 @@
 """The last thing that a deploy prints: each host's steps, its stack, and what it still needs."""
 
+import shlex
 from collections.abc import Collection, Iterator
 
 import click
@@ -14,7 +15,7 @@ from dlbox.machine import Machine
 from dlbox.plan import freeze, presence
 from dlbox.plan.stack import Stack
 from dlbox.steps.context import why_left_alone
-from dlbox.text import printable
+from dlbox.text import duration, printable
 
 
 def show_previews(sessions: Collection[Session], diff: bool) -> None:
@@ -31,7 +32,10 @@ def show_previews(sessions: Collection[Session], diff: bool) -> None:
 
 
 def show(sessions: Collection[Session]) -> None:
-    compared = across({one.name: one.progress.machine for one in sessions if one.progress.machine})
+    compared = across(
+        {one.name: one.progress.machine for one in sessions if one.progress.machine},
+        {one.name: one.connection.groups for one in sessions},
+    )
     click.echo("--> Summary:", err=True)
     for session in sessions:
         progress = session.progress
@@ -43,6 +47,13 @@ def show(sessions: Collection[Session]) -> None:
             rows += _state(session, progress.machine, compared[session.name])
         if rows:
             click.echo(printable("\n".join(f"      {label:12} {text}" for label, text in rows)), err=True)
+
+
+def show_next(sessions: Collection[Session], inventory: str | None, seconds: float) -> None:
+    if any(one.progress.changed for one in sessions):
+        has_trouble = any(one.progress.failure and not one.progress.failure.startswith("deferred") for one in sessions)
+        command = shlex.join(["dlbox", "doctor" if has_trouble else "status", inventory or "INVENTORY"])
+        click.echo(f"\n    It took {duration(round(seconds))}. Next: {command}", err=True)
 
 
 def _steps(session: Session) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,20 @@
 """Everything about a host, in one command."""
 
-from dlbox.facts import activity, drive, extras, faults, health, holders, keys, packages, results, stubs, system
+from dlbox.facts import (
+    activity,
+    drive,
+    extras,
+    faults,
+    health,
+    holders,
+    keys,
+    packages,
+    results,
+    sources,
+    status,
+    stubs,
+    system,
+)
 from dlbox.facts.base import ProbeFact
 from dlbox.facts.bios import Bios
 from dlbox.facts.cuda import Cuda
@@ -9,7 +23,6 @@ from dlbox.facts.driver import Driver
 from dlbox.facts.gpus import Gpus
 from dlbox.facts.pcie import PcieLanes
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.facts.sources import parse_sources
 from dlbox.machine import Machine
 from dlbox.remote.probe import Readings
 
@@ -24,6 +37,7 @@ class Snapshot(ProbeFact[Machine]):
         system.OS,
         system.ARCHITECTURES,
         system.FILES,
+        sources.ORIGINS,
         system.PYTHONS,
         system.DISKS,
         system.CPU,
@@ -57,7 +71,7 @@ class Snapshot(ProbeFact[Machine]):
             cudnn=cudnn,
             packages=packages.packages(readings),
             dpkg_interrupted=packages.interrupted(readings),
-            sources=parse_sources(files),
+            sources=sources.parse_sources(files, readings.text(sources.ORIGINS)),
             keyrings={path: keys.fingerprints(file.content) for path, file in files.items() if "/keyrings/" in path},
             files=files,
             pythons=system.pythons(readings),
@@ -76,5 +90,7 @@ class Snapshot(ProbeFact[Machine]):
             provided=frozenset(packages.provided(readings)),
             drive=drive.drive(readings),
             docker=extras.docker(readings),
+            workload=status.workload(readings),
+            recent=status.recent(readings),
             nsight=extras.nsight(readings),
         )

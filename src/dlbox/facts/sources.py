@@ -2,23 +2,37 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from urllib.parse import unquote
 
 from dlbox.machine import AptSource, File
+from dlbox.remote.probe import Probe
 
+ORIGINS = Probe("origins")
 _FILE = re.compile(r"/etc/apt/(sources\.list|sources\.list\.d/[\w.:-]+\.(list|sources))")
 _LINE = re.compile(r"\s*deb(?:-src)?\s+(?:\[([^]]*)\]\s*)?(\S+)\s+(\S+)(.*)")
 _DEB822_NAMES = {"arch": "architectures", "lang": "languages", "target": "targets"}
 _NOT_OPTIONS = ("types", "uris", "suites", "components", "enabled")
 
 
-def parse_sources(files: Mapping[str, File]) -> tuple[AptSource, ...]:
+def parse_sources(files: Mapping[str, File], origins: str = "") -> tuple[AptSource, ...]:
     """Every enabled binary source, in the order that apt reads them."""
+    listed = {
+        _letters(name): origin for name, origin in re.findall(r"^\./(.*)_(?:In)?Release:Origin: *(\S+)", origins, re.M)
+    }
     return tuple(
-        source
+        replace(
+            source, origin=listed.get(_letters(f"{re.sub('^[^/]*/+([^/]*@)?', '', source.uri)}/dists/{source.suite}"))
+        )
         for path in sorted(files)
         if _FILE.fullmatch(path)
         for source in (_stanzas if path.endswith(".sources") else _lines)(path, files[path].text)
     )
+
+
+def _letters(place: str) -> str:
+    """apt names a list after its URL, with some of the punctuation escaped and the rest replaced."""
+    return re.sub("[^A-Za-z0-9]", "", unquote(place))
 
 
 def _lines(path: str, text: str) -> Iterator[AptSource]:

@@ -1,11 +1,13 @@
 """From a machine and its settings, choose one stack that works. Nothing here touches a host."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from packaging.utils import canonicalize_name
+
 from dlbox import paths, versions
-from dlbox.machine import Machine
+from dlbox.machine import Machine, Venv
 from dlbox.plan import build, cudnn, driver, jax, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
@@ -23,8 +25,12 @@ def choose(
 ) -> Stack:
     """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
     release = systems.release_of(machine.os)
+    # A venv that lacks a pinned package is planned for as if it were not there.
+    fitting = {
+        name: one for name, one in machine.venvs.items() if _has_pins(one, settings.python_packages.get(name, ()))
+    }
     request = Request(
-        machine,
+        replace(machine, venvs=fitting),
         settings,
         release,
         Cards(machine.cards, settings),
@@ -44,7 +50,10 @@ def choose(
         found = next((stack for group in groups if group for stack in search.stacks(group)), None)
     if found is None:
         raise search.conflict
-    return found
+    chosen = {
+        one.name: _in_place_of(machine, one, settings.python_packages.get(one.name, ())) for one in found.frameworks
+    }
+    return replace(found, tensorflow=chosen.get("tensorflow"), torch=chosen.get("torch"), jax=chosen.get("jax"))
 
 
 class _Search:
@@ -150,13 +159,20 @@ def _stack(
         extras = tuple(
             replace(one, found_in=f"{one.path}-{one.version}") if one.path == paths.CUDA else one for one in extras
         )
-    framework, pytorch, jax_choice = (
-        one and _in_place_of(request.machine, one) for one in (framework, pytorch, jax_choice)
-    )
     capabilities = request.cards.capabilities
     return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons), jax_choice)
 
 
-def _in_place_of(machine: Machine, choice: FrameworkChoice) -> FrameworkChoice:
+def _has_pins(venv: Venv, pins: Sequence[str]) -> bool:
+    have = {canonicalize_name(name): version for name, version in venv.packages.items()}
+    return all(have.get(canonicalize_name(pin.partition("==")[0])) == pin.partition("==")[2] for pin in pins)
+
+
+def _in_place_of(machine: Machine, choice: FrameworkChoice, pins: Sequence[str]) -> FrameworkChoice:
     venv = machine.venvs.get(choice.name)
-    return replace(choice, unfit_venv=venv.path) if venv and choice.requirements else choice
+    if not choice.requirements:
+        return choice
+    # A pin replaces dlbox's own choice of a companion, such as cuDNN.
+    pinned = {canonicalize_name(pin.partition("==")[0]) for pin in pins} - {choice.name}
+    own = (one for one in choice.requirements if one.partition("==")[0] not in pinned)
+    return replace(choice, requirements=(*own, *pins), unfit_venv=venv.path if venv else None)

@@ -123,7 +123,11 @@ def _is_distribution(machine: Machine, source: AptSource) -> bool:
 
 def is_archive(machine: Machine, source: AptSource) -> bool:
     """Whether it is the distribution's own archive, for any release."""
-    if f"{machine.os.id}-archive-" in source.options.get("signed-by", ""):
+    if f"{machine.os.id}-archive-" in source.options.get("signed-by", "") or source.origin == machine.os.id.title():
+        return True
+    # Before apt has fetched anything, an archive behind any path and key still shows by its suite of updates.
+    suites = {one.suite for one in machine.sources if one.uri == source.uri}
+    if not source.origin and any(f"{suite}-updates" in suites for suite in suites):
         return True
     usual_path = re.search(rf"/{machine.os.id}(-security|-ports)?$", source.uri)
     return bool(usual_path) and "launchpad" not in source.uri and "signed-by" not in source.options

@@ -71,10 +71,8 @@ def plugin_problem(cards: Cards, branch: int, cuda: int) -> str | None:
 def _named(wanted: str | bool | None) -> list[catalog.JaxRelease]:
     known = catalog.jax_releases()
     series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
-    if named := [row for row in known if versions.matches(row.version, series)]:
-        catalog_version = named[0].version
-        if isinstance(wanted, str) and versions.is_far_ahead(wanted, catalog_version):
-            raise refuse_setting("jax", wanted, f"dlbox knows no such release (the nearest is {catalog_version})")
+    named = [row for row in known if versions.matches(row.version, series)]
+    if named and not versions.is_unknown_patch(str(wanted), [row.version for row in known]):
         return named
     nearest = versions.nearest(str(wanted), (row.version for row in known))
     raise refuse_setting("jax", wanted, f"dlbox knows no such release (the nearest is {nearest})")

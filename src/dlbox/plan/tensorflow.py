@@ -172,7 +172,7 @@ def _named(request: Request) -> list[TensorflowRelease]:
     ):
         # Newer than the catalog: assume that it needs what the newest known release does.
         return [replace(known[0], version=wanted if wanted.count(".") > 1 else f"{wanted}.0")]
-    if not named or versions.is_far_ahead(wanted, named[0].version):
+    if not named or versions.is_unknown_patch(wanted, [row.version for row in known]):
         nearest = versions.nearest(wanted, (row.version for row in known))
         raise refuse_setting("tensorflow", wanted, f"dlbox knows no such release (the nearest is {nearest})")
     return [replace(row, version=wanted) for row in named] if wanted.count(".") > 1 else named

@@ -20,13 +20,14 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
         return installed
     series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
     releases = [row for row in catalog.torch_releases() if versions.matches(row.version, series)]
-    if not releases or versions.is_far_ahead(str(wanted), releases[0].version):
+    if not releases or versions.is_unknown_patch(str(wanted), [row.version for row in catalog.torch_releases()]):
         nearest = versions.nearest(str(wanted), (row.version for row in catalog.torch_releases()))
         raise refuse_setting("torch", wanted, f"dlbox knows no such release (the nearest is {nearest})")
-    problems = []
+    problems, pinned = [], _build_of(request.settings.python_packages.get("torch", ()))
     for release in releases:
         version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else release.version
-        for cuda, sass in release.builds.items():
+        builds = {cuda: sass for cuda, sass in release.builds.items() if cuda == pinned} or release.builds
+        for cuda, sass in builds.items():
             objection = problem(request.cards, driver.branch, cuda, sass) or python.problem(request, release.python)
             if not objection:
                 return _wheel(request, release, version, cuda)
@@ -57,6 +58,16 @@ def fitting(cards: Cards, branch: int, settings: Settings, python_version: str) 
     builds = ((row.version, cuda, sass) for row in releases for cuda, sass in row.builds.items())
     found = next((one for one in builds if not problem(cards, branch, *one[1:])), None)
     return (f"{found[0]}+cu{found[1].replace('.', '')}", _index(settings, found[1])) if found else None
+
+
+def _build_of(pins: Sequence[str]) -> str | None:
+    """The CUDA version in the tag of PyTorch's pin."""
+    tag = re.search(r"^torch==.*\+cu(\d+)(\d)$", "\n".join(pins), re.MULTILINE)
+    return f"{tag[1]}.{tag[2]}" if tag else None
+
+
+def index_of(settings: Settings, pins: Sequence[str]) -> str | None:
+    return _index(settings, cuda) if (cuda := _build_of(pins)) else None
 
 
 def _index(settings: Settings, cuda: str) -> str:
@@ -98,8 +109,7 @@ def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None
         None,
     )
     if release:
-        tag = re.search(r"\+cu(\d+)(\d)$", version)
-        cuda = f"{tag[1]}.{tag[2]}" if tag else next(iter(release.builds))
+        cuda = _build_of([f"torch=={version}"]) or next(iter(release.builds))
         if cuda in release.builds and problem(request.cards, driver.branch, cuda, release.builds[cuda]):
             return None
     return FrameworkChoice("torch", version, "wheel", venv.python, reason="It is installed and fits.")

@@ -26,9 +26,11 @@ class Connection(Protocol):
     """One host, as the bridge to pyinfra gives it. Each method raises HostError if the connection fails."""
 
     name: str
+    # Those that the inventory puts it in by name, or else "all".
+    groups: tuple[str, ...]
 
-    def run(self, script: str) -> tuple[bool, list[str]]:
-        """As root. Gives whether it succeeded, and its lines."""
+    def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
+        """Gives whether it succeeded, and its lines."""
 
     def upload(self, source: str, target: str) -> None: ...
 
@@ -50,12 +52,12 @@ class Shell:
         self.connection = connection
         self._read_seconds = read_seconds
 
-    def read(self, *probes: Probe, may_remember: bool = False) -> Readings:
+    def read(self, *probes: Probe, may_remember: bool = False, needs_root: bool = True) -> Readings:
         limit = self._read_seconds + max(one.extra_seconds for one in probes)
         late = HostError(f"It did not answer within {limit} s. If it is only slow, raise dlbox_read_timeout.")
         try:
             with gevent.Timeout(limit, late):
-                ok, lines = self.connection.run(probe.command(probes, may_remember=may_remember))
+                ok, lines = self.connection.run(probe.command(probes, may_remember=may_remember), needs_root=needs_root)
         except HostError as error:
             if error is late:
                 # SSH itself would wait for hours on a host that has frozen, and so would a change in flight.
@@ -63,7 +65,9 @@ class Shell:
             raise
         if not ok:
             said = printable(" ".join(lines).partition(probe.MARKER)[0]).strip()[-300:]
-            raise HostError(f"The host could not be read as root: {said or 'the connection was lost'}.")
+            raise HostError(
+                f"The host could not be read{' as root' * needs_root}: {said or 'the connection was lost'}."
+            )
         return probe.readings(lines)
 
     def answer(self, one: Probe) -> str:

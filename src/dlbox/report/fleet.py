@@ -6,11 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dlbox import versions
 from dlbox.catalog import FRAMEWORKS
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import verdict
-from dlbox.machine import Machine
+from dlbox.report import usage
 from dlbox.text import printable
 
 COLUMNS = {
@@ -48,7 +47,7 @@ def row(name: str, host: Examination) -> dict[str, Any]:
         values |= {
             "cards": ", ".join(f"{names.count(one)} x {one}".removeprefix("1 x ") for one in dict.fromkeys(names)),
             "driver": machine.driver.library,
-            "cuda": _cuda(machine),
+            "cuda": machine.cuda.version,
             "cudnn": machine.cudnn.header,
             "frameworks": ", ".join(installed),
             "bios": machine.firmware.version,
@@ -56,12 +55,6 @@ def row(name: str, host: Examination) -> dict[str, Any]:
             "verdict": verdict(machine).status if machine.cards else None,
         }
     return values
-
-
-def _cuda(machine: Machine) -> str | None:
-    default = machine.cuda.default or ""
-    found = next((toolkit.version for toolkit in machine.cuda.toolkits if toolkit.path == default), None)
-    return found or versions.upstream(default.rpartition("-")[2]) or None
 
 
 def cell(value: object) -> str:
@@ -80,6 +73,9 @@ def as_json(fleet: Mapping[str, Examination]) -> dict[str, Any]:
             "gpus": [gpu.to_json() for gpu in machine.gpus] if machine else [],
             "pcie": [device.to_json() for device in machine.pcie] if machine else [],
             "results": [result.stored for result in machine.results] if machine else [],
+            "usage": usage.to_json(machine) if machine else None,
+            "updates": host.updates,
+            "recent_changes": [change.to_json() for change in machine.recent] if machine else [],
         }
     return {"format": _FORMAT, "hosts": hosts}
 

@@ -11,7 +11,7 @@ from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import earlier, stack_of
 from dlbox.machine import Machine
 from dlbox.report import fleet as table
-from dlbox.report import measurements, tree
+from dlbox.report import measurements, tree, usage
 from dlbox.text import printable
 
 
@@ -39,6 +39,10 @@ def _host(name: str, host: Examination) -> dict[str, Any]:
     return {
         "row": {column: table.cell(value) for column, value in table.row(name, host).items()},
         "about": [machine.os.name, machine.firmware.board, machine.driver.running_kernel] if machine else [],
+        "summary": usage.summary(machine) if machine else "",
+        "uses": usage.cards(machine) if machine else [],
+        "updates": host.updates,
+        "recent": [one for one in machine.recent if "apt's package lists" not in one.change][:6] if machine else [],
         "findings": host.findings,
         "reasons": host.stack.reasons if host.stack else (),
         "tree": tree.nodes(machine) if machine and machine.pcie else [],

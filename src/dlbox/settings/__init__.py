@@ -41,7 +41,9 @@ class Settings:
     cudnn: Annotated[str | bool, read.as_switch_or(read.as_version("9.10", {9: 39}))] = True
     cudnn_source: Annotated[str | None, read.as_one_of("nvidia", "wheel", "archive")] = None
     cudnn_archive: Text = None
-    tensorflow: Annotated[str | bool, read.as_switch_or(read.as_version("2.20", {0: 12, 1: 15, 2: 29}))] = True
+    tensorflow: Annotated[str | bool, read.as_switch_or(read.as_version("2.20", {0: 12, 1: 15, 2: 29}), has_1=True)] = (
+        True
+    )
     tensorflow_from: Annotated[str | None, read.as_one_of("wheel", "source")] = None
     tensorflow_source: Text = None
     tensorflow_ref: Annotated[str | None, read.as_matching(r"\w[\w./+-]*", "a tag or a whole commit id")] = None
@@ -64,6 +66,7 @@ class Settings:
     torch: Annotated[str | bool, read.as_switch_or(read.as_version("2.14", {1: 13, 2: 19}))] = False
     jax: Annotated[str | bool, read.as_switch_or(read.as_version("0.10", {0: 19}))] = False
     python: Annotated[str | None, read.as_python] = None
+    python_packages: Annotated[dict[str, tuple[str, ...]], read.as_pins] = field(default_factory=dict)
     pip_index: Url = None
     torch_mirror: Url = None
     proxy: Url = None
@@ -104,8 +107,9 @@ def load(data: Mapping[str, Any]) -> Settings:
     """Pick the `dlbox_*` keys out of a host's data. A key set to None counts as unset."""
     values, problems = {}, []
     for key, given in data.items():
-        name = str(key).lower().removeprefix(PREFIX)
-        if str(key).lower().startswith(PREFIX) and given is not None:
+        spelling = str(key).strip().lower().replace("-", "_")
+        name = spelling.removeprefix(PREFIX)
+        if spelling.startswith(PREFIX) and given is not None:
             try:
                 values[name] = value(name, given)
             except SettingsError as error:

@@ -40,11 +40,25 @@ def as_version(example: str, last_minor: Mapping[int, int] | None = None) -> Cal
     return read
 
 
-def as_switch_or(read: Callable[[Any], str | None]) -> Callable[[Any], str | bool | None]:
+def as_switch_or(read: Callable[[Any], str | None], *, has_1: bool = False) -> Callable[[Any], str | bool | None]:
+    """With `has_1`, "1" in quotes is a version."""
+
     def either(value: Any) -> str | bool | None:
-        return _WORDS.get(str(value).strip().lower()) if str(value).strip().lower() in _WORDS else read(value)
+        is_switch = str(value).strip().lower() in (*_WORDS, "0", "1") and not (has_1 and value == "1")
+        return as_flag(value) if is_switch else read(value)
 
     return either
+
+
+def as_pins(value: Any) -> dict[str, tuple[str, ...]]:
+    example = 'it must map frameworks to exact versions, such as {"torch": ["numpy==2.1.3"]}'
+    if not isinstance(value, Mapping) or not all(isinstance(pins, list | tuple) for pins in value.values()):
+        raise ValueError(example)
+    found = {str(name).lower(): tuple(re.sub(r"\s", "", str(pin)) for pin in pins) for name, pins in value.items()}
+    is_exact = all(re.fullmatch(r"\w[\w.-]*==[\w.+!]+", pin, re.ASCII) for pins in found.values() for pin in pins)
+    if not is_exact or not found.keys() <= {"tensorflow", "torch", "jax"}:
+        raise ValueError(example)
+    return found
 
 
 def as_driver(value: Any) -> str | None:

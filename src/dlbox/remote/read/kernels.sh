@@ -1,5 +1,7 @@
 #!/bin/sh
 # Each kernel with its module. modules.dep names the file that modprobe would load; Debian calls it nvidia-current.
+# With an argument, no initramfs is opened.
+quick=$1
 . lib/memo.sh
 module_path() {
     sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
@@ -20,7 +22,7 @@ for image in /boot/vmlinuz-*; do
     module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
     if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
     if [ -f "$module" ] && [ "$module" -nt "/boot/initrd.img-$release" ]; then echo module-is-newer; fi
-    if [ -e "$DL_BLACKLIST" ] && [ -e "/boot/initrd.img-$release" ]; then
+    if [ -z "$quick" ] && [ -e "$DL_BLACKLIST" ] && [ -e "/boot/initrd.img-$release" ]; then
         printf 'blacklist\t'; memo initramfs_contents "/boot/initrd.img-$release" || echo
     fi
 done

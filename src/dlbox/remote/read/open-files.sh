@@ -4,7 +4,12 @@
 . lib/owner.sh
 . lib/containers.sh
 read -r uptime _ </proc/uptime
-holders | while read -r pid kind cards; do
+# Only root sees everyone's open files. Any other user has the driver's list as well.
+listed() {
+    [ -r /proc/1/environ ] || timeout 20 nvidia-smi -q -x | tr '<' '\n' |
+        awk -F '>' '$1 == "pid" { pid = $2 } $1 == "type" && $2 ~ /^[CM]$|^M.C$/ { print pid, "job" }'
+}
+{ listed; holders; } | while read -r pid kind cards; do
     { read -r name <"/proc/$pid/comm" && started "$pid"; } || continue
     printf '%s\t%s\t%s\t%s\t%s\t' "$kind" "$pid" "${name%%	*}" "$cards" $((${uptime%.*} - since / 100))
     printf '%s\t' "$(id -nu "$(awk '/^Uid/ { print $2 }' "/proc/$pid/status")")"

@@ -1,0 +1,110 @@
+"""A round of updates. It keeps no record: each run works out from the hosts themselves how far the round has come."""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, Protocol
+
+import gevent
+
+from dlbox.engine import updating
+from dlbox.engine.session import Session
+from dlbox.engine.updating import Standing
+
+
+class Visit(Protocol):
+    def __call__(
+        self, action: Callable[[Session], Any], failure: Callable[[str], Any], names: Collection[str] | None = None
+    ) -> dict[str, Any]: ...
+
+
+def _unreachable(why: str) -> Standing:
+    return Standing("failed", why)
+
+
+class Round:
+    def __init__(self, visit: Visit, say: Callable[[str], None], batch: int) -> None:
+        self._visit, self._say, self._batch = visit, say, batch
+        self.hosts: dict[str, Standing] = visit(updating.survey, _unreachable)
+        # The canary of each kind, and the kinds whose canary has passed.
+        self.canaries: dict[str, str] = {}
+        self._proven: set[str] = set()
+        self.stopped_by: list[str] = []
+        self._choose_canaries()
+
+    def _choose_canaries(self) -> None:
+        """One that has the update already is the best witness, above all if it has failed with it."""
+
+        def rank(name: str) -> tuple[bool, ...]:
+            one = self.hosts[name]
+            has_update = one.state == "done" or (one.state == "waiting" and not one.is_busy)
+            return not (has_update and one.has_failed), one.is_busy, not has_update
+
+        for kind in {one.kind for one in self.hosts.values() if one.state == "ready"} - self._proven:
+            alike = (name for name, one in self.hosts.items() if one.kind == kind and one.state != "failed")
+            self.canaries[kind] = min(alike, key=rank)
+
+    def run(self, patience: float) -> None:
+        """`patience` is how many seconds to wait for busy hosts."""
+        deadline = time.monotonic() + patience
+        while True:
+            self._notify()
+            self._advance()
+            self._notify()
+            busy = [name for name, one in self.hosts.items() if one.is_busy and self._has_work(one.kind)]
+            if self.stopped_by or not busy or time.monotonic() >= deadline:
+                break
+            self._say(f"waiting for {', '.join(busy)} to fall idle")
+            self._wait(busy, deadline, min(60, max(1, patience / 200)))
+        self._explain()
+
+    def _has_work(self, kind: str) -> bool:
+        return any(one.kind == kind and one.state in ("ready", "waiting") for one in self.hosts.values())
+
+    def _wait(self, busy: list[str], deadline: float, pause: float) -> None:
+        while time.monotonic() < deadline:
+            gevent.sleep(min(pause, max(0, deadline - time.monotonic())))
+            idle = [name for name, is_idle in self._visit(updating.is_idle, lambda _: False, busy).items() if is_idle]
+            fresh = self._visit(updating.survey, _unreachable, idle)
+            self.hosts |= {name: replace(one, changed=self.hosts[name].changed) for name, one in fresh.items()}
+            if any(not one.is_busy for one in fresh.values()):
+                self._choose_canaries()
+                return
+
+    def _advance(self) -> None:
+        canaries = [name for kind, name in self.canaries.items() if kind not in self._proven]
+        self._take([name for name in canaries if not self.hosts[name].is_busy], is_canary=True)
+        ready = [name for name, one in self.hosts.items() if one.state == "ready" and one.kind in self._proven]
+        self._take(ready, is_canary=False)
+
+    def _take(self, names: list[str], *, is_canary: bool) -> None:
+        def take(session: Session) -> Standing:
+            session.connection.listen(lambda text: self._say(f"[{session.name}] {text}"))
+            return updating.take(session, self.hosts[session.name], is_canary=is_canary)
+
+        for start in range(0, len(names), self._batch):
+            if self.stopped_by:
+                return
+            batch = names[start : start + self._batch]
+            self._say(f"{'canaries first' if is_canary else 'updating'}: {', '.join(batch)}")
+            for name, one in self._visit(take, _unreachable, batch).items():
+                self.hosts[name] = one
+                if one.state == "failed":
+                    self.stopped_by.append(name)
+                elif is_canary and one.state == "done":
+                    self._proven.add(one.kind)
+
+    def _notify(self) -> None:
+        def notify(session: Session) -> None:
+            one = self.hosts[session.name]
+            updating.show_notice(session, one.state == "waiting" and one.is_busy)
+
+        self._visit(notify, lambda _: None, [name for name, one in self.hosts.items() if one.kind])
+
+    def _explain(self) -> None:
+        for name, one in self.hosts.items():
+            if one.state == "ready":
+                canary = self.canaries.get(one.kind)
+                cause = "its own jobs, since it is the canary" if canary == name else f"its canary, {canary}"
+                cause = f"the failure of {' and '.join(self.stopped_by)} to be mended" if self.stopped_by else cause
+                self.hosts[name] = replace(one, state="waiting", words=f"for {cause}")

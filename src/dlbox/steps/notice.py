@@ -1,0 +1,20 @@
+"""What users see at login on a host whose update waits for them."""
+
+from dlbox.remote.script import Script
+from dlbox.resources import Action
+from dlbox.steps.context import Context, Step
+
+_TEXT = """
+  This machine has an update of its kernel or GPU driver waiting{}.
+  It will be installed once the machine is idle. No job will be killed for it.
+  Please start long jobs elsewhere until this notice is gone.
+"""
+
+
+def step(shown: bool) -> Step:
+    def declare(host: Context) -> list[Action]:
+        text = _TEXT.format(", and a reboot" if host.settings.reboot else "") if shown else None
+        description = "tell users at login that an update waits" if shown else "remove the notice of the update"
+        return [Action(description, Script("change/notice", text), due=host.machine.workload.update_waits != shown)]
+
+    return Step("notice", "notice", declare, reads=("workload",))

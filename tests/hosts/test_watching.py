@@ -1,0 +1,70 @@
+"""dlbox status, the metrics, and dlbox freeze."""
+
+import json
+import subprocess
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from lab import BIN, command
+from standins.smi import SMI
+
+
+def test_status_without_sudo_and_over_one_connection(lab):
+    box = lab.provisioned("ubuntu", "x99-4x1080")
+    box.write("/usr/bin/nvidia-smi", SMI, "755")
+    assert lab.dlbox("status", box, "--json").ok().json["hosts"][box.name]["safe_to_reboot"]
+    box.sh("mkdir /kept; mv /lib/modules/*/*/nvidia* /kept; depmod $(ls /lib/modules)")
+    assert "do not reboot" in lab.dlbox("status", box).ok().stdout
+
+    box.sh("useradd ada; touch /dev/nvidia1; cp /bin/sh /tmp/train")
+    box.sh("setsid runuser -u ada -- /tmp/train -c 'sleep 900; : token=hunter2' </dev/nvidia1 >/dev/null 2>&1 &")
+    box.sh("sleep 0.5; pgrep -xu ada train >/run/pid-on-02")
+    lab.dlbox("report", box, "--prometheus", "-o", lab.folder / "fleet.prom")
+    families = text_string_to_metric_families((lab.folder / "fleet.prom").read_text())
+    samples = {(one.name, one.labels.get("gpu")): one.value for family in families for one in family.samples}
+    assert (samples["dlbox_up", None], samples["dlbox_gpu_load_ratio", "1"], samples["dlbox_gpu_jobs", "0"]) == (
+        1,
+        0.9,
+        0,
+    )
+
+    box.sh("rm /etc/sudoers.d/lab")
+    before = box.disk()
+    host = lab.dlbox("status", box, "--json").ok().json["hosts"][box.name]
+    (job,) = host["cards"][1]["jobs"]
+    assert (job["user"], job["memory_mib"]) == ("ada", 6000) and job["command"].endswith("token=***")
+    assert [card["free"] for card in host["cards"]] == [True, False, True, True] and box.disk() == before
+
+    watch = [BIN / "dlbox", "status", lab.inventory(box), "--watch", "--every", "1", "--json"]
+    with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as process:
+        assert "ada" in process.stdout.readline()
+        (box.sandbox.folder / "key").unlink()  # so no new connection can be made
+        assert all(json.loads(process.stdout.readline())["hosts"][box.name]["cards"] for _ in range(2))
+        process.send_signal(2)
+    assert process.returncode == 130
+
+
+def test_a_bare_host_gets_the_frozen_stack(lab):
+    model = lab.host("ubuntu", "rtx4090", driver=580, cuda="12.8", cudnn="9.10", tensorflow="2.20", jax=True)
+    lab.deploy(model).ok()
+    model.sh(f"/var/cache/dlbox/uv-*[0-9] pip install -qp /opt/dlbox/jax numpy==1.26.4 -i {lab.mirror.url}/simple")
+    bare = lab.host("ubuntu", "rtx4090")
+    (lab.folder / "group_data").mkdir()
+    (lab.folder / "group_data/hosts.py").write_bytes(b"# Ours.\r\ndlbox_reboot = False")
+    for _ in range(2):
+        assert "archive" not in lab.dlbox("freeze", model, "--write").ok().log
+    written = (lab.folder / "group_data/hosts.py").read_bytes()
+    assert written.startswith(b"# Ours.\r\ndlbox_reboot = False\n") and written.count(b"dlbox_cuda =") == 1
+    both = command("dlbox", "doctor", lab.inventory(bare, model), "--drift", "--json").stdout
+    assert both.count("stack-differs") == 1 and "of the group hosts, but driver" in both
+
+    lab.converge(bare)
+    listing = "ls /opt/dlbox/*/lib/*/site-packages | grep dist-info; readlink -f /usr/local/cuda{,/lib64/libcudnn.so}"
+    assert bare.packages() == model.packages() and bare.sh(f"bash -c '{listing}'") == model.sh(f"bash -c '{listing}'")
+    assert "stack-differs" not in lab.doctor(bare, model)
+    assert command("dlbox", "freeze", lab.inventory(model, bare)).ok().stdout.count("dlbox_driver =") == 1
+
+    lab.mirror.go_to(3)
+    model.sh("cd /opt/dlbox/jax/lib/*/site-packages; mkdir yanked-1.0.dist-info")
+    said = lab.dlbox("freeze", model).ok().log
+    assert "Driver 580.142 has left its archive" in said and "yanked" in said
