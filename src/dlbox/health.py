@@ -39,6 +39,7 @@ class CardState:
     slowed_seconds: Mapping[str, float] = field(default_factory=dict)
     replays: int = 0
     partitioned: bool = False
+    prohibited: bool = False
     # MiB by PID, for each process that the driver can still name.
     memory_by_process: Mapping[int, int | None] = field(default_factory=dict)
 
@@ -114,6 +115,8 @@ class Health:
     module_predates_boot: bool = False
     uvm_loaded: bool = False
     uvm_device: bool = False
+    # Whether the cards had no device files until root ran nvidia-smi.
+    devices_came_late: bool = False
     hmm: bool = False
     # Whether nvidia_uvm has been reloaded since the host last slept.
     uvm_reloaded: bool = False

@@ -14,6 +14,7 @@ class Tensor:
 def init():
     assert version.cuda, "Torch not compiled with CUDA enabled"
     assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
+    assert not os.path.exists("/tmp/full"), "CUDA error: out of memory"
     assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
 ns = types.SimpleNamespace
 version, _C, cuda = ns(cuda=CUDA), ns(_cuda_getArchFlags=lambda: CODE), ns(init=init, device_count=lambda: 1)
@@ -34,6 +35,7 @@ def box(lab):
     others += [wheel("lightning", "2.5", {"lightning.py": ""}, ["torch>=2"])]
     others += [wheel("torchvision", "0.31.0", {"torchvision.py": ""}, ["torch==2.16.0"])]
     lab.mirror.index("own", [*others, torch("2.16.0", "13.2", "sm_75 sm_120"), torch("2.15.0+cpu", None, None)])
+    others += [wheel("torchvision", "0.29.1+cu126", {"torchvision.py": ""}, ["torch==2.14.1"])]
     lab.mirror.index(
         "own-torch/cu126", [*others, *(torch(f"{v}+cu126", "12.6", "sm_60") for v in ("2.14.1", "2.13.0"))]
     )
@@ -53,6 +55,7 @@ def as_ada(box, script):
 
 def test_a_private_environment_keeps_the_hosts_framework(lab, box):
     assert {"g++", "python3-dev"} <= box.packages().keys()
+    box.sh("mkdir /opt/dlbox/torch/bin/__pycache__")  # as pip leaves it, after a package with a script
     lab.mirror.requests.clear()
     assert "status 0" in as_ada(box, "dlbox-venv torch 'my proj/.venv'") and not lab.mirror.requests
     assert "not an empty folder" in as_ada(box, "dlbox-venv torch 'my proj'")
@@ -64,17 +67,21 @@ def test_a_private_environment_keeps_the_hosts_framework(lab, box):
         said = as_ada(box, f"{enter}; {installer} install lightning 'numpy<2' && {VERSIONS}")
         assert "2.14.1+cu126 /home/ada/my proj/.venv/" in said and "status 0" in said, said
         said = as_ada(
-            box, f"{enter}; {installer} install torchvision || {VERSIONS}; {installer} install -U torch; pip list"
+            box,
+            f"{enter}; {installer} install 'torchvision>0.30' || {VERSIONS}; {installer} install -U torch; pip list",
         )
         assert "2.14.1+cu126 /home" in said and "2.16.0\n" not in said.partition("Version")[2], said
     said = as_ada(box, f"cd 'my proj'; uv pip install torchvision; .venv/bin/{VERSIONS}")
     assert "the host's torch is used" in said and "2.14.1+cu126 /home" in said, said
     assert box.sh(f"find {shared} ! -name '*.pyc' -type f | sort | xargs md5sum") == before
 
+    assert "0.29.1+cu126" in as_ada(box, f"{enter}; uv pip uninstall torchvision; pip install 'torchvision<0.30'")
+
+    as_ada(box, "mv 'my proj' moved; moved/.venv/bin/python -c ''")
     lab.deploy(box, torch="2.13").ok()
     assert f"{shared} stays, for a user's own environment" in lab.dlbox("prune", box, "-y").ok().log
-    assert "2.14.1+cu126" in as_ada(box, f"{enter}; {VERSIONS}")
-    as_ada(box, "rm -r 'my proj'")
+    assert "2.14.1+cu126" in as_ada(box, f"moved/.venv/bin/{VERSIONS}")
+    as_ada(box, "rm -r moved")
     lab.dlbox("prune", box, "-y").ok()
     assert not box.host.file(shared).exists
 
@@ -95,6 +102,8 @@ def test_any_environment_is_checked_and_its_mend_works(lab, box):
     path = "mkdir -p cudnn; touch cudnn/libcudnn.so.9; export LD_LIBRARY_PATH=/opt/mpi:$HOME/cudnn"
     said = as_ada(box, f"{path}; dlbox-venv check full")
     assert "/home/ada/cudnn, on LD_LIBRARY_PATH" in said and mend(said).strip() == "export LD_LIBRARY_PATH=/opt/mpi"
+    said = as_ada(box, "touch /tmp/full; dlbox-venv check full; rm /tmp/full")
+    assert "other jobs fill or hold a card" in said and "uninstall" not in said
     box.card_faults(old="0")
     assert "built for CUDA 12, and this host's driver runs up to CUDA 11" in as_ada(box, "dlbox-venv check full")
 
@@ -122,3 +131,11 @@ def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
     assert "torch" not in box.sh(site) and "jax" not in box.sh(site)
     project("p.jax()").ok()
     assert "nvidia_cudnn_cu12-9.10.2.21" in box.sh(site) and project("p.jax()").changed == []
+
+
+def test_a_requirements_file_is_refused_a_tensorflow_with_no_code_for_the_card(lab):
+    box = lab.host("ubuntu", "rtx5090", tensorflow=False)
+    box.write("/srv/requirements.txt", "tensorflow[and-cuda]==2.20.*\r\n")
+    start = 'from dlbox.project import Project\np = Project("demo")\np.venv("3.13")\n'
+    (lab.folder / "demo.py").write_text(start + 'p.pip(requirements="/srv/requirements.txt")')
+    assert "TensorFlow 2.20 cannot run here" in lab.deploy(box, playbook=str(lab.folder / "demo.py")).log

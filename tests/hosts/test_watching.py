@@ -2,10 +2,11 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from lab import BIN, command
+from lab import BIN, command, wait_for
 from standins.smi import SMI
 
 
@@ -13,6 +14,10 @@ def test_status_without_sudo_and_over_one_connection(lab):
     box = lab.provisioned("ubuntu", "x99-4x1080")
     box.write("/usr/bin/nvidia-smi", SMI, "755")
     assert lab.dlbox("status", box, "--json").ok().json["hosts"][box.name]["safe_to_reboot"]
+    lock = "import fcntl, time; fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), 2); time.sleep(900)"
+    box.sh(f'setsid python3 -c "{lock}" >/dev/null 2>&1 &')
+    wait_for(lambda: "in use by python3 (" in lab.dlbox("status", box).ok().stdout)
+    box.sh("pkill -x python3")
     box.sh("mkdir /kept; mv /lib/modules/*/*/nvidia* /kept; depmod $(ls /lib/modules)")
     assert "do not reboot" in lab.dlbox("status", box).ok().stdout
 
@@ -55,6 +60,14 @@ def test_a_bare_host_gets_the_frozen_stack(lab):
         assert "archive" not in lab.dlbox("freeze", model, "--write").ok().log
     written = (lab.folder / "group_data/hosts.py").read_bytes()
     assert written.startswith(b"# Ours.\r\ndlbox_reboot = False\n") and written.count(b"dlbox_cuda =") == 1
+    (lab.folder / "group_data/hosts.py").write_bytes(unpaired := written.replace(b"# The end of", b"mine = 1  #"))
+    assert "not a pair" in lab.dlbox("freeze", model, "--write").log
+    assert (lab.folder / "group_data/hosts.py").read_bytes() == unpaired
+    (lab.folder / "group_data/hosts.py").write_bytes(written)
+    inventory = Path(lab.inventory(model, bare))
+    inventory.write_text(f"{inventory.read_text()}\nsite = [*hosts, 'other-hardware']\n")
+    said = command("dlbox", "freeze", inventory, "--limit", model.name, "--write").ok().log
+    assert f"gives that stack to {bare.name} too" in said and not (lab.folder / "group_data/site.py").exists()
     both = command("dlbox", "doctor", lab.inventory(bare, model), "--drift", "--json").stdout
     assert both.count("stack-differs") == 1 and "of the group hosts, but driver" in both
 

@@ -42,6 +42,8 @@ def test_any_failure_is_an_error_and_ends_verified(lab, box):
 
     box.card_faults(missing="3")
     assert "3 of the 4 cards" in lab.doctor(box)["cuda-fails"]["message"]
+    box.sh("touch /dev/nvidia3; chmod 600 /dev/nvidia3")
+    assert "may not open /dev/nvidia3" in lab.doctor(box)["device-denied"]["message"]
     box.boot("580.65.06")
     assert "cuda-fails" not in lab.doctor(box) and verdict(lab, box) == "not verified"
 
@@ -85,6 +87,17 @@ def test_nvidia_uvm(lab, box):
     box.card_faults(hmm="0")
     box.boot("580.142", "open")
     assert "uvm_disable_hmm=1" in lab.doctor(box)["uvm-hmm"]["fix"]
+
+
+def test_what_only_a_user_would_meet(lab, box):
+    box.card_faults(odd="0")
+    box.program("nvidia-smi", "install -m 666 /dev/null /dev/nvidiactl")
+    assert "only when root runs nvidia-smi" in lab.doctor(box)["uvm-missing"]["message"]
+
+    box.card_faults()
+    box.write("/usr/bin/nvidia-smi", SMI, "755")
+    box.program("nvidia-smi", "/usr/bin/nvidia-smi \"$@\" | sed 's#</gpu>#<compute_mode>Prohibited</compute_mode>&#g'")
+    assert lab.doctor(box)["compute-prohibited"]["severity"] == "error" and verdict(lab, box) == "failed"
 
 
 def test_a_module_that_is_kept_from_loading_gets_no_advice_to_reboot(lab):
@@ -139,6 +152,7 @@ def test_what_login_scripts_put_first(lab):
     box.write("/home/ada/old/include/cuda.h", "#define CUDA_VERSION 11050\n")
     usual = "export LD_LIBRARY_PATH=/usr/local/cuda/lib64:$LD_LIBRARY_PATH\nPATH=/usr/local/cuda/bin:$PATH:~/old/bin\n"
     box.write("/home/ada/.bashrc", usual + "# export LD_LIBRARY_PATH=/opt/cudnn-9.1/lib\n")
+    box.write("/home/ada/.profile", "use_old() {\n  export PATH=$HOME/old/bin:$PATH\n}\n")
     assert not {"library-hidden", "nvcc-hidden"} & lab.doctor(box).keys()
     own = 'CUDNN=/opt/cudnn-9.1\r\n  export LD_LIBRARY_PATH="${CUDNN}/lib${LD_LIBRARY_PATH:+:${LD_LIBRARY_PATH}}"\r\n'
     box.write("/home/ada/.bashrc", f"{usual}{own}export PATH=$HOME/old/bin:$PATH  # for the old project\n")

@@ -192,14 +192,22 @@ def test_a_failed_canary_stops_the_round_and_a_busy_host_is_taken_when_idle(lab)
         assert done.returncode == 1 and "wrong result" in done.stdout, done
         assert f"dlbox undo {inventory} --limit {first.name}" in done.stdout
         assert f"Waiting:  {second.name}, for the failure of {first.name}" in done.stdout
+    first.sandbox.stop()  # as if the update had killed it
+    done = subprocess.run(update, capture_output=True, text=True)
+    assert done.returncode == 1 and f"stopped by {first.name}" in done.stdout and " --run " in done.stdout, done
+    first.sandbox.start(tied=True)
     assert second.packages() == before and first.packages()["nvidia-prime"] != before["nvidia-prime"]
+
+    assert subprocess.run([*update, "--limit", first.name], capture_output=True).returncode == 1
 
     second.start_job()
     done = subprocess.run([*update[:3], "--limit", second.name], capture_output=True, text=True)
     assert done.returncode == 3 and f"Waiting:  {second.name}, for train" in done.stdout, done
     log = lab.deploy(second, driver_updates=True).log
     assert "Every host was deferred" in log and "No hosts remaining" not in log
-    with subprocess.Popen([*update[:3], "--wait", "5 min"], stdout=subprocess.PIPE, text=True) as waiting:
+    with subprocess.Popen(
+        [*update[:3], "--limit", second.name, "--wait", "5 min"], stdout=subprocess.PIPE, text=True
+    ) as waiting:
         second.sh("sleep 10; pkill train")
         wait_for(lambda: waiting.poll() is not None)
         assert f"Waiting:  {second.name}, for a reboot" in waiting.stdout.read()

@@ -51,11 +51,12 @@ def test_containers_still_start_after_a_change_of_driver(lab):
     box = lab.provisioned("ubuntu", "rtx4090")
     box.program("nvidia-ctk", NVIDIA_CTK)
     box.sh("mkdir /etc/cdi; nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml")
+    box.sh("sed 's/kind: /&k8s.device-plugin./' /etc/cdi/nvidia.yaml >/etc/cdi/k8s.yaml")
     assert lab.deploy(box).ok().changed == []
     lab.converge(box, driver=580)
     reboot(box)
     box.sh("$(sed -n s/ExecStart=//p /etc/systemd/system/multi-user.target.wants/dlbox-cdi.service)")
-    assert "libcuda.so.580.142" in box.sh("cat /etc/cdi/nvidia.yaml")
+    assert "libcuda.so.580.142" in box.sh("cat /etc/cdi/nvidia.yaml") and "k8s." in box.sh("cat /etc/cdi/k8s.yaml")
     box.sh("mv /etc/cdi/nvidia.yaml.before-dlbox /etc/cdi/nvidia.yaml")
     assert "libcuda.so.595.58.03, which is gone" in heals(lab, box, "cdi-stale")["cdi-stale"]["message"]
 
@@ -114,7 +115,10 @@ def test_other_dkms_modules(lab):
     assert not box.host.file("/var/lib/dkms/nvidia/390.48").exists
 
     log = "/var/lib/dkms/virtualbox/7.0.16/build/make.log"
-    box.write(log, "DKMS make.log for virtualbox-7.0.16\nSUPDrv-linux.c:204:1: error: no previous prototype\n")
+    box.write(
+        log,
+        "DKMS make.log for virtualbox\n  gcc -Wno-error -c\nSUPDrv-linux.c:204:1: error: no previous prototype\n",
+    )
     box.write("/tmp/new.deb", Deb("linux-headers-7.0.0-1-generic", "1", postinst="exit 11").build())
     box.sh("! dpkg -i /tmp/new.deb")
     assert "virtualbox does not compile" in lab.doctor(box)["dkms-other-fails"]["message"]

@@ -75,19 +75,32 @@ def test_a_driver_that_really_does_not_compile_is_undone(lab):
     assert box.packages() == before and box.sh("dpkg --audit; grep -rl nouveau /etc/modprobe.d || true") == ""
 
 
-def test_a_change_of_cudnn_and_of_driver_are_undone(lab):
-    box = lab.bare("rtx4090", "debian13", kernel=True, tensorflow=False, cudnn="9.10", driver_module="proprietary")
+def test_a_change_of_cudnn_is_undone(lab):
+    box = lab.bare("rtx4090", "debian13", kernel=True, tensorflow=False, cudnn="9.10")
     lab.deploy(box).ok()
     box.write("/tmp/check.cu", PROGRAM)
     box.host.check_output("/usr/local/cuda/bin/nvcc /tmp/check.cu -lcudnn -o ~/check")
 
     def seen():
-        module = lab.fact(box, "facts.Driver")["kernels"][-1]["module"]
-        return module["flavour"], box.host.check_output("env -i ~/check").split()[1], box.state()
+        return box.host.check_output("env -i ~/check").split()[1], box.state()
 
     before = seen()
-    for settings in ({"cudnn": "9.8"}, {"cudnn": "9.10", "driver_module": "open"}):
-        lab.deploy(box, **settings).ok()
-        assert seen()[:2] != before[:2]
-        lab.deploy(box, playbook="undo").ok()
-        assert seen() == before
+    lab.deploy(box, cudnn="9.8").ok()
+    assert seen()[0].startswith("908")
+    lab.deploy(box, playbook="undo").ok()
+    assert seen() == before
+
+
+def test_a_change_of_driver_is_undone(lab):
+    box = lab.bare("rtx4090", "debian13", kernel=True, tensorflow=False)
+    lab.deploy(box, playbook="driver").ok()
+
+    def seen():
+        state = lab.fact(box, "facts.Driver")
+        return state["library"][:3], state["kernels"][-1]["module"]["version"][:3], box.state()
+
+    before = seen()
+    lab.deploy(box, playbook="driver", driver=535).ok()
+    assert (before[:2], seen()[:2]) == (("550", "550"), ("535", "535"))
+    lab.deploy(box, playbook="undo").ok()
+    assert seen() == before

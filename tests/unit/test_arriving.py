@@ -49,11 +49,30 @@ def test_an_ansible_inventory_is_converted(tmp_path, name, text):
     assert refused.status == 2 and f"--from {name}" in refused.log
     said = command("dlbox", "init", "lab", "--from", name, cwd=tmp_path).ok().stdout
     assert "ansible_become_pass" in said and "ansible_ssh_common_args" in said and "now gpu_nodes" in said
-    exec(written := (tmp_path / "lab/inventory.py").read_text(), groups := {})
-    hosts = dict(groups["all"])
-    assert groups["lab"] == groups["gpu_nodes"] == ["ws08", "ws09", "ws10", "rack-a", "rack-b"]
-    assert hosts["ws09"] == {"ssh_user": "a b", "ssh_port": 2200} and hosts["old.example.org"] == {"ssh_port": 2222}
-    assert hosts["rack-a"]["dlbox_tensorflow"] == "2.20" and "hunter2" not in written + said
+    hosts, nodes = loaded(tmp_path / "lab"), ["ws08", "ws09", "ws10", "rack-a", "rack-b"]
+    assert [name for name, one in hosts.items() if {"lab", "gpu_nodes"} <= set(one["groups"])] == nodes
+    assert hosts["ws09"]["data"] == {"ssh_user": "a b", "ssh_port": 2200}
+    assert hosts["old.example.org"]["data"] == {"ssh_port": 2222}
+    assert hosts["rack-a"]["data"] == {"dlbox_tensorflow": "2.20", "ssh_user": "admin", "ssh_port": 2200}
+    assert "hunter2" not in (tmp_path / "lab/inventory.py").read_text() + said
+
+
+def loaded(folder):
+    """As pyinfra reads it."""
+    program = """from dlbox.bridge.inventories import load; import json
+hosts = load("inventory.py", {}, None)
+print(json.dumps({one.name: {"groups": one.groups, "data": one.data.dict()} for one in hosts}))"""
+    return command("python", "-c", program, cwd=folder).ok().json
+
+
+def test_a_converted_inventory_takes_new_hosts_and_settings(tmp_path):
+    text = "[g]\nws1\nwin ansible_connection=winrm\n[g:vars]\ndlbox_torch=true\n[all:vars]\nansible_user=ada\n"
+    (tmp_path / "hosts").write_text(text)
+    assert "the host win, which is not" in command("dlbox", "init", ".", "--from", "hosts", cwd=tmp_path).ok().stdout
+    (tmp_path / "inventory.py").write_text((tmp_path / "inventory.py").read_text().replace("'ws1',", "'ws1', 'ws9',"))
+    (tmp_path / "group_data/g.py").write_text('dlbox_torch = "2.5"')
+    wanted = {"ssh_user": "ada", "dlbox_torch": "2.5"}
+    assert {name: one["data"] for name, one in loaded(tmp_path).items()} == {"ws1": wanted, "ws9": wanted}
 
 
 @pytest.mark.parametrize(

@@ -57,5 +57,5 @@ def _xid(xid: Xid, name: str) -> Finding:
         fix = "Restart the host when it is idle. If it returns, suspect the card."
     else:
         severity = "warning" if _kind(xid) == "fatal" else "info"
-        fix = "A restart has not removed its cause. Run `dlbox bench --soak 10` when the card is idle."
+        fix = "Its cause may outlast a restart. Run `dlbox bench --soak 10` when the card is idle."
     return Finding("xid", severity, message, _POWER if xid.number == OFF_BUS else fix)

@@ -9,6 +9,7 @@ from dlbox.health import Trial
 from dlbox.machine import Machine, name_jobs
 
 _NOT_INITIALIZED, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 802, (803, 804), 999
+_BLOCKS_UVM = r"blacklist\b.*nvidia.uvm|(install|alias) nvidia.uvm \S*(true|false|off)$"
 
 
 def should_work(machine: Machine) -> bool:
@@ -22,6 +23,10 @@ def judge(machine: Machine) -> Iterator[Finding]:
     if machine.health.smi_hung:
         fix = "The driver is stuck, and only a restart frees it. If it returns, try another dlbox_driver."
         yield Finding("smi-hung", "error", f"nvidia-smi gave no answer in 30 s.{kernel_log.trouble(machine)}", fix)
+    # One such card among others may be meant for the screen alone.
+    if machine.health.cards and all(card.prohibited for card in machine.health.cards):
+        message = "The compute mode of every card is Prohibited, so no job can start."
+        yield Finding("compute-prohibited", "error", message, "Run `nvidia-smi -c DEFAULT` as root.")
     if trial := _failed(machine):
         yield _cause(machine, trial, f"CUDA does not start for {trial.user}: {trial.failure}.")
     elif (trial := machine.health.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):
@@ -46,7 +51,8 @@ def _expected(machine: Machine) -> int:
 
 def lacks_uvm(machine: Machine) -> bool:
     trial, health = _failed(machine), machine.health
-    return bool(trial and trial.status == _UNKNOWN and not (health.uvm_loaded and health.uvm_device))
+    is_missing = trial and trial.status == _UNKNOWN and not (health.uvm_loaded and health.uvm_device)
+    return bool(is_missing or (trial and health.devices_came_late))
 
 
 def slept(machine: Machine) -> bool:
@@ -65,7 +71,8 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
         )
     if lacks_uvm(machine):
         what = "/dev/nvidia-uvm is missing" if health.uvm_loaded else "nvidia_uvm is not loaded"
-        rules = [one for one in health.rules if re.search(r"(blacklist|install|alias)\b.*nvidia.uvm", one.text)]
+        what = "The cards get device files only when root runs nvidia-smi" if health.devices_came_late else what
+        rules = [one for one in health.rules if re.search(_BLOCKS_UVM, one.text)]
         named = "".join(f" {one.place} says `{one.text}`." for one in rules)
         fix = f"{DEPLOY} It loads the module, now and at each boot."
         if paths.boot_script("uvm") in machine.files:

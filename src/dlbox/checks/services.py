@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox import versions
-from dlbox.checks import DEPLOY, Finding, live
+from dlbox.checks import DEPLOY, Finding, Severity, live
 from dlbox.machine import Machine
 from dlbox.plan import fabric
 from dlbox.settings import Settings
@@ -21,12 +21,13 @@ def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
         return
     if manager and versions.upstream(manager.version) != driver:
         message = f"{manager.name} is {versions.upstream(manager.version)}, and starts only with that very driver."
-        yield Finding("fabric-manager", "error", f"{message} The driver is {driver}.", fix)
+        severity: Severity = "error" if fabric.has_switch(machine) or live.is_dead(machine) else "warning"
+        yield Finding("fabric-manager", severity, f"{message} The driver is {driver}.", fix)
     elif not (manager or service):
         yield Finding(
             "fabric-manager", "error", "The cards are joined by an NVSwitch, and have no Fabric Manager.", fix
         )
-    elif machine.health.has_nvswitch and live.should_work(machine) and service and "active" not in service:
+    elif fabric.has_switch(machine) and live.should_work(machine) and service and "active" not in service:
         fix += " If it stops again, see `journalctl -u nvidia-fabricmanager`."
         yield Finding("fabric-manager", "error", f"Fabric Manager's service is {' and '.join(service)}.", fix)
 

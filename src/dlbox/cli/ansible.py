@@ -1,7 +1,6 @@
-"""Turn an inventory of Ansible's, in INI or YAML, into one of pyinfra's."""
+"""Read an inventory of Ansible's, in INI or YAML."""
 
 import ast
-import keyword
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -15,19 +14,6 @@ import yaml
 from dlbox.text import decode
 
 _MOST_HOSTS = 10_000
-_KEYS = {
-    **{
-        f"ansible_{old}{name}": new
-        for old in ("", "ssh_")
-        for name, new in (
-            ("host", "ssh_hostname"),
-            ("port", "ssh_port"),
-            ("user", "ssh_user"),
-            ("private_key_file", "ssh_key"),
-        )
-    },
-    "ansible_become": "_sudo",
-}
 
 
 class NotAnInventory(Exception):
@@ -44,21 +30,21 @@ class _Group:
 class Inventory:
     def __init__(self, path: Path) -> None:
         self._groups: dict[str, _Group] = {"all": _Group()}
-        self._hosts: dict[str, dict[str, Any]] = {}
-        # What could not be carried over, each with its cause. Values are never repeated: they may be secrets.
-        self.left_out: dict[str, None] = {}
+        self.hosts: dict[str, dict[str, Any]] = {}
+        self.encrypted: list[Path] = []
         text = decode(path.read_bytes())
         if path.suffix.lower() in (".yml", ".yaml", ".json") or re.match(r"(\s*#.*\n|\s*\n)*(---|[\w-]+:\s*\n)", text):
             for name, body in _mapping(_yaml(text, path), "the file").items():
                 self._read_group(str(name), body)
         else:
             self._read_ini(text)
-        if not self._hosts:
+        if not self.hosts:
             raise NotAnInventory("it lists no host")
         for name, group in self._groups.items():
             group.variables |= self._files(path.parent / "group_vars", name)
-        for name, variables in self._hosts.items():
+        for name, variables in self.hosts.items():
             variables |= self._files(path.parent / "host_vars", name)
+        self.ranked = self._rank()
 
     def _group(self, name: str) -> _Group:
         return self._groups.setdefault(name, _Group())
@@ -68,8 +54,8 @@ class Inventory:
             pattern, variables = found[1], {"ansible_port": int(found[2]), **variables}
         for name in _expand(pattern):
             self._group(group).hosts.append(name)
-            self._hosts.setdefault(name, {}).update(variables)
-            if len(self._hosts) > _MOST_HOSTS:
+            self.hosts.setdefault(name, {}).update(variables)
+            if len(self.hosts) > _MOST_HOSTS:
                 raise NotAnInventory(f"it has more than {_MOST_HOSTS} hosts")
 
     def _read_ini(self, text: str) -> None:
@@ -108,7 +94,7 @@ class Inventory:
         named = [folder / f"{name}{suffix}" for suffix in ("", ".yml", ".yaml")]
         for path in filter(Path.is_file, [*named, *sorted((folder / name).glob("*"))]):
             if (text := decode(path.read_bytes())).startswith("$ANSIBLE_VAULT"):
-                self.left_out[f"{path}, which is encrypted"] = None
+                self.encrypted.append(path)
             else:
                 variables |= _mapping(_yaml(text, path), str(path))
         return variables
@@ -122,51 +108,24 @@ class Inventory:
         yield from below
         yield from ((host, name, len(above)) for host in dict.fromkeys([*group.hosts, *(row[0] for row in below)]))
 
-    def as_python(self, origin: str) -> str:
-        """Each host gets its groups' variables itself, since pyinfra does not rank a child above its parent."""
-        rows = sorted(
-            {row for name in self._groups if name != "all" for row in self._members(name)}, key=lambda row: row[::-1]
-        )
-        names, entries = {}, []
-        for host, own in self._hosts.items():
-            variables = dict(self._groups["all"].variables)
-            for group in (group for member, group, _ in rows if member == host):
-                variables |= self._groups.get(group, _Group()).variables
-            variables |= own
-            names[host] = "@local" if variables.pop("ansible_connection", "ssh") == "local" else host
-            data = dict(self._converted(variables))
-            entries.append(f"    {(names[host], data) if data else names[host]!r},\n")
-        text = f"# Converted from {origin!r}. Settings for a whole group go in group_data/.\n\n"
-        text += f"all = [\n{''.join(entries)}]\n"
-        taken = {"all"}
-        for group in (name for name in self._groups if name not in ("all", "ungrouped")):
-            members = {member for member, name, _ in rows if name == group}
-            identifier = re.sub(r"\W", "_", group, flags=re.ASCII)
-            while identifier in taken or keyword.iskeyword(identifier) or not identifier[0].isalpha():
-                identifier = f"group_{identifier}"
-            taken.add(identifier)
-            if identifier != group:
-                self.left_out[f"the name {group}, which Python does not allow; that group is now {identifier}"] = None
-            text += f"{identifier} = {[names[host] for host in self._hosts if host in members]!r}\n"
-        return text
+    def _rank(self) -> dict[str, list[str]]:
+        """Each group's hosts, in the order in which Ansible lets their variables win: a child after its parent."""
+        members: dict[str, dict[str, None]] = {name: {} for name in self._groups if name != "all"}
+        depths = dict.fromkeys(members, 0)
+        for host, group, depth in [row for name in members for row in self._members(name)]:
+            members[group][host], depths[group] = None, max(depth, depths[group])
+        grouped = {host for hosts in members.values() for host in hosts}
+        if loose := dict.fromkeys(host for host in self.hosts if host not in grouped):
+            members["ungrouped"] = members.get("ungrouped", {}) | loose
+        return {name: list(members[name]) for name in sorted(members, key=lambda name: (depths.get(name, 0), name))}
 
-    def _converted(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-        for key, value in variables.items():
-            new = _KEYS.get(key, key if str(key).startswith("dlbox_") else None)
-            if new is None:
-                self.left_out[f"{key}, {_why(str(key))}"] = None
-            elif value is None or "{{" in str(value):
-                self.left_out[f"{key}, whose value is empty, encrypted or a template"] = None
-            elif new == "_sudo":
-                yield new, str(value).lower() in ("true", "yes", "on", "1")
-            else:
-                yield new, int(value) if new == "ssh_port" and str(value).isdecimal() else value
+    def variables_of(self, group: str) -> dict[str, Any]:
+        return self._groups.get(group, _Group()).variables
 
-
-def _why(key: str) -> str:
-    if "pass" in key:
-        return "since no password is written to a file; use an SSH key, and --same-sudo-password"
-    return "which belongs in ~/.ssh/config" if re.match("ansible_ssh_.*args", key) else "which dlbox has no use for"
+    def value(self, host: str, key: str) -> Any:
+        groups = (name for name, hosts in self.ranked.items() if key in self.variables_of(name) and host in hosts)
+        layers = [*map(self.variables_of, ("all", *groups)), self.hosts[host]]
+        return next((layer[key] for layer in reversed(layers) if key in layer), None)
 
 
 def _expand(pattern: str) -> Iterator[str]:

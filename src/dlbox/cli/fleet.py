@@ -22,13 +22,18 @@ class Fleet:
     def __init__(self, inventory: str, limit: tuple[str, ...], data: Mapping[str, Any]) -> None:
         # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+        self._listed = _load(inventory, data)
         self.hosts = [
             host
-            for host in _load(inventory, data)
+            for host in self._listed
             if not limit or any(fnmatch(host.name, pattern) or pattern in host.groups for pattern in limit)
         ]
         if not self.hosts:
             raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
+
+    def members(self, group: str) -> list[str]:
+        """With those that --limit leaves out."""
+        return [host.name for host in self._listed if group == "all" or group in host.groups]
 
     def visit(
         self,

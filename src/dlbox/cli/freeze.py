@@ -33,14 +33,22 @@ class _Frozen:
 @fleet_options
 def freeze(inventory: str, write: bool, limit: tuple[str, ...], data: dict[str, Any], as_json: bool) -> None:
     """Print the exact settings with which a bare host gets the same stack. Changes no host."""
-    from dlbox.cli.fleet import visit
+    from dlbox.cli.fleet import Fleet
 
-    hosts = visit(inventory, limit, data, _freeze, lambda why: _Frozen(error=why))
+    fleet = Fleet(inventory, limit, data)
+    hosts = fleet.visit(_freeze, lambda why: _Frozen(error=why))
     groups: dict[str, dict[str, _Frozen]] = {}
+
+    def unread(group: str) -> list[str]:
+        return [name for name in fleet.members(group) if name not in hosts or hosts[name].error]
+
     for name, one in hosts.items():
         for line in filter(None, (one.error, *one.warnings)):
             click.echo(printable(f"{name}: {line}"), err=True)
-        for group in (one.groups if write else ["the chosen hosts"]) if one.settings else ():
+        # A model stands for its closest group alone, since a wider one may have other hardware.
+        closest = min(reversed(one.groups), key=lambda group: len(fleet.members(group)), default=None)
+        written = [group for group in one.groups if group == closest or not unread(group)]
+        for group in (written if write else ["the chosen hosts"]) if one.settings else ():
             groups.setdefault(group, {})[name] = one
     failed = any(one.error for one in hosts.values())
     for group, members in groups.items() if write or not as_json else ():
@@ -51,6 +59,10 @@ def freeze(inventory: str, write: bool, limit: tuple[str, ...], data: dict[str, 
             failed = True
         elif write:
             _write(Path(inventory).parent / "group_data" / f"{group}.py", _text(members))
+            if others := ", ".join(unread(group)):
+                click.echo(
+                    printable(f"The next deploy gives that stack to {others} too, as part of {group}."), err=True
+                )
         else:
             click.echo(_text(members), nl=False)
     if as_json:
@@ -93,5 +105,8 @@ def _python(value: object) -> str:
 def _write(path: Path, block: str) -> None:
     """Whatever else the file holds stays, and the block comes last, so that it counts."""
     before = path.read_bytes() if path.is_file() else b""
+    marks = re.findall(f"{re.escape(_START)}|{re.escape(_END)}".encode(), before)
+    if marks not in ([], [_START.encode(), _END.encode()]):
+        raise click.ClickException(f"The two marks in {path} are not a pair, so it is kept. Remove the old block.")
     kept = re.sub(f"(?s){re.escape(_START)}.*?{re.escape(_END)}\r?\n?".encode(), b"", before)
     replace_file(path, kept + b"\n" * (kept[-1:] not in (b"", b"\n")) + block.encode(), make_folder=True)

@@ -3,10 +3,14 @@
 import json
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from dlbox.text import printable
+
+if TYPE_CHECKING:
+    from dlbox.cli.conversion import Conversion
 
 _PACKAGE = Path(__file__).parent.parent
 _NAMES = ("inventory.py", "deploys/*.py", "facts/*.py", "benchmarks/verify.py", "examples/**/*.py")
@@ -36,11 +40,14 @@ def init(directory: Path, ansible: Path | None, as_json: bool) -> None:
     files = {directory / str(path.relative_to(origin)).removeprefix("examples/"): path.read_bytes() for path in sources}
     outcome: dict[str, list[str]] = {"wrote": [], "kept": [], "left_out": []}
     if ansible:
-        inventory = directory / "inventory.py"
-        converted, outcome["left_out"] = _convert(ansible)
-        if inventory.exists() and inventory.read_bytes() != converted:
-            raise click.UsageError(f"{inventory} exists already, and is kept. Move it away, or choose another folder.")
-        files[inventory] = converted
+        converted, shared = _convert(ansible), directory / "group_data/all.py"
+        outcome["left_out"], own = list(converted.left_out), {directory / "inventory.py": converted.inventory.encode()}
+        if converted.shared:
+            own[shared] = files[shared] + f"\n# From Ansible's group all.\n{converted.shared}".encode()
+        for path, content in own.items():
+            if path.exists() and path.read_bytes() != content:
+                raise click.UsageError(f"{path} exists already, and is kept. Move it away, or choose another folder.")
+        files |= own
     for target, content in files.items():
         outcome[word := "kept" if target.exists() else "wrote"].append(str(target))
         try:
@@ -58,11 +65,11 @@ def init(directory: Path, ansible: Path | None, as_json: bool) -> None:
         click.echo(json.dumps({"format": 1, **outcome}, indent=2))
 
 
-def _convert(path: Path) -> tuple[bytes, list[str]]:
+def _convert(path: Path) -> "Conversion":
     from dlbox.cli.ansible import Inventory, NotAnInventory
+    from dlbox.cli.conversion import Conversion
 
     try:
-        inventory = Inventory(path)
-        return inventory.as_python(path.name).encode(), list(inventory.left_out)
+        return Conversion(Inventory(path), path.name)
     except (NotAnInventory, OSError, RecursionError) as error:
         raise click.BadParameter(printable(f"{path} cannot be converted: {error}."), param_hint="--from") from None

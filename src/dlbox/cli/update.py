@@ -49,19 +49,26 @@ def update(
     # isort: split
     from dlbox.engine.command import Report, grouped
     from dlbox.engine.rollout import Round
+    from dlbox.engine.unproven import Unproven
+    from dlbox.errors import HostError
     from dlbox.remote.shell import RUN_ID
 
     asked = {"dlbox_upgrade": True, "dlbox_driver_updates": True} | ({"dlbox_reboot": True} if reboot else {})
-    this = Round(Fleet(inventory, limit, asked | data).visit, lambda text: click.echo(printable(text), err=True), batch)
-    if dry:
-        previews = {name: Report(lines=one.preview) for name, one in this.hosts.items() if one.kind}
-        click.echo(printable("\n".join(grouped(previews))), err=as_json)
-    else:
-        this.run(wait)
-    undo = {
-        name: shlex.join(["dlbox", "undo", inventory, "--limit", name, *["--run", RUN_ID] * this.hosts[name].changed])
-        for name in this.stopped_by
-    }
+    fleet, unproven = Fleet(inventory, limit, asked | data), Unproven(inventory)
+    try:
+        this = Round(fleet.visit, lambda text: click.echo(printable(text), err=True), batch, unproven)
+        if dry:
+            previews = {name: Report(lines=one.preview) for name, one in this.hosts.items() if one.kind}
+            click.echo(printable("\n".join(grouped(previews))), err=as_json)
+        else:
+            this.run(wait)
+        undo = {
+            name: shlex.join(["dlbox", "undo", inventory, "--limit", name, "--run", attempt.run])
+            for name in this.stopped_by
+            if (attempt := unproven.get(name))
+        }
+    except HostError as error:
+        raise click.ClickException(printable(str(error))) from None
     click.echo(printable("\n".join(_last_lines(this, undo))), err=as_json)
     if as_json:
         hosts: dict[str, object] = {
@@ -80,5 +87,6 @@ def _last_lines(this: "Round", undo: dict[str, str]) -> Iterator[str]:
         for name, one in ((name, one) for name, one in this.hosts.items() if one.state == state):
             words = one.words or ("first, as a canary" if state == "ready" and name in this.canaries.values() else "")
             yield f"{title + ':':9} {name}{', ' * bool(words)}{words}"
-    for name, command in undo.items():
-        yield f"The round was stopped. To take back the last change to {name}: {command}"
+    for name in this.stopped_by:
+        way_back = f"To take its update back: {undo[name]}" if name in undo else "The round has not changed that host."
+        yield f"The round was stopped by {name}. To go on without it, choose the others with --limit. {way_back}"

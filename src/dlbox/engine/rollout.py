@@ -1,4 +1,4 @@
-"""A round of updates. It keeps no record: each run works out from the hosts themselves how far the round has come."""
+"""A round of updates. Each run works out from the hosts themselves how far the round has come."""
 
 import time
 from collections.abc import Callable, Collection
@@ -9,7 +9,9 @@ import gevent
 
 from dlbox.engine import updating
 from dlbox.engine.session import Session
+from dlbox.engine.unproven import Attempt, Unproven
 from dlbox.engine.updating import Standing
+from dlbox.remote.shell import RUN_ID
 
 
 class Visit(Protocol):
@@ -23,22 +25,33 @@ def _unreachable(why: str) -> Standing:
 
 
 class Round:
-    def __init__(self, visit: Visit, say: Callable[[str], None], batch: int) -> None:
-        self._visit, self._say, self._batch = visit, say, batch
-        self.hosts: dict[str, Standing] = visit(updating.survey, _unreachable)
+    def __init__(self, visit: Visit, say: Callable[[str], None], batch: int, unproven: Unproven) -> None:
+        self._visit, self._say, self._batch, self._unproven = visit, say, batch, unproven
+        self.hosts: dict[str, Standing] = {}
         # The canary of each kind, and the kinds whose canary has passed.
         self.canaries: dict[str, str] = {}
         self._proven: set[str] = set()
         self.stopped_by: list[str] = []
+        self._survey(None)
+
+    def _survey(self, names: Collection[str] | None) -> None:
+        for name, one in self._visit(updating.survey, _unreachable, names).items():
+            attempt, before = self._unproven.get(name), self.hosts.get(name)
+            if attempt and one.state == "failed":
+                self.stopped_by.append(name)
+            elif before and not one.kind:
+                continue  # it may answer next time
+            kind = attempt.kind if attempt else one.kind
+            self.hosts[name] = replace(one, kind=kind, changed=bool(before and before.changed))
         self._choose_canaries()
 
     def _choose_canaries(self) -> None:
-        """One that has the update already is the best witness, above all if it has failed with it."""
+        """One that has the update already is the best witness, above all if it has not passed with it."""
 
         def rank(name: str) -> tuple[bool, ...]:
             one = self.hosts[name]
             has_update = one.state == "done" or (one.state == "waiting" and not one.is_busy)
-            return not (has_update and one.has_failed), one.is_busy, not has_update
+            return not self._unproven.get(name), not one.has_failed, one.is_busy, not has_update
 
         for kind in {one.kind for one in self.hosts.values() if one.state == "ready"} - self._proven:
             alike = (name for name, one in self.hosts.items() if one.kind == kind and one.state != "failed")
@@ -47,6 +60,9 @@ class Round:
     def run(self, patience: float) -> None:
         """`patience` is how many seconds to wait for busy hosts."""
         deadline = time.monotonic() + patience
+        for name, one in self.hosts.items():
+            if one.state == "done" and name not in self.canaries.values():
+                self._unproven.set(name, None)
         while True:
             self._notify()
             self._advance()
@@ -62,13 +78,18 @@ class Round:
         return any(one.kind == kind and one.state in ("ready", "waiting") for one in self.hosts.values())
 
     def _wait(self, busy: list[str], deadline: float, pause: float) -> None:
+        def is_idle(session: Session) -> bool:
+            return updating.is_idle(session, self.hosts[session.name])
+
         while time.monotonic() < deadline:
             gevent.sleep(min(pause, max(0, deadline - time.monotonic())))
-            idle = [name for name, is_idle in self._visit(updating.is_idle, lambda _: False, busy).items() if is_idle]
-            fresh = self._visit(updating.survey, _unreachable, idle)
-            self.hosts |= {name: replace(one, changed=self.hosts[name].changed) for name, one in fresh.items()}
-            if any(not one.is_busy for one in fresh.values()):
-                self._choose_canaries()
+            idle = [name for name, answer in self._visit(is_idle, lambda _: False, busy).items() if answer]
+            self._survey(idle)
+            kinds = {self.hosts[name].kind for name in idle if not self.hosts[name].is_busy}
+            if kinds or self.stopped_by:
+                # The archive may have moved on since their canaries passed.
+                self._proven -= kinds
+                self._survey([name for name, one in self.hosts.items() if one.kind in kinds and name not in idle])
                 return
 
     def _advance(self) -> None:
@@ -79,8 +100,14 @@ class Round:
 
     def _take(self, names: list[str], *, is_canary: bool) -> None:
         def take(session: Session) -> Standing:
-            session.connection.listen(lambda text: self._say(f"[{session.name}] {text}"))
-            return updating.take(session, self.hosts[session.name], is_canary=is_canary)
+            name, before = session.name, self.hosts[session.name]
+            earlier, this = self._unproven.get(name), Attempt(before.kind, RUN_ID)
+            session.connection.listen(lambda text: self._say(f"[{name}] {text}"))
+            self._unproven.set(name, earlier or this)
+            one = updating.take(session, before, is_canary=is_canary)
+            is_open = one.state == "failed" or (is_canary and one.state != "done")
+            self._unproven.set(name, (this if one.changed else earlier) if is_open else None)
+            return one
 
         for start in range(0, len(names), self._batch):
             if self.stopped_by:

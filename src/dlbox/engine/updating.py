@@ -8,7 +8,7 @@ from dlbox.checks import live
 from dlbox.checks.verdict import obstacle, verdict
 from dlbox.engine import apply, compare, display
 from dlbox.engine.compare import Preview
-from dlbox.engine.session import STOPS, Session, failure_of
+from dlbox.engine.session import STOPS, Progress, Session, failure_of
 from dlbox.errors import Deferred
 from dlbox.machine import Machine, name_jobs
 from dlbox.remote.probe import Probe
@@ -27,6 +27,8 @@ class Standing:
     # Hosts of one kind have the same OS, cards and kind of driver.
     kind: str = ""
     is_busy: bool = False
+    # Whether the update includes a reboot, for which more must have ended than the GPUs' jobs.
+    reboots: bool = False
     # Whether it has had a benchmark that failed, and whether this round has changed it.
     has_failed: bool = False
     changed: bool = False
@@ -40,16 +42,15 @@ def survey(session: Session) -> Standing:
     session.also_read(["workload"])
     found = compare.preview(session, steps.wanted(session.settings))
     machine, lines = session.machine, list(display.lines(found.changes, "would", diff=False))
-    standing = Standing(
-        "ready", "", _kind(session), bool(machine.jobs), verdict(machine).status == "failed", preview=lines
-    )
+    reboots, has_failed = _reboots(session, found), verdict(machine).status == "failed"
+    standing = Standing("ready", "", _kind(session), bool(machine.jobs), reboots, has_failed, preview=lines)
     if found.error and not isinstance(found.error, Deferred):
         return replace(standing, state="failed", words=failure_of(found.error, changed=False))
     if people := _people(session, found):
         return replace(standing, state="waiting", words=f"for {people}", is_busy=True)
     if found.error:
         return replace(standing, state="waiting", words=f"for this: {found.error}", is_busy=True)
-    if any(change.step not in _CHECKS for change in found.changes):
+    if has_failed or any(change.step != "notice" for change in found.changes):
         return standing
     return _settled(machine, standing)
 
@@ -61,14 +62,21 @@ def _kind(session: Session) -> str:
     return f"{machine.os.name}, {cards}{driver}"
 
 
+def _reboots(session: Session, found: Preview) -> bool:
+    machine, moves_driver = session.machine, any(change.step == "driver" for change in found.changes)
+    return session.settings.reboot and bool(moves_driver or _awaits_reboot(machine) or machine.driver.newer_kernel)
+
+
 def _people(session: Session, found: Preview) -> str:
     """A new driver is no use before its reboot, so whoever would put that off puts off the whole update."""
-    machine, settings = session.machine, session.settings
-    moves_driver = any(change.step == "driver" for change in found.changes)
-    if settings.reboot and (moves_driver or _awaits_reboot(machine) or machine.driver.newer_kernel):
-        busy = name_jobs(machine.holders) or session.shell.answer(Probe("busy", (), extra_seconds=30))
-        return ", ".join(busy.splitlines()[:5])
-    return name_jobs(machine.jobs) if found.error else ""
+    if _reboots(session, found):
+        return _against_reboot(session)
+    return name_jobs(session.machine.jobs) if found.error else ""
+
+
+def _against_reboot(session: Session) -> str:
+    busy = name_jobs(session.machine.holders) or session.shell.answer(Probe("busy", (), extra_seconds=30))
+    return ", ".join(busy.splitlines()[:5])
 
 
 def _awaits_reboot(machine: Machine) -> bool:
@@ -87,22 +95,36 @@ def _settled(machine: Machine, standing: Standing) -> Standing:
 def take(session: Session, standing: Standing, *, is_canary: bool) -> Standing:
     """A canary is measured even if its stack has not changed, and must pass."""
     session.start_afresh()
-    chosen = steps.wanted(session.settings)
+    session.progress = Progress()
     try:
-        preview = apply.prepare(session, chosen)
-        if people := _people(session, preview):
-            raise Deferred(people)
-        apply.carry_out(session, chosen, preview)
-        if is_canary and not obstacle(session.machine):
-            _prove(session)
+        after = _update(session, standing, is_canary)
     except Deferred as error:
-        return replace(standing, state="waiting", words=f"for {error}", is_busy=True, changed=session.progress.changed)
+        after = replace(standing, state="waiting", words=f"for {error}", is_busy=True)
     except STOPS as error:
-        changed = any(did for title, did in session.progress.steps.items() if title not in _CHECKS)
-        return replace(standing, state="failed", words=failure_of(error, changed), changed=changed)
+        after = replace(standing, state="failed", words=failure_of(error, _has_changed(session)), is_busy=False)
     finally:
         session.ahead = []
-    return _settled(session.machine, replace(standing, changed=session.progress.changed))
+    return replace(after, changed=standing.changed or _has_changed(session))
+
+
+def _has_changed(session: Session) -> bool:
+    return any(did for title, did in session.progress.steps.items() if title not in _CHECKS)
+
+
+def _update(session: Session, standing: Standing, is_canary: bool) -> Standing:
+    chosen = steps.wanted(session.settings)
+    preview = apply.prepare(session, chosen)
+    if not (people := _people(session, preview)):
+        apply.carry_out(session, chosen, preview)
+        people = _people(session, Preview())
+    if people:
+        return replace(standing, state="waiting", words=f"for {people}", is_busy=True, reboots=True)
+    machine = session.machine
+    if is_canary and not obstacle(machine):
+        if kernel := machine.driver.newer_kernel:
+            return replace(standing, state="waiting", words=f"for a reboot, to be tested on kernel {kernel.release}")
+        _prove(session)
+    return _settled(session.machine, standing)
 
 
 def _prove(session: Session) -> None:
@@ -119,6 +141,6 @@ def show_notice(session: Session, shown: bool) -> None:
     apply.converge(session, [notice.step(shown)])
 
 
-def is_idle(session: Session) -> bool:
+def is_idle(session: Session, standing: Standing) -> bool:
     session.start_afresh()
-    return not session.machine.jobs
+    return not (session.machine.jobs or (standing.reboots and _against_reboot(session)))

@@ -20,8 +20,7 @@ CHAIN = Probe("chain")
 PORTS = Probe("ports")
 SHADOWS = Probe("shadows", (Script("read/login-folders"), Script("read/shadowing-files")))
 CONTAINERS = Probe("containers")
-# The trial comes first, since it may itself load nvidia_uvm.
-PROBES = (TRIAL, CHAIN, PORTS, SHADOWS, CONTAINERS, driver_files.FILES, kernel_log.KERNEL_LOG)
+PROBES = (CHAIN, PORTS, SHADOWS, CONTAINERS, driver_files.FILES, kernel_log.KERNEL_LOG)
 
 _ACS, _REDIRECTS = 0x000D, 0b1100
 
@@ -41,6 +40,7 @@ def health(readings: Readings, loaded: str | None) -> Health:
         module_predates_boot="predates-boot" in signs,
         uvm_loaded="uvm-loaded" in signs,
         uvm_device="uvm-device" in signs,
+        devices_came_late="control-device" in signs and ["no-devices"] in map(list, readings.rows(TRIAL, 1)),
         hmm="hmm" in signs,
         uvm_reloaded="uvm-reloaded" in signs,
         damaged=driver_files.missing(readings) | changed,

@@ -115,6 +115,7 @@ def _state(address: str, node: ElementTree.Element) -> CardState:
         },
         replays=total("pci/replay_counter"),
         partitioned=_first(node, "mig_mode/current_mig") == "Enabled",
+        prohibited=_first(node, "compute_mode") == "Prohibited",
         memory_by_process={
             integer(one.findtext("pid")) or 0: integer(one.findtext("used_memory"))
             for one in node.findall("processes/process_info")

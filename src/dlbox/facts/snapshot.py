@@ -29,6 +29,8 @@ from dlbox.remote.probe import Readings
 
 class Snapshot(ProbeFact[Machine]):
     probes = (
+        # Before nvidia-smi, which as root makes device files that users would lack.
+        health.TRIAL,
         *Gpus.probes,
         *PcieLanes.probes,
         *Driver.probes,

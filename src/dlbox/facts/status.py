@@ -5,6 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from dlbox.facts import holders
+from dlbox.facts.activity import ACTIVITY, activity
 from dlbox.facts.driver import KERNELS, Driver
 from dlbox.facts.gpus import Gpus
 from dlbox.facts.smi import SMI, parse_smi
@@ -15,7 +16,13 @@ from dlbox.text import printable
 
 WORKLOAD = Probe("workload")
 RECENT = Probe("recent")
-PROBES = (*Gpus.probes, *(one for one in Driver.probes if one != KERNELS), Probe("kernels", ("quick",)), WORKLOAD)
+PROBES = (
+    *Gpus.probes,
+    *(one for one in Driver.probes if one != KERNELS),
+    Probe("kernels", ("quick",)),
+    WORKLOAD,
+    ACTIVITY,
+)
 
 
 def glance(readings: Readings) -> Machine:
@@ -28,6 +35,7 @@ def glance(readings: Readings) -> Machine:
         health=Health(smi_hung=said.endswith("\nhung\n"), cards=parse_smi(said).states),
         holders=holders.holders(readings),
         workload=workload(readings),
+        activity=activity(readings),
     )
 
 

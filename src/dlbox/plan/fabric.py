@@ -17,9 +17,14 @@ def installed(machine: Machine) -> Package | None:
     )
 
 
+def has_switch(machine: Machine) -> bool:
+    """From the B200 on, a board's switches are not on the PCI bus."""
+    return machine.health.has_nvswitch or sum(bool(re.search(r"\bB[123]00\b", gpu.name)) for gpu in machine.cards) > 1
+
+
 def is_needed(machine: Machine) -> bool:
-    """From the B200 on, the switches are not on the PCI bus, so a manager that someone installed counts too."""
-    return machine.health.has_nvswitch or installed(machine) is not None
+    """A manager that someone has installed is kept in step too."""
+    return has_switch(machine) or installed(machine) is not None
 
 
 def is_lacking(machine: Machine, driver: DriverChoice) -> bool:
@@ -37,5 +42,6 @@ def offer(archive: Archive, driver: DriverChoice) -> Offer | None:
 
 def problem(machine: Machine, archive: Callable[[], Archive], driver: DriverChoice) -> str | None:
     if is_lacking(machine, driver) and not offer(archive(), driver):
-        return f"this host needs Fabric Manager, and the source of driver {driver.version} has none for it"
+        need = "needs Fabric Manager" if has_switch(machine) else "has Fabric Manager, which you may remove"
+        return f"this host {need}, and the source of driver {driver.version} has none for it"
     return None

@@ -36,6 +36,10 @@ def unfit(cards: Cards, branch: int) -> Iterator[tuple[str, str]]:
                 series, tag = versions.series(release.version), f"([+]cu{build.replace('.', '')}){'?' * (not position)}"
                 words = f"PyTorch {series} for CUDA {build} cannot run here: {problem}. Use torch() instead."
                 yield f"torch=={series}([.][0-9]+)?{tag}", words
+    for row in catalog.tensorflow_releases():
+        if problem := cards.code_problem(row.sass):
+            series = versions.series(row.version)
+            yield f"tensorflow.and-cuda.=={series}([.].*)?", f"TensorFlow {series} cannot run here: {problem}."
     for cuda in (12, 13):
         if too_new := [one for one in catalog.cudnn_wheels(cuda) if _is_too_new(cards, one)]:
             pattern = "|".join(versions.series(one) for one in too_new)

@@ -10,9 +10,9 @@ Neither needs sudo, and neither downloads anything.
 from __future__ import annotations
 
 import argparse
-import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -25,6 +25,7 @@ HOST: dict[str, Any] = {}
 
 _TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jax": "JAX"}
 _HELD = ("torch", "triton", "tensorflow", "jax", "jaxlib", "jax-cuda", "nvidia-cudnn-cu")
+_BUSY = r"(?i)out.of.memory|busy or unavailable|DEVICES?_UNAVAILABLE|RESOURCE_EXHAUSTED|ALLOC_FAILED"
 _METADATA = ("METADATA", "WHEEL", "INSTALLER", "entry_points.txt", "top_level.txt")
 
 
@@ -68,12 +69,13 @@ def _stand_on(shared: Path, folder: Path) -> None:
         name, _, version = record.stem.partition("-")
         if (name := name.replace("_", "-").lower()) in _HELD or name.startswith(_HELD[-2:]):
             held.append(f"{name}=={version}\n")
-    (ours / "_dlbox_base.py").write_text(f"{HOST['base']}\nstand_on({str(theirs)!r})\n")
+    lease = os.path.join(HOST["leases"], shared.name)
+    (ours / "_dlbox_base.py").write_text(f"{HOST['base']}\nstand_on({str(theirs)!r}, {lease!r})\n")
     (ours / "dlbox.pth").write_text("import _dlbox_base\n")
     (constraints := folder / "constraints.txt").write_text("".join(sorted(held)))
-    (folder / "pip.conf").write_text(f"[install]\nconstraint = {constraints.as_uri()}\n")
+    (folder / "pip.conf").write_text(f"[install]\nconstraint = {constraints.as_uri()}\n{_index(held)}")
     _constrain_uv(folder / "bin/activate", constraints.as_uri())
-    for script in (shared / "bin").iterdir():
+    for script in filter(Path.is_file, (shared / "bin").iterdir()):
         if not (own := folder / "bin" / script.name).exists() and not script.name.startswith(
             ("activate", "deactivate")
         ):
@@ -81,10 +83,14 @@ def _stand_on(shared: Path, folder: Path) -> None:
                 command = [folder / "bin/python", script] if file.read(2) == b"#!" else [script]
             own.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
             own.chmod(0o755)
-    # This keeps `dlbox prune` from deleting the shared venv.
-    lease = Path(HOST["leases"], f"{shared.name}.{os.getuid()}.{hashlib.sha256(bytes(folder)).hexdigest()[:12]}")
-    if not lease.is_symlink():
-        lease.symlink_to(folder)
+    subprocess.run([folder / "bin/python", "-I", "-c", ""])  # which takes its lease
+
+
+def _index(held: list[str]) -> str:
+    """So that torchvision comes for the same CUDA as the host's PyTorch."""
+    tags = [line.strip().partition("+")[2] for line in held if line.startswith("torch==") and "+" in line]
+    urls = [arguments[1].partition("=")[2] for arguments in HOST["advice"]["torch"].values()]
+    return f"extra-index-url = {urls[0].rpartition('/')[0]}/{tags[0]}\n" if tags and urls and "@" not in urls[0] else ""
 
 
 def _constrain_uv(activate: Path, constraints: str) -> None:
@@ -143,13 +149,18 @@ def _judge(python: Path, name: str, host: dict[str, Any]) -> bool:
         rest = ":".join(one for one in folders if one not in hiding)
         cause = f"{' and '.join(hiding)}, on LD_LIBRARY_PATH, hides its own libraries ({found['error']})"
         mend = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
+    elif known := _cause(found, host):
+        cause, mend = known, _reinstall(python, name, host)
+    elif re.search(_BUSY, found["error"]):
+        print(f"{title} could not be tried, since other jobs fill or hold a card ({found['error']}). Try again later.")
+        return False
     else:
-        cause, mend = _cause(found, host), _reinstall(python, name, host)
+        cause, mend = found["error"], _reinstall(python, name, host)
     print(f"{title} cannot use the cards: {cause}. To mend it:\n\n    {mend}\n")
     return False
 
 
-def _cause(found: dict[str, Any], host: dict[str, Any]) -> str:
+def _cause(found: dict[str, Any], host: dict[str, Any]) -> str | None:
     if "version" not in found:
         return f"it does not import ({found['error']})"
     if not found.get("cuda"):
@@ -163,10 +174,12 @@ def _cause(found: dict[str, Any], host: dict[str, Any]) -> str:
             return f"its cuDNN has no code for the {card['name']}"
     if found["cuda"] > host["cuda"]:
         return f"it is built for CUDA {found['cuda']}, and this host's driver runs up to CUDA {host['cuda']}"
-    return str(found["error"])
+    return None
 
 
 def _reinstall(python: Path, name: str, host: dict[str, Any]) -> str:
+    if any(python.parent.parent.glob("lib/python3*/site-packages/dlbox.pth")):
+        return f"dlbox-venv {name} NEW_FOLDER    # on the host's present build; if that fails too, tell the admin"
     arguments = HOST["advice"][name].get(host["python"])
     if not arguments:
         return f"dlbox-venv {name} NEW_FOLDER    # no wheel for Python {host['python']} runs on these cards"

@@ -8,12 +8,18 @@ import os
 import sys
 
 
-def fail(words: str, status: int = 0) -> None:
-    print("failed", words, status, sep="\t")
+def devices() -> None:
+    if not os.path.exists("/dev/nvidiactl"):
+        print("no-devices")
     for name in sorted(os.listdir("/dev")):
         is_needed = name in ("nvidiactl", "nvidia-uvm") or (name.startswith("nvidia") and name[6:].isdigit())
         if is_needed and not os.access(f"/dev/{name}", os.R_OK | os.W_OK):
             print(f"denied\t/dev/{name}")
+
+
+def fail(words: str, status: int = 0) -> None:
+    print("failed", words, status, sep="\t")
+    devices()
     sys.exit()
 
 
@@ -35,6 +41,7 @@ def main() -> None:
         call(cuda, "cuInit", 0)
         call(cuda, "cuDeviceGetCount", ctypes.byref(count))
         print(f"cards\t{count.value}")
+        devices()
     except (OSError, AttributeError) as error:
         fail(f"libcuda did not load ({error})")
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 import site
 import sys
+import zlib
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 
 _HELD = ("torch", "torchgen", "functorch", "triton", "tensorflow", "jax", "jaxlib", "jax_plugins", "nvidia.cudnn")
@@ -31,8 +33,12 @@ class Finder:
         return spec
 
 
-def stand_on(shared: str) -> None:
+def stand_on(shared: str, lease: str) -> None:
     if os.path.isdir(shared):
+        # This keeps `dlbox prune` from deleting the shared venv, even after the environment has been moved or copied.
+        folder = os.path.abspath(os.path.join(__file__, "../../../.."))
+        with suppress(OSError):
+            os.symlink(folder, f"{lease}.{os.getuid()}.{zlib.crc32(os.fsencode(folder)):08x}")
         site.addsitedir(shared)
         sys.meta_path.insert(0, Finder(shared))
     else:

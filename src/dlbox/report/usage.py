@@ -39,7 +39,7 @@ class Use:
     @property
     def lines(self) -> list[str]:
         """One for each job."""
-        idle = "free" if self.is_free else "in use" if self.is_usable else "not usable now"
+        idle = "free" if self.is_free else "in use" if self.is_usable else "the driver does not run it"
         return [self._line(job) for job in self.jobs] or [idle]
 
     def _line(self, job: Job) -> str:
@@ -92,7 +92,9 @@ def in_the_way(machine: Machine) -> list[str]:
     known = [f"({job.pid}," for job in machine.holders] + [f"container {job.container}" for job in machine.holders]
     others = [one for one in machine.workload.others if not any(part in one for part in known)]
     unnamed = [f"whatever runs on card {use.index}" for use in cards(machine) if use.lines == ["in use"]]
-    return list(dict.fromkeys([*holders, *others, *unnamed]))
+    activity = machine.activity
+    changing = activity.dpkg or ("a run of dlbox" if activity.changing or activity.run_pid else None)
+    return list(dict.fromkeys(filter(None, [*holders, *others, *unnamed, changing])))
 
 
 def _pending(machine: Machine) -> str | None:

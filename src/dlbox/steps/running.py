@@ -36,7 +36,7 @@ def _uvm(host: Context) -> Iterator[Declared]:
 
 def _fabric(host: Context, changing: bool) -> Iterator[Declared]:
     machine, service = host.machine, host.machine.health.fabric_service
-    if not machine.health.has_nvswitch:
+    if not fabric.has_switch(machine):
         return
     if changing or host.expects("driver"):
         yield Later("start Fabric Manager")

@@ -29,7 +29,7 @@ set +e
 )
 status=$?
 if [ $status != 0 ]; then
-    find /var/lib/dkms -name make.log -mmin -60 -path '*/build/*' -exec grep -Hm 3 -iE 'error[: ]' {} + 2>/dev/null
+    find /var/lib/dkms -name make.log -mmin -60 -path '*/build/*' -exec grep -Hm 3 -iE '(^| )error[: ]' {} + 2>/dev/null
     if package_states | cmp -s "$ENTRY/packages.before" -; then
         echo 'No package was changed.'
     elif [ "$verb" = install ] && [ -n "$keeps_debs" ] && restore_packages "$ENTRY"; then

@@ -10,6 +10,10 @@ if [ -d "$root" ]; then cd "$root" || exit; fi
 if [ "$mode" = apply ]; then
     if [ -n "$unfit" ]; then
         coming=$("$uv" pip install -p "$env/bin/python" --dry-run "$@" 2>&1 <<<"$private" | sed -n 's/^ + //p')
+        # Without that extra, TensorFlow may well be meant for the CPU.
+        if grep -qisE '^[^#]*tensorflow *\[and.cuda' -- "${@#--requirements=}"; then
+            coming+=$'\n'$(sed -n 's/^tensorflow==/tensorflow[and-cuda]==/p' <<<"$coming")
+        fi
         while IFS=$'\t' read -r pattern why; do
             if found=$(grep -xE "$pattern" <<<"$coming"); then echo "error: it would install $found. $why"; exit 1; fi
         done <<<"$unfit"

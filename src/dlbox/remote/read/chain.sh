@@ -12,9 +12,12 @@ grep -saHE '^\s*((blacklist|install|options|alias)\s+nvidia|GRUB_CMDLINE_LINUX\w
     /etc/default/grub.d/*.cfg
 read -r value </proc/cmdline && case $value in *nvidia*) printf '/proc/cmdline:%s\n' "$value" ;; esac
 
-if [ ! -e /sys/module/nvidia ] && [ ! -e /sys/simulated ] && module=$(modinfo -n nvidia); then
-    [ "$(stat -Lc %Z "$module")" -ge "$(awk '/^btime/ { print $2 }' /proc/stat)" ] || echo predates-boot
+. lib/module.sh
+if [ ! -e /sys/module/nvidia ] && [ ! -e /sys/simulated ] && folder=/lib/modules/$(uname -r); then
+    module=$folder/$(module_path "$folder/modules.dep") booted=$(awk '/^btime/ { print $2 }' /proc/stat)
+    [ ! -f "$module" ] || [ "$(stat -Lc %Z "$module")" -ge "$booted" ] || echo predates-boot
 fi
+[ ! -e /dev/nvidiactl ] || echo control-device
 [ ! -e /sys/module/nvidia_uvm ] || echo uvm-loaded
 [ ! -e /dev/nvidia-uvm ] || echo uvm-device
 read -r value </sys/module/nvidia_uvm/parameters/uvm_disable_hmm && [ "$value" = N ] && echo hmm
@@ -25,7 +28,7 @@ for folder in /var/lib/dkms/*/*; do
     if [ -L "$folder/source" ] && [ ! -e "$folder/source/dkms.conf" ]; then printf 'dangling\t%s\n' "$folder"; fi
     # DKMS clears this folder after a build that succeeds.
     log=$folder/build/make.log
-    [ ! -e "$log" ] || printf 'make-log\t%s\t%s\n' "$log" "$(grep -aim 1 -E 'error[: ]' "$log")"
+    [ ! -e "$log" ] || printf 'make-log\t%s\t%s\n' "$log" "$(grep -aim 1 -E '(^| )error[: ]' "$log")"
 done
 if [ -e /usr/bin/nv-fabricmanager ]; then
     for question in is-active is-enabled; do

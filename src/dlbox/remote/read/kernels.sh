@@ -1,11 +1,8 @@
 #!/bin/sh
-# Each kernel with its module. modules.dep names the file that modprobe would load; Debian calls it nvidia-current.
-# With an argument, no initramfs is opened.
+# Each kernel with its module. With an argument, no initramfs is opened.
 quick=$1
 . lib/memo.sh
-module_path() {
-    sed -nE 's#^([^:]*/nvidia(-current|-tesla[-0-9]*|-legacy-[0-9x]+)?(-open)?\.ko[.a-z]*):.*#\1#p' "$1" | head -n 1
-}
+. lib/module.sh
 module_info() { modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }
 initramfs_contents() {
     listing=$(lsinitramfs "$1" || lsinitrd "$1") || return

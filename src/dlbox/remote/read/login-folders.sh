@@ -7,6 +7,10 @@ for file in /etc/environment /etc/profile /etc/profile.d/*.sh /etc/bash.bashrc /
 done
 awk '
     FNR == 1 { split("", known); home = FILENAME; sub(/\/[^\/]*$/, "", home); known["HOME"] = home; known["PATH"] = "@" }
+    # A function that switches between toolkits counts only when someone calls it.
+    FNR == 1 || /^}/ { in_function = 0 }
+    /^(function[ \t]+[^ \t]+|[^ \t=#]+[ \t]*\(\))[^}]*$/ { in_function = 1 }
+    in_function { next }
     { sub(/^[ \t]*(export[ \t]+)?/, ""); sub(/\r$/, "") }
     /^[A-Za-z_][A-Za-z0-9_]*=/ {
         name = $0; sub(/=.*/, "", name)

@@ -4,7 +4,7 @@
 program=$1
 . lib/bounded.sh
 if [ -e /sys/simulated ] || [ ! -x /usr/bin/python3 ]; then exit; fi
-[ -e /sys/module/nvidia ] || [ -e /proc/driver/nvidia/version ] || exit
+[ -e /sys/module/nvidia ] || [ -e /proc/driver/nvidia/version ] || command -v nvidia-smi >/dev/null || exit
 user=${SUDO_USER:-root}
 [ "$user" != root ] ||
     user=$(awk -F : '$3 >= 1000 && $3 < 60000 && $7 !~ /nologin|false/ { print $1; exit }' /etc/passwd)
