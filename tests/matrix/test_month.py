@@ -204,7 +204,8 @@ def test_a_failed_canary_stops_the_round_and_a_busy_host_is_taken_when_idle(lab)
     done = subprocess.run([*update[:3], "--limit", second.name], capture_output=True, text=True)
     assert done.returncode == 3 and f"Waiting:  {second.name}, for train" in done.stdout, done
     log = lab.deploy(second, driver_updates=True).log
-    assert "Every host was deferred" in log and "No hosts remaining" not in log
+    assert "--> Every host was deferred" in log and "pyinfra error" not in log
+    assert "No hosts remaining" not in lab.deploy(second, flags=["--dry"], driver_updates=True).log
     with subprocess.Popen(
         [*update[:3], "--limit", second.name, "--wait", "5 min"], stdout=subprocess.PIPE, text=True
     ) as waiting:

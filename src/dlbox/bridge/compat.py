@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from getpass import getpass
 from pathlib import Path
 from typing import Any
@@ -80,14 +80,20 @@ def named_groups(host: Host) -> tuple[str, ...]:
 
 def explain_empty_run(state: State, words: Callable[[], str | None]) -> None:
     """Have a run that has lost all of its hosts end with these words, if there are any, and not with pyinfra's."""
-    original: Callable[..., None] = state.fail_hosts
+    from pyinfra_cli.exceptions import CliError
+
+    class Ending(CliError):  # type: ignore[misc]
+        def show(self, file: object = None) -> None:
+            pyinfra.logger.warning(f"--> {self}")
+
+    original: Callable[..., None] = partial(State.fail_hosts, state)
 
     def fail_hosts(*arguments: Any, **options: Any) -> None:
         try:
             original(*arguments, **options)
         except PyinfraError:
             if not state.active_hosts and (said := words()):
-                raise PyinfraError(said) from None
+                raise Ending(said) from None
             raise
 
     state.fail_hosts = fail_hosts  # type: ignore[method-assign]

@@ -45,7 +45,6 @@ class Run(BaseStateCallback):
         self._has_ended = False
         self._started = time.monotonic()
         state.add_callback_handler(self)
-        compat.explain_empty_run(state, self._why_empty)
         if compat.is_command_line():
             signal.signal(signal.SIGINT, self._interrupted)
 
@@ -74,6 +73,8 @@ class Run(BaseStateCallback):
         if not compat.operation_arguments(host, op_hash)["_ignore_errors"]:
             progress.failure = progress.failure or "failed. An operation that is not dlbox's failed; see above."
             compat.mark_failed(host)
+            if progress.failure.startswith("deferred") and compat.is_command_line():
+                compat.explain_empty_run(state, self._why_empty)
         elif progress.failure:
             progress.ignored.append(progress.failure)
             progress.failure = None
