@@ -77,8 +77,8 @@ def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iter
 
 
 def without_deploy(findings: Iterable[Finding], instead: str) -> list[Finding]:
-    """For a host where a deploy is known not to help."""
-    return [replace(one, fix=instead) if DEPLOY in one.fix else one for one in findings]
+    """For a host where a deploy is known not to help. A warning that comes before that advice stays."""
+    return [replace(one, fix=one.fix.partition(DEPLOY)[0] + instead) if DEPLOY in one.fix else one for one in findings]
 
 
 def across(fleet: Mapping[str, Machine], groups: Mapping[str, Collection[str]]) -> dict[str, list[Finding]]:
