@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -52,17 +53,21 @@ def test_every_name_argument_key_flag_and_playbook_is_still_there(lab):
 def test_a_host_with_everything_is_adopted_with_its_records(lab, source):
     extras = {"docker": True, "nsight": True, "torch": True, "packages": ["tmux"], "tensorflow_from": "source"}
     box = lab.host("ubuntu", "x99-4x1080", **docker.serve(lab.mirror), **source, **extras)
+    box.sh("touch /etc/any-flags")  # that release's own fail, and what matters here is the wheel that it stores
     lab.deploy(box, release=lab.first_release).ok()
     log, packages, later = box.changes(), box.packages(), lab.clone(box)
 
     lab.converge(box)
-    assert box.changes()[: len(log)] == log and box.packages() == packages
-    assert all("dlbox-driver" in change for change in box.changes()[len(log) :])
+    # It gains the new pins, dlbox-venv, and the compiler that torch.compile needs.
+    assert box.changes()[: len(log)] == log and box.packages() == packages | {"g++": ANY}
+    new = ["refresh apt's package lists", "install g++"]
+    new += ["make /opt/dlbox/environments", "write /usr/local/bin/dlbox-venv"]
+    assert [change for change in box.changes()[len(log) :] if "dlbox-driver" not in change] == new
 
     # The wheel that it stored serves another host, with no build.
     later.sh("rm /opt/dlbox/tensorflow")
     lab.deploy(later, playbook="frameworks").ok()
-    (change,) = later.changes()[len(log) :]
+    (change,) = (one for one in later.changes()[len(log) :] if one not in new)
     assert change.startswith("install the built TensorFlow 2.22.0")
 
     box.install_card()

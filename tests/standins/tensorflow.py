@@ -28,7 +28,7 @@ targets = sorted(set(re.findall(r"\\d+", listed)), key=int)
 if ":clang_local " not in rc or "--config=clang_local" in flags:
     has_wrapper = ":clang_local " not in rc or "crosstool" in flags
     nvcc = has_wrapper and re.search("TF_NVCC_CLANG=1|CUDA_NVCC=1|cuda_nvcc", flags)
-    if not (nvcc and "CC=/usr/bin/clang" in flags):
+    if not (nvcc and "CC=/usr/bin/clang" in flags or os.path.exists("/etc/any-flags")):
         sys.exit(f"gcc: error: unrecognized command-line option '--cuda-gpu-arch=sm_{targets[-1]}'")
 def fat_binary(sms):
     entries = b"".join(struct.pack("<HHIQ12xI32x", 2, 1, 64, 0, int(sm)) for sm in sms)
