@@ -36,7 +36,9 @@ class WheelStore:
             record = json.loads((folder / _RECORD).read_bytes())
             if record["format"] != _FORMAT:
                 raise HostError(f"The wheel in {folder} has format {record['format']}. Upgrade dlbox to use it.")
-            stored = StoredWheel(wheel, folder / Path(record["file"]).name, record["sha256"])
+            stored = StoredWheel(
+                wheel, folder / Path(record["file"]).name, record["sha256"], record.get("native") is True
+            )
             if controller.sha256(stored.path) != stored.sha256:
                 raise ValueError("its checksum has changed")
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -59,6 +61,7 @@ class WheelStore:
                     raise HostError(f"{file} was damaged on its way from {host}. Run again.")
                 record = {"format": _FORMAT, "file": file, "sha256": sha256, "inputs": dict(build.inputs)}
                 record |= {"capabilities": wheel.capabilities, "cpu_flags": wheel.cpu_flags, "built_on": host}
+                record["native"] = True
                 record["time"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
                 (partial / _RECORD).write_text(json.dumps(record, indent=2) + "\n")
                 partial.rename(final)

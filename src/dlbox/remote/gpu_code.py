@@ -41,7 +41,7 @@ def _files(where: str) -> list[Path]:
     return [path for folder in folders for path in Path(folder).rglob("*.so*") if path.is_file()]
 
 
-def main(where: str, *capabilities: str) -> None:
+def main(where: str, *capabilities: str, mostly: bool = True) -> None:
     found: list[frozenset[int]] = []
     for path in (path for path in _files(where) if path.stat().st_size):
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -53,7 +53,7 @@ def main(where: str, *capabilities: str) -> None:
             held = ", ".join(f"sm_{sm}" for sm in sorted(set().union(*found))) or "none"
             sys.exit(f"error: the build has no code for compute capability {capability}. It holds: {held}.")
         # Some kernels are written for one card alone, but never most of them.
-        if 2 * native < len(found):
+        if mostly and 2 * native < len(found):
             sys.exit(f"error: only {native} of {len(found)} kernels have code for compute capability {capability}.")
 
 

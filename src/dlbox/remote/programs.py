@@ -34,9 +34,10 @@ def source(name: str) -> str:
     return Path(__file__).with_name(f"{name}.py").read_text()
 
 
-def gpu_code_check(package: str, capabilities: tuple[str, ...]) -> str:
+def gpu_code_check(package: str, capabilities: tuple[str, ...], *, mostly: bool = True) -> str:
     """Python that fails unless an installed package, or a folder, holds native code for each compute capability."""
-    return f"check = {{}}; exec({source('gpu_code')!r}, check); check['main']({package!r}, *{capabilities!r})"
+    call = f"check['main']({package!r}, *{capabilities!r}, mostly={mostly})"
+    return f"check = {{}}; exec({source('gpu_code')!r}, check); {call}"
 
 
 def user_command(advice: Mapping[str, object]) -> bytes:

@@ -41,6 +41,8 @@ class StoredWheel:
     id: WheelId
     path: Path
     sha256: str
+    # Whether its build asked for native code in every kernel. Otherwise the driver compiles many of them from PTX.
+    native: bool
 
 
 @dataclass(frozen=True)

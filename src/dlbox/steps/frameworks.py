@@ -63,7 +63,8 @@ def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterat
         return
     wheel = f"{paths.WHEELS}/{stored.id.name}/{stored.path.name}"
     requirements = [wheel + "[and-cuda]" * is_hermetic(choice.version), *choice.requirements]
-    make = venvs.make(host, choice, requirements, programs.gpu_code_check("tensorflow", build.need.capabilities))
+    check = programs.gpu_code_check("tensorflow", build.need.capabilities, mostly=stored.native)
+    make = venvs.make(host, choice, requirements, check)
     script, source = Script("change/with-wheel", wheel, make), Source(stored.path, stored.sha256)
     yield Tree(description, venvs.link(choice), script, source=source, megabytes=VENV_MB)
 
