@@ -71,13 +71,15 @@ def test_each_toolkit_keeps_loading_with_its_own_cudnn(lab):
 
     # The venv with pandas stays, and so does whatever a program runs from.
     box.sh("cd /usr/local/cuda-12.9; setsid sleep 900 >/dev/null 2>&1 &")
-    lab.deploy(box, tensorflow="2.22").ok()
+    assert "someone added pandas" in lab.dlbox("prune", box, "--dry").ok().stdout
+    lab.deploy(box, tensorflow="2.22").ok()  # which takes that venv again
     disk, shown = box.disk(), lab.dlbox("prune", box, "--dry").ok().stdout
     assert "delete the old venv /opt/dlbox/venvs/tensorflow-2.20" in shown and " kB" in shown and box.disk() == disk
-    assert "someone added pandas" in shown and "/usr/local/cuda-12.9 stays, for a running program" in shown
+    assert "/usr/local/cuda-12.9 stays, for a running program" in shown
     box.sh("pkill -x sleep")
     lab.dlbox("prune", box, "-y").ok()
-    assert box.sh("ls /opt/dlbox/venvs | wc -l; find /var/backups/dlbox -name '*.deb'; ls /opt/dlbox/cudnn") == "2"
+    assert box.sh("ls /opt/dlbox/venvs | wc -l; find /var/backups/dlbox -name '*.deb'; ls /opt/dlbox/cudnn") == "1"
+    assert "pandas" in box.sh("ls /opt/dlbox/tensorflow/lib/*/site-packages")
     assert not box.host.file("/usr/local/cuda-12.9").exists and lab.deploy(box).ok().changed == []
     assert "pruned or deleted" in lab.refused(box, playbook="undo")
 

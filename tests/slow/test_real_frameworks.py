@@ -18,7 +18,7 @@ def test_it_installs_trains_and_serves_a_users_environment(lab, name, version):
     result = json.loads(box.host.check_output(f"{name}-python /srv/workload/train.py {name}").rpartition("dlbox ")[2])
     assert result["last_loss"] < 0.8 * result["first_loss"] and bool(result["compiled_step"]) == (name != "jax")
 
-    box.host.check_output(f"dlbox-venv {name} ~/own")
+    print(box.host.check_output(f"bash -c 'time dlbox-venv {name} ~/own; du -sm ~/own' 2>&1"))
     assert int(box.host.check_output("du -sm ~/own").split()[0]) < 50
     box.host.check_output(f"~/own/bin/pip install -q tqdm && ~/own/bin/python -c 'import tqdm, {name}'")
     if name == "tensorflow":
