@@ -9,9 +9,9 @@ from lab import ROOT
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("name", "version"), [("torch", True), ("jax", True), ("tensorflow", "2.21")])
+@pytest.mark.parametrize(("name", "version"), [("torch", "2.10"), ("jax", True), ("tensorflow", "2.21")])
 def test_it_installs_trains_and_serves_a_users_environment(lab, name, version):
-    # Debian's driver is 550, which an RTX 4090's default PyTorch of CUDA 12.8 runs on.
+    # 2.10 is the last PyTorch whose build on the package index runs on Debian's driver.
     box = lab.bare("rtx4090", kernel=True, **{"tensorflow": False, name: version})
     lab.converge(box, playbook="frameworks")
     box.write("/srv/workload/train.py", (ROOT / "src/dlbox/benchmark/train.py").read_text())
