@@ -1,5 +1,7 @@
 #!/bin/sh
-# The host's names for NVIDIA's cards.
-. lib/memo.sh
-nvidia_names() { sed -n '/^10de /,/^10df /{/^\t[0-9a-f]*  G[KMPVAHBR]\|^\t[0-9a-f]*  \(TU\|AD\)/p}' "$1"; }
-[ -e /usr/share/misc/pci.ids ] && memo nvidia_names /usr/share/misc/pci.ids
+# The host's names for its NVIDIA cards. Each starts with the name of the chip.
+ids=''
+for device in /sys/bus/pci/devices/*; do
+    read -r vendor <"$device/vendor" && [ "$vendor" = 0x10de ] && read -r id <"$device/device" && ids="$ids|${id#0x}"
+done
+[ -z "$ids" ] || grep -E "^	(${ids#|})  (G[KMPVAHBR]|TU|AD)[0-9]" /usr/share/misc/pci.ids
