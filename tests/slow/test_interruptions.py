@@ -2,6 +2,8 @@
 
 import pytest
 
+from lab import command
+
 pytestmark = pytest.mark.slow
 
 STATE = r"""
@@ -24,6 +26,9 @@ def test_the_next_run_reaches_the_same_state(lab, system):
             assert any(line.strip().endswith(f"] {change}") for line in controller.stderr), change
             box.sh("true")  # by now the change is underway
             controller.kill()
-        lab.converge(box)
+        # Not held to its preview, since the killed run's change may still be logging its end.
+        command("pyinfra", "-y", lab.inventory(box), "deploys/dl_box.py").ok()
+        disk = box.disk()
+        assert lab.deploy(box).ok().changed == [] and box.disk() == disk
         assert box.sh(STATE) == expected, change
         box.sandbox.remove()
