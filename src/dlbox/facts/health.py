@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from dlbox.facts import driver_files, kernel_log
 from dlbox.facts.base import integer, known, pci_address
-from dlbox.facts.smi import SMI, parse_smi
+from dlbox.facts.smi import SMI, has_hung, parse_smi
 from dlbox.health import Containers, Health, Port, Rule, Shadow, Trial
 from dlbox.remote import programs
 from dlbox.remote.probe import Probe, Readings
@@ -31,7 +31,7 @@ def health(readings: Readings, loaded: str | None) -> Health:
     changed = {path: name.removesuffix(":amd64") for kind, name, path in readings.rows(TRIAL, 3) if kind == "changed"}
     return Health(
         trial=_trial(readings),
-        smi_hung=readings.text(SMI).endswith("\nhung\n"),
+        smi_hung=has_hung(readings.text(SMI)),
         cards=parse_smi(readings.text(SMI)).states,
         xids=kernel_log.xids(readings),
         log=kernel_log.other_lines(readings),

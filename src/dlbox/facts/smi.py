@@ -26,6 +26,10 @@ class Smi:
     states: tuple[CardState, ...] = ()
 
 
+def has_hung(text: str) -> bool:
+    return text.endswith("\nhung\n")
+
+
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
 def parse_smi(text: str) -> Smi:
     """`nvidia-smi -q -x`. An error message gives an empty answer."""

@@ -8,7 +8,7 @@ from dlbox.facts import holders
 from dlbox.facts.activity import ACTIVITY, activity
 from dlbox.facts.driver import KERNELS, Driver
 from dlbox.facts.gpus import Gpus
-from dlbox.facts.smi import SMI, parse_smi
+from dlbox.facts.smi import SMI, has_hung, parse_smi
 from dlbox.health import Health
 from dlbox.machine import LoggedChange, Machine, Os, Workload
 from dlbox.remote.probe import Probe, Readings
@@ -32,7 +32,7 @@ def glance(readings: Readings) -> Machine:
         Os("unknown", ""),
         Gpus().parse(readings),
         driver=Driver().parse(readings),
-        health=Health(smi_hung=said.endswith("\nhung\n"), cards=parse_smi(said).states),
+        health=Health(smi_hung=has_hung(said), cards=parse_smi(said).states),
         holders=holders.holders(readings),
         workload=workload(readings),
         activity=activity(readings),
