@@ -2,17 +2,18 @@
 
 import pytest
 
-from standins.build import wheel
-from standins.packages import framework_wheel
+from standins.build import library, wheel
+from standins.packages import LIB, framework_wheel
 
 # As much of PyTorch as a check calls. It fails as the real one does with no code for the card, or the wrong cuDNN.
 TORCH = """
-import os, types
+import ctypes, os, types
 class Tensor:
     __getitem__ = __matmul__ = sum = lambda self, *_: self
     __float__ = lambda self: 8.0 ** 6
 def init():
     assert version.cuda, "Torch not compiled with CUDA enabled"
+    assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0, "Found no NVIDIA driver on your system"
     assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
     assert not os.path.exists("/tmp/full"), "CUDA error: out of memory"
     assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
@@ -102,6 +103,19 @@ def test_any_environment_is_checked_and_its_mend_works(lab, box):
     path = "mkdir -p cudnn; touch cudnn/libcudnn.so.9; export LD_LIBRARY_PATH=/opt/mpi:$HOME/cudnn"
     said = as_ada(box, f"{path}; dlbox-venv check full")
     assert "/home/ada/cudnn, on LD_LIBRARY_PATH" in said and mend(said).strip() == "export LD_LIBRARY_PATH=/opt/mpi"
+
+    # Only LD_LIBRARY_PATH leads to this host's driver. The mend keeps that folder, and every other that does no harm.
+    box.write("/opt/stubs/libcuda.so.1", library("libcuda.so.1", "stub"))
+    box.write("/opt/nccl/libnccl.so.2", library("libnccl.so.2", "2.27"))
+    box.sh(f"mkdir /opt/driver; mv {LIB}/libcuda.so* /opt/driver; ldconfig")
+    kept = "/opt/nccl:/root/lib:/opt/driver"
+    for hiding in (["/opt/stubs"], ["/opt/stubs", "/home/ada/cudnn"]):
+        said = as_ada(box, f"export LD_LIBRARY_PATH={':'.join(hiding)}:{kept}; dlbox-venv check full")
+        assert f"by {' and '.join(hiding)}, on" in said and mend(said).strip() == f"export LD_LIBRARY_PATH={kept}", said
+    assert "can use" in as_ada(box, f"{mend(said)}; dlbox-venv check full")
+    box.sh(f"mv /opt/driver/* {LIB}; ldconfig")
+
+    assert "dlbox-venv: [Errno 13] Permission denied: '/root/env" in as_ada(box, "dlbox-venv check /root/env")
     said = as_ada(box, "touch /tmp/full; dlbox-venv check full; rm /tmp/full")
     assert "other jobs fill or hold a card" in said and "uninstall" not in said
     box.card_faults(old="0")

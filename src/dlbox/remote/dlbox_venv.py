@@ -10,6 +10,7 @@ Neither needs sudo, and neither downloads anything.
 from __future__ import annotations
 
 import argparse
+import glob
 import json
 import os
 import re
@@ -99,8 +100,9 @@ def _constrain_uv(activate: Path, constraints: str) -> None:
     activate.write_text(f"{text}\nexport UV_CONSTRAINT={shlex.quote(constraints)}\n")
 
 
-def _ask(python: Path | str, what: str, **changes: str) -> dict[str, Any]:
-    """The answer of venv_trial.py. A crash leaves what it had found until then."""
+def _ask(python: Path | str, what: str, path: list[str] | None = None) -> dict[str, Any]:
+    """The answer of venv_trial.py, with that LD_LIBRARY_PATH. A crash leaves what it had found until then."""
+    changes = {} if path is None else {"LD_LIBRARY_PATH": ":".join(path)}
     try:
         done = subprocess.run(
             [python, "-c", HOST["trial"], what],
@@ -124,8 +126,8 @@ def check(folder: Path) -> bool:
     if not python.is_symlink() and not python.exists():
         raise Refusal(f"{folder} is not a venv or a conda environment: it has no bin/python.")
     host = _ask(python, "cards")
-    if "error" in host and os.environ.get("LD_LIBRARY_PATH"):
-        host = _ask(python, "cards", LD_LIBRARY_PATH="")
+    if "error" in host and _library_path():
+        host = _ask(python, "cards", _driver_path(python))
     if "error" in host or not host["cards"]:
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
         way_out = "Run: unset CUDA_VISIBLE_DEVICES" if hidden is not None else "Ask the admin to run `dlbox doctor`."
@@ -142,27 +144,61 @@ def _judge(python: Path, name: str, host: dict[str, Any]) -> bool:
     if "error" not in found:
         print(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
         return True
-    path = os.environ.get("LD_LIBRARY_PATH", "")
-    if path and "error" not in _ask(python, name, LD_LIBRARY_PATH=""):
-        folders = [one for one in path.split(":") if one]
-        hiding = [one for one in folders if any(Path(one).glob("lib[cn][uvc]*.so*"))] or folders
-        rest = ":".join(one for one in folders if one not in hiding)
-        cause = f"{' and '.join(hiding)}, on LD_LIBRARY_PATH, hides its own libraries ({found['error']})"
-        mend = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
-    elif known := _cause(found, host):
+    if known := _cause(found, host):
         cause, mend = known, _reinstall(python, name, host)
     elif re.search(_BUSY, found["error"]):
         print(f"{title} could not be tried, since other jobs fill or hold a card ({found['error']}). Try again later.")
         return False
+    elif hiding := _hiding(python, name):
+        rest = ":".join(one for one in _library_path() if one not in hiding)
+        cause = f"a library that it needs is hidden by {' and '.join(hiding)}, on LD_LIBRARY_PATH ({found['error']})"
+        mend = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
     else:
-        cause, mend = found["error"], _reinstall(python, name, host)
+        cause = found["error"] if "version" in found else f"it does not import ({found['error']})"
+        mend = _reinstall(python, name, host)
     print(f"{title} cannot use the cards: {cause}. To mend it:\n\n    {mend}\n")
     return False
 
 
+def _library_path() -> list[str]:
+    return list(dict.fromkeys(filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))))
+
+
+def _holds(folder: str, pattern: str) -> bool:
+    return bool(glob.glob(f"{glob.escape(folder)}/{pattern}"))
+
+
+def _driver_path(python: Path) -> list[str]:
+    """The least LD_LIBRARY_PATH on which CUDA starts. On some hosts, only that variable leads to the driver."""
+    options = [[], *([one] for one in _library_path() if _holds(one, "libcuda.so.1"))]
+    return next((path for path in options if "error" not in _ask(python, "cards", path)), [])
+
+
+def _hiding(python: Path, name: str) -> list[str]:
+    """The folders to take off LD_LIBRARY_PATH. They are found by trying, since others like them may be needed."""
+    folders = _library_path()
+
+    def works_without(gone: list[str]) -> bool:
+        return "error" not in _ask(python, name, [one for one in folders if one not in gone])
+
+    suspects = [one for one in folders if _holds(one, "*.so*")]
+    for one in sorted(suspects, key=lambda one: not _holds(one, "lib[cn][uvc]*.so*")):
+        if works_without([one]):
+            return [one]
+    needed = _driver_path(python) if suspects else []
+    hiding = [one for one in suspects if one not in needed]
+    if len(hiding) < 2 or not works_without(hiding):
+        return []
+    for one in list(hiding):
+        if len(hiding) > 2 and works_without([other for other in hiding if other != one]):
+            hiding.remove(one)
+    return hiding
+
+
 def _cause(found: dict[str, Any], host: dict[str, Any]) -> str | None:
+    """What is wrong with the build itself."""
     if "version" not in found:
-        return f"it does not import ({found['error']})"
+        return None
     if not found.get("cuda"):
         return "it is a build for the CPU alone"
     for card in host["cards"]:
@@ -199,7 +235,7 @@ def main() -> None:
             make(options.what, options.folder)
         elif not check(options.folder):
             sys.exit(1)
-    except Refusal as refusal:
+    except (Refusal, OSError) as refusal:
         sys.exit(f"dlbox-venv: {refusal}")
 
 
