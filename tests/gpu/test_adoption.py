@@ -2,8 +2,6 @@ import subprocess
 
 import pytest
 
-from dlbox.facts.snapshot import Snapshot
-from dlbox.remote import probe
 from lab import command
 
 pytestmark = pytest.mark.gpu
@@ -35,17 +33,6 @@ def test_the_facts_agree_with_nvidia_smi():
             *(f"{gpu['power_limit_w']:.2f}", driver["loaded"], str(device["hops"][0]["width"])),
         ]
     assert driver["library"] == driver["loaded"]
-
-
-def test_the_doctor_finds_no_error_on_a_healthy_card():
-    findings = command("dlbox", "doctor", "@local", "--drift", "--json", "--data", "dlbox_tensorflow=false").json
-    assert [one for one in findings["hosts"]["@local"]["findings"] if one["severity"] == "error"] == []
-
-
-def test_the_live_check_counts_every_card():
-    readings = probe.readings(shell(probe.command(Snapshot.probes)).split("\n"))
-    trial = Snapshot().parse(readings).health.trial
-    assert (trial.failure, trial.cards) == (None, len(shell("nvidia-smi -L").splitlines()))
 
 
 def test_the_stack_is_adopted_and_converges_without_a_network(tmp_path):

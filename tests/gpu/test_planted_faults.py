@@ -99,17 +99,10 @@ def test_a_framework_with_the_gpu_hidden(pytorch):
         assert bench("gpu-hidden") == (1, ["cpu-fallback"])
 
 
-def test_a_busy_card_is_left_alone():
-    job = (
-        "import torch\na = torch.randn(4096, 4096, device='cuda')\nprint(flush=True)\nwhile True: (a @ a).sum().item()"
-    )
-    with subprocess.Popen([sys.executable, "-c", job], stdout=subprocess.PIPE) as process:
-        try:
-            process.stdout.readline()
-            assert bench("busy") == (1, ["gpu-not-measured"])
-            assert process.poll() is None
-        finally:
-            process.kill()
+def test_a_busy_card_is_left_alone(job):
+    process = job()
+    assert bench("busy") == (1, ["gpu-not-measured"])
+    assert process.poll() is None
 
 
 def test_the_deploy_step_runs_once(tmp_path):

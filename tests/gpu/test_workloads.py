@@ -1,11 +1,12 @@
-"""The frameworks' workloads, and dlbox-venv, with whichever of PyTorch and JAX this machine's Python has."""
+"""The frameworks' workloads, and dlbox-venv, with the real PyTorch and JAX."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
+import time
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,6 @@ from dlbox.remote import programs
 from lab import ROOT
 
 pytestmark = pytest.mark.gpu
-PYTHON = os.environ.get("DLBOX_FRAMEWORKS_PYTHON") or shutil.which("python3", path=os.defpath) or sys.executable
 
 
 def run(*command, **environment):
@@ -23,33 +23,63 @@ def run(*command, **environment):
 
 @pytest.fixture(params=["torch", "jax"])
 def name(request):
-    if run(PYTHON, "-c", f"import {request.param}").returncode:
-        pytest.skip(f"{PYTHON} has no {request.param}; set DLBOX_FRAMEWORKS_PYTHON")
     return request.param
 
 
 def test_the_workload_learns_on_the_card(name):
-    done = run(PYTHON, ROOT / "src/dlbox/benchmark/train.py", name)
+    done = run(sys.executable, ROOT / "src/dlbox/benchmark/train.py", name)
     assert done.returncode == 0, done.stderr
     print(result := json.loads(done.stdout.rpartition("dlbox ")[2]))
     assert result["device"] == "gpu" and result["last_loss"] < 0.8 * result["first_loss"]
     assert bool(result["compiled_step"]) == (name == "torch")
 
 
-def test_a_users_environment_is_made_and_checked(name, tmp_path, monkeypatch):
-    shared = tmp_path / name
-    subprocess.run([PYTHON, "-m", "venv", "--without-pip", shared], check=True)
-    (site := shared / f"lib/python{sysconfig.get_python_version()}/site-packages").rmdir()
-    site.symlink_to(run(PYTHON, "-c", f"import {name}; print({name}.__path__[0].rpartition('/')[0])").stdout.strip())
+def environment(folder, *patterns):
+    """A venv with links to this machine's packages, but for those that match."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (site,) = folder.glob("lib/python3*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not any(entry.match(pattern) for pattern in patterns):
+            (site / entry.name).symlink_to(entry)
+    return folder
+
+
+@pytest.fixture
+def dlbox_venv(tmp_path, monkeypatch):
     for folder in ("HOME", "LEASES"):
         monkeypatch.setattr(paths, folder, str(tmp_path))
     (tmp_path / "dlbox-venv").write_bytes(programs.user_command({"torch": {}, "jax": {}}))
-    command, own = [sys.executable, tmp_path / "dlbox-venv"], tmp_path / "own"
-    assert run(*command, name, own).returncode == 0
-    done = run(*command, "check", own)
-    assert done.returncode == 0 and "can use NVIDIA" in done.stdout, done
+
+    def call(*arguments, **variables):
+        done = run(sys.executable, tmp_path / "dlbox-venv", *arguments, **variables)
+        print(done.stdout, done.stderr)
+        return done
+
+    return call
+
+
+def test_a_users_environment_is_made_and_checked(name, tmp_path, dlbox_venv):
+    environment(tmp_path / name, "jax*" if name == "torch" else "torch*")
+    start, own = time.monotonic(), tmp_path / "own"
+    assert dlbox_venv(name, own).returncode == 0
+    print(f"{time.monotonic() - start:.2f} s,", run("du", "-sh", own).stdout)
+    done = dlbox_venv("check", own)
+    assert done.returncode == 0 and "can use NVIDIA" in done.stdout
 
     (stubs := tmp_path / "stubs").mkdir()
     (stubs / "libcuda.so.1").symlink_to("/usr/local/cuda/lib64/stubs/libcuda.so")
-    done = run(*command, "check", own, LD_LIBRARY_PATH=f"{stubs}:{os.environ.get('LD_LIBRARY_PATH', '')}")
-    assert done.returncode == 1 and f"{stubs}, on LD_LIBRARY_PATH" in done.stdout, done
+    driver = Path(run("sh", "-c", "/sbin/ldconfig -p | grep -om1 '/.*/libcuda.so.1$'").stdout).parent
+    done = dlbox_venv("check", own, LD_LIBRARY_PATH=f"{stubs}:{driver}")
+    assert done.returncode == 1 and f"by {stubs}, on LD_LIBRARY_PATH" in done.stdout
+    assert f"export LD_LIBRARY_PATH={driver}\n" in done.stdout
+
+
+def test_a_build_for_the_cpu_is_named(tmp_path, dlbox_venv):
+    done = dlbox_venv("check", environment(tmp_path / "cpu", "torch*", "jax_cuda*", "jax_plugins"))
+    assert done.returncode == 1 and "a build for the CPU alone" in done.stdout
+
+
+def test_a_full_card_is_not_blamed_on_the_environment(name, tmp_path, dlbox_venv, job):
+    process = job(0.998)
+    done = dlbox_venv("check", environment(tmp_path / "own", "jax*" if name == "torch" else "torch*"))
+    assert "other jobs fill or hold a card" in done.stdout and process.poll() is None

@@ -115,6 +115,17 @@ def test_a_build_can_be_left_running_for_a_later_run_to_collect(lab, source):
     assert ask(first, "__version__") == ask(second, "__version__") == "2.22.0" and len(builds(first, second)) == 1
 
 
+def test_a_build_that_failed_unwatched_is_not_passed_over(lab, source):
+    box = lab.host("ubuntu", "rtx5090", build_wait=False, **source)
+    box.sh("touch /etc/fault-toolchain")
+    lab.deploy(box).ok()
+    box.sh("flock /run/dlbox-build.lock true")
+    assert lab.doctor(box)["build-failed"]["severity"] == "error"
+    box.sh("rm /etc/fault-toolchain; touch /etc/fault-slow")
+    assert "Still needed The last build of TensorFlow ended with no wheel" in lab.deploy(box).log
+    assert "build-failed" not in (found := lab.doctor(box)) and "build-running" in found
+
+
 def test_bazel_is_checked_before_it_is_put_in_place(lab):
     box = lab.host("ubuntu", bazel="6.5.0", bazel_mirror=f"{lab.mirror.url}/checked")
     name = lab.mirror.bazel("checked", "6.5.0", tensorflow.bazel("6.5.0"))

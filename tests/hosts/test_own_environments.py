@@ -1,5 +1,7 @@
 """dlbox-venv as an ordinary user meets it, with the real pip and uv, and a project's choice of framework."""
 
+from urllib.parse import quote
+
 import pytest
 
 from standins.build import library, wheel
@@ -15,7 +17,8 @@ def init():
     assert version.cuda, "Torch not compiled with CUDA enabled"
     assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0, "Found no NVIDIA driver on your system"
     assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
-    assert not os.path.exists("/tmp/full"), "CUDA error: out of memory"
+    assert not os.path.exists("/tmp/full"), "CUDA error: out of memory\\nCompile with `TORCH_USE_CUDA_DSA` to enable."
+    assert not os.path.exists("/etc/standin-card/full"), "INTERNAL: no supported devices found for platform CUDA"
     assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
 ns = types.SimpleNamespace
 version, _C, cuda = ns(cuda=CUDA), ns(_cuda_getArchFlags=lambda: CODE), ns(init=init, device_count=lambda: 1)
@@ -78,13 +81,32 @@ def test_a_private_environment_keeps_the_hosts_framework(lab, box):
 
     assert "0.29.1+cu126" in as_ada(box, f"{enter}; uv pip uninstall torchvision; pip install 'torchvision<0.30'")
 
-    as_ada(box, "mv 'my proj' moved; moved/.venv/bin/python -c ''")
+    as_ada(box, "mv 'my proj' moved")
+    assert "status 0" in as_ada(box, "moved/.venv/bin/python -m pip install --force-reinstall --no-deps lightning")
     lab.deploy(box, torch="2.13").ok()
-    assert f"{shared} stays, for a user's own environment" in lab.dlbox("prune", box, "-y").ok().log
+    assert (
+        f"{shared} stays, for a user's own environment, /home/ada/moved/.venv."
+        in lab.dlbox("prune", box, "-y").ok().log
+    )
     assert "2.14.1+cu126" in as_ada(box, f"moved/.venv/bin/{VERSIONS}")
-    as_ada(box, "rm -r moved")
+    as_ada(box, "rm -r moved; dlbox-venv torch moved/.venv")
     lab.dlbox("prune", box, "-y").ok()
     assert not box.host.file(shared).exists
+
+
+def test_an_environment_follows_what_the_admin_adds_and_keeps_the_users_settings(lab, box):
+    lab.mirror.index("private", [wheel("labkit", "1", {"labkit.py": ""})])
+    box.write("/home/ada/.pip/pip.conf", f"[global]\nextra-index-url = {lab.mirror.url}/private\n")
+    admin = f"PIP_INDEX_URL={box.index} torch-python -m pip"
+    assert "status 0" in as_ada(box, "dlbox-venv torch env && env/bin/pip install labkit")
+    script = "export UV_CONSTRAINT=mine; . env/bin/activate; deactivate; echo $UV_CONSTRAINT"
+    assert "mine" in as_ada(box, script)
+
+    box.sh(f"{admin} install torchvision 'numpy<2'")
+    said = as_ada(box, "env/bin/pip freeze; env/bin/python -c 'import torch, torchvision; print(torch.__version__)'")
+    assert {"torchvision==0.29.1+cu126", "numpy==1.26.4", "2.14.1+cu126"} <= set(said.split()), said
+    box.sh(f"{admin} uninstall -y torchvision")
+    assert "status 0" in as_ada(box, "env/bin/pip install torchvision && env/bin/python -c 'import torchvision'")
 
 
 def test_any_environment_is_checked_and_its_mend_works(lab, box):
@@ -118,6 +140,16 @@ def test_any_environment_is_checked_and_its_mend_works(lab, box):
     assert "dlbox-venv: [Errno 13] Permission denied: '/root/env" in as_ada(box, "dlbox-venv check /root/env")
     said = as_ada(box, "touch /tmp/full; dlbox-venv check full; rm /tmp/full")
     assert "other jobs fill or hold a card" in said and "uninstall" not in said
+    box.card_faults(full="2")
+    assert "other jobs fill or hold a card" in as_ada(box, "dlbox-venv check full")
+    box.card_faults()
+    said = as_ada(box, "PYTHONHOME=/nowhere dlbox-venv check full")
+    assert "unset PYTHONHOME" in said and "admin" not in said
+
+    said = as_ada(box, "python3 -m venv tv; tv/bin/pip install -q torchvision; dlbox-venv check tv")
+    assert "No broken requirements" in as_ada(
+        box, f"{mend(said)}; tv/bin/pip check; tv/bin/python -c 'import torchvision'"
+    )
     box.card_faults(old="0")
     assert "built for CUDA 12, and this host's driver runs up to CUDA 11" in as_ada(box, "dlbox-venv check full")
 
@@ -134,7 +166,16 @@ def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
         (lab.folder / "demo.py").write_text(start + line)
         return lab.deploy(box, playbook=str(lab.folder / "demo.py"))
 
+    direct, content = torch("2.9.1+cu130", "13.0", "sm_75")
+    lab.mirror.put(f"files/{direct}", content)
+    box.write(f"/srv/{direct}", content)
     for line, cause in (
+        (
+            f'p.pip("torch @ {lab.mirror.url}/files/{quote(direct)}")',
+            "torch==2.9.1+cu130. PyTorch for CUDA 13.0 cannot",
+        ),
+        (f'p.pip("/srv/{direct}")', "torch==2.9.1+cu130. PyTorch for CUDA 13.0 cannot"),
+        ('p.jax(version="0.13")', "JAX 0.13 is asked for, but dlbox knows no such release"),
         ('p.pip("JAX[cuda13]")', "needs compute capability 7.5"),
         ('p.pip("torchvision")', "it would install torch==2.16.0. PyTorch 2.16 for CUDA 13.2 cannot run here"),
         ('p.pip("jax[cuda12]")', "cuDNN 9.10 is the last with code for the GTX 1080 Ti"),

@@ -34,7 +34,8 @@ int cuInit() {
 }
 int cuDeviceGetCount(int *count) { *count = has(3, "missing") ? 3 : 4; return 0; }
 OK(cuCtxSetCurrent) OK(cuCtxSynchronize) OK(cuEventSynchronize)
-MAKES(cuDevicePrimaryCtxRetain, 1) MAKES(cuEventCreate, sizeof(double))
+int cuDevicePrimaryCtxRetain(void **made, int card) { return has(card, "full") ? 2 : !(*made = calloc(1, 1)); }
+MAKES(cuEventCreate, sizeof(double))
 int cuDriverGetVersion(int *version) { *version = has(0, "old") ? 11080 : 13000; return 0; }
 int cuDeviceGetName(char *name) { strcpy(name, "NVIDIA GeForce GTX 1080"); return 0; }
 int cuDeviceGet(int *id, int ordinal) { *id = ordinal; return 0; }

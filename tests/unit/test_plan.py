@@ -67,6 +67,8 @@ def test_stacks(cards, system, flags, expected):
         ("RTX 4090", "ubuntu24.04", "--jax 0.8", "0.8.3", "CUDA 13 plugin"),
         ("RTX 5090", "ubuntu24.04", "--jax 0.7.0", "0.7.0", "CUDA 12 plugin"),
         ("10de:2901", "ubuntu24.04", "--jax 0.6", None, "can corrupt data"),
+        ("10de:2901", "ubuntu22.04", "--jax", "0.12.1", "CUDA 13 plugin"),
+        ("RTX 4090", "ubuntu24.04", "--jax 0.4.26", None, "the nearest is 0.4.38"),
         ("K80", "ubuntu22.04", "--jax", None, "needs compute capability 5.2"),
         ("RTX 4090", "ubuntu24.04", "--jax 0.12.9", None, "the nearest is 0.12.1"),
     ],

@@ -77,7 +77,9 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
         preview = compare.preview(session, chosen, with_apt=not run.is_quiet)
         session.coming += preview.changes
         session.progress.machine = session.machine
-        if not run.is_dry:
+        if run.is_dry:
+            session.progress.findings += preview.findings
+        else:
             _show(run, host, member, preview, "would")
         if error := preview.error:
             raise error

@@ -35,6 +35,7 @@ def prepare(session: Session, steps: Sequence[Step], show: Callable[[Preview], N
 def carry_out(session: Session, steps: Sequence[Step], preview: Preview) -> None:
     maker, progress, listed = Maker(session), session.progress, {change.step for change in preview.changes}
     numbers = {name: number for number, name in enumerate(dict.fromkeys(one.step for one in preview.changes), 1)}
+    progress.findings += preview.findings
     if minutes := display.minutes(preview.changes):
         session.connection.log(f"This takes roughly {minutes} minutes on a fast network, apart from any build.")
     for position, step in enumerate(steps):

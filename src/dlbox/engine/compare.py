@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from dlbox.checks import blockers
+from dlbox.checks import Finding, blockers
 from dlbox.engine import elections, guards
 from dlbox.engine.lookups import HostLookups
 from dlbox.engine.session import STOPS, Session
@@ -18,6 +18,7 @@ from dlbox.steps.context import Context, Note, Obstacle, Step, obstacles
 class Preview:
     changes: list[Change] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def error(self) -> HostError | None:
@@ -36,6 +37,8 @@ def compare(session: Session, step: Step, coming: Sequence[Change], found: Previ
     for declared in step.declare(context(session, coming)):
         if isinstance(declared, Note):
             session.say(declared.text, "warning" if declared.warning else "info")
+        elif isinstance(declared, Finding):
+            found.findings.append(declared)
         elif isinstance(declared, Obstacle):
             found.obstacles.append(declared)
         elif states := declared.compare(Present(session.machine, planned)):

@@ -43,13 +43,9 @@ def examine(
             session.repositories.offers(machine)
     except (Conflict, HostError) as error:
         found.append(Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended."))
-    changes = (
-        pending(session)
-        if pending
-        else []
-        if found
-        else described(preview(session, steps.wanted(settings), with_apt=False))
-    )
+    foreseen = Preview() if pending or found else preview(session, steps.wanted(settings), with_apt=False)
+    changes = pending(session) if pending else described(foreseen)
+    found += foreseen.findings
     found += [*diagnose(machine, settings, stack), *session.repositories.findings]
     held = []
     if paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from dlbox import plan, settings
+from dlbox.checks import Finding
 from dlbox.engine import controller
 from dlbox.engine.repositories import Repositories
 from dlbox.errors import Deferred, HostError, Unhealthy
@@ -42,6 +43,8 @@ class Progress:
     stopped_at: str | None = None
     failure: str | None = None
     ignored: list[str] = field(default_factory=list)
+    # What the steps found before they changed anything.
+    findings: list[Finding] = field(default_factory=list)
     # The last state that an operation left the host in.
     machine: Machine | None = None
 

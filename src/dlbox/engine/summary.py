@@ -68,9 +68,9 @@ def _steps(session: Session) -> Iterator[tuple[str, str]]:
 
 
 def _state(session: Session, machine: Machine, compared: list[Finding]) -> Iterator[tuple[str, str]]:
-    stack, notes = session.stack(), verdict(machine).findings
+    stack, notes = session.stack(), (*verdict(machine).findings, *session.progress.findings)
     yield from _stack(machine, stack) if stack else [("", why_left_alone(machine))]
-    for finding in (*diagnose(machine, session.settings, stack), *compared):
+    for finding in (*diagnose(machine, session.settings, stack), *dict.fromkeys(session.progress.findings), *compared):
         if finding.severity != "info" or finding in notes:
             yield "Note" if finding.severity == "info" else "Still needed", str(finding)
 

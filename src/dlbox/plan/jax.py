@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dlbox import catalog, versions
 from dlbox.plan import python
 from dlbox.plan.cards import Cards
-from dlbox.plan.request import Request, refuse_setting
+from dlbox.plan.request import Request, named, refuse_setting, unknown_release
 from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
 
 
@@ -27,32 +27,55 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
         return None
     if installed := _installed(request, driver):
         return installed
-    usable = [(row, found) for row in _named(wanted) if (found := python.choose(request, row.python))]
-    if not usable:
-        raise Conflict(f"No JAX wheel fits: {python.problem(request, _named(wanted)[0].python)}.")
+    if not (releases := _releases(wanted)):
+        raise refuse_setting("jax", wanted, unknown_release(catalog.jax_releases(), wanted))
+    options = [(version, row, python.choose(request, _pythons(version, row))) for version, row in releases]
+    problems = []
     # A release for a Python that the host has comes before a newer one for a Python that must be fetched.
-    _, interpreter = next((pair for pair in usable if pair[1][1]), usable[0])
-    pick = fitting(request.cards, driver.branch, interpreter[0], wanted)
-    reason = (
-        f"Its CUDA {pick.cuda} plugin runs on every card and on this driver, with cuDNN {versions.series(pick.cudnn)}."
-    )
-    return FrameworkChoice("jax", pick.version, "wheel", *interpreter, pick.requirements, reason=reason)
+    for version, row, interpreter in sorted(options, key=lambda option: not (option[2] and option[2][1])):
+        pick = _pick(request.cards, driver.branch, version, row)
+        if interpreter and isinstance(pick, Pick):
+            reason = f"Its CUDA {pick.cuda} plugin runs on every card and on this driver, with cuDNN "
+            reason += f"{versions.series(pick.cudnn)}."
+            return FrameworkChoice("jax", version, "wheel", *interpreter, pick.requirements, reason=reason)
+        problems.append(
+            pick if interpreter else f"Against {version}: {python.problem(request, _pythons(version, row))}."
+        )
+    raise Conflict(f"No JAX wheel fits. {problems[0]}")
 
 
 def fitting(cards: Cards, branch: int, python_version: str, wanted: str | bool | None = None) -> Pick:
     """The newest that suits a given Python."""
-    problems = []
-    for row in (row for row in _named(wanted) if versions.between(python_version, *row.python)):
-        version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else row.version
-        for cuda, least in sorted(row.cudnn.items(), reverse=True):
-            if int(cuda) > 12 and not versions.between(version, catalog.table("frameworks")["jax_cuda13_from"], None):
-                continue
-            cudnn = [one for one in catalog.cudnn_wheels(int(cuda)) if versions.between(one, least, None)]
-            cudnn = [one for one in cudnn if not cards.cudnn_problem(one)]
-            if not (problem := plugin_problem(cards, branch, int(cuda))) and cudnn:
-                return Pick(version, int(cuda), cudnn[-1])
-            problems.append(f"Against {version} for CUDA {cuda}: {problem or cards.cudnn_problem(least)}.")
-    raise Conflict(f"No JAX wheel fits. {problems[-1] if problems else f'None is for Python {python_version}.'}")
+    if not (releases := _releases(wanted)):
+        raise Conflict(f"JAX {wanted} is asked for, but {unknown_release(catalog.jax_releases(), wanted)}.")
+    picks = [_pick(cards, branch, *one) for one in releases if versions.between(python_version, *_pythons(*one))]
+    if found := next((pick for pick in picks if isinstance(pick, Pick)), None):
+        return found
+    raise Conflict(f"No JAX wheel fits. {picks[0] if picks else f'None is for Python {python_version}.'}")
+
+
+def _releases(wanted: str | bool | None) -> list[tuple[str, catalog.JaxRelease]]:
+    oldest = catalog.table("frameworks")["jax_oldest"]
+    return [one for one in named(catalog.jax_releases(), wanted) if versions.between(one[0], oldest, None)]
+
+
+def _pythons(version: str, row: catalog.JaxRelease) -> tuple[str, str]:
+    first, last = row.python
+    if not versions.between(version, catalog.table("frameworks")["jax_python_from"].get(last), None):
+        last = f"3.{versions.key(last).minor - 1}"
+    return first, last
+
+
+def _pick(cards: Cards, branch: int, version: str, row: catalog.JaxRelease) -> Pick | str:
+    """The newest plugin that fits, or why the oldest does not."""
+    for cuda, least in sorted(row.cudnn.items(), reverse=True):
+        if int(cuda) > 12 and not versions.between(version, catalog.table("frameworks")["jax_cuda13_from"], None):
+            continue
+        cudnn = [one for one in catalog.cudnn_wheels(int(cuda)) if versions.between(one, least, None)]
+        cudnn = [one for one in cudnn if not cards.cudnn_problem(one)]
+        if not (problem := plugin_problem(cards, branch, int(cuda))) and cudnn:
+            return Pick(version, int(cuda), cudnn[-1])
+    return f"Against {version} for CUDA {cuda}: {problem or cards.cudnn_problem(least)}."
 
 
 def plugin_problem(cards: Cards, branch: int, cuda: int) -> str | None:
@@ -66,16 +89,6 @@ def plugin_problem(cards: Cards, branch: int, cuda: int) -> str | None:
             return f"CUDA 12's cuBLAS can corrupt data on the {gpu}"
     floor = catalog.table("cuda")["driver_floors"][str(cuda)]
     return f"it needs driver {floor} or newer, not {branch}" if branch < floor else None
-
-
-def _named(wanted: str | bool | None) -> list[catalog.JaxRelease]:
-    known = catalog.jax_releases()
-    series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
-    named = [row for row in known if versions.matches(row.version, series)]
-    if named and not versions.is_unknown_patch(str(wanted), [row.version for row in known]):
-        return named
-    nearest = versions.nearest(str(wanted), (row.version for row in known))
-    raise refuse_setting("jax", wanted, f"dlbox knows no such release (the nearest is {nearest})")
 
 
 def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None:

@@ -1,9 +1,11 @@
 """The question that each part of the plan answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from dlbox.catalog import OsRelease
+from dlbox import versions
+from dlbox.catalog import JaxRelease, OsRelease, TorchRelease
 from dlbox.machine import Machine
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers
@@ -11,6 +13,7 @@ from dlbox.plan.stack import Conflict
 from dlbox.settings import Settings
 
 SOURCES = {"distro": "the distribution", "nvidia": "NVIDIA's repository"}
+Release = TypeVar("Release", JaxRelease, TorchRelease)
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,19 @@ class Request:
 
 def refuse_setting(key: str, value: object, problem: str) -> Conflict:
     return Conflict(f"dlbox_{key} asks for {value}, but {problem}. Change the setting, or remove it.")
+
+
+def named(known: Sequence[Release], wanted: str | bool | None) -> list[tuple[str, Release]]:
+    """The versions that `wanted` stands for, newest first, each with the row of its series."""
+    if not isinstance(wanted, str):
+        return [(row.version, row) for row in known]
+    if versions.is_unknown_patch(wanted, [row.version for row in known]):
+        return []
+    rows = (row for row in known if versions.matches(row.version, ".".join(wanted.split(".")[:2])))
+    return [(wanted if wanted.count(".") > 1 else row.version, row) for row in rows]
+
+
+def unknown_release(known: Sequence[Release], wanted: object) -> str:
+    return (
+        f"dlbox knows no such release (the nearest is {versions.nearest(str(wanted), (row.version for row in known))})"
+    )

@@ -7,7 +7,7 @@ from dlbox import catalog, versions
 from dlbox.catalog import TorchRelease
 from dlbox.plan import python
 from dlbox.plan.cards import Cards
-from dlbox.plan.request import Request, refuse_setting
+from dlbox.plan.request import Request, named, refuse_setting, unknown_release
 from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
 from dlbox.settings import Settings
 
@@ -18,14 +18,10 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
         return None
     if installed := _installed(request, driver):
         return installed
-    series = ".".join(wanted.split(".")[:2]) if isinstance(wanted, str) else None
-    releases = [row for row in catalog.torch_releases() if versions.matches(row.version, series)]
-    if not releases or versions.is_unknown_patch(str(wanted), [row.version for row in catalog.torch_releases()]):
-        nearest = versions.nearest(str(wanted), (row.version for row in catalog.torch_releases()))
-        raise refuse_setting("torch", wanted, f"dlbox knows no such release (the nearest is {nearest})")
+    if not (releases := named(catalog.torch_releases(), wanted)):
+        raise refuse_setting("torch", wanted, unknown_release(catalog.torch_releases(), wanted))
     problems, pinned = [], _build_of(request.settings.python_packages.get("torch", ()))
-    for release in releases:
-        version = wanted if isinstance(wanted, str) and wanted.count(".") > 1 else release.version
+    for version, release in releases:
         builds = {cuda: sass for cuda, sass in release.builds.items() if cuda == pinned} or release.builds
         for cuda, sass in builds.items():
             objection = problem(request.cards, driver.branch, cuda, sass) or python.problem(request, release.python)

@@ -1,8 +1,11 @@
 """For environments that are not dlbox's own: which builds of the frameworks a host can run, and which it cannot."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from dlbox import catalog, versions
 from dlbox.plan import jax, tensorflow, torch
@@ -30,12 +33,9 @@ def unfit(cards: Cards, branch: int) -> Iterator[tuple[str, str]]:
     for cuda in (12, 13):
         if problem := jax.plugin_problem(cards, branch, cuda):
             yield f"jax-cuda{cuda}-plugin(==.*)?", f"JAX for CUDA {cuda} cannot run here: {problem}. Use jax() instead."
-    for release in catalog.torch_releases():
-        for position, (build, sass) in enumerate(release.builds.items()):
-            if problem := torch.problem(cards, branch, build, sass):
-                series, tag = versions.series(release.version), f"([+]cu{build.replace('.', '')}){'?' * (not position)}"
-                words = f"PyTorch {series} for CUDA {build} cannot run here: {problem}. Use torch() instead."
-                yield f"torch=={series}([.][0-9]+)?{tag}", words
+    for pattern, title, build, sass in _torch_builds():
+        if problem := torch.problem(cards, branch, build, sass):
+            yield f"torch=={pattern}", f"{title} cannot run here: {problem}. Use torch() instead."
     for row in catalog.tensorflow_releases():
         if problem := cards.code_problem(row.sass):
             series = versions.series(row.version)
@@ -49,20 +49,49 @@ def unfit(cards: Cards, branch: int) -> Iterator[tuple[str, str]]:
             yield f"nvidia-cudnn-cu{cuda}==({pattern}|9.[3-9][0-9])[.].*", words
 
 
+def _torch_builds() -> Iterator[tuple[str, str, str, Sequence[int]]]:
+    """A pattern of versions, its name, its CUDA and its code. One that the catalog lacks gets its elder's code."""
+    code: dict[str, set[int]] = {}
+    for release in catalog.torch_releases():
+        for position, (build, sass) in enumerate(release.builds.items()):
+            series, tag = versions.series(release.version), f"([+]cu{build.replace('.', '')}){'?' * (not position)}"
+            yield f"{series}([.][0-9]+)?{tag}", f"PyTorch {series} for CUDA {build}", build, sass
+            code.setdefault(build, set()).update(sass)
+    known = sorted(code, key=versions.key)
+    yield "[01][.][0-9.]*", "PyTorch before 2.0", known[0], sorted(code[known[0]])
+    for build in dict.fromkeys(versions.series(row.version) for row in catalog.cuda_releases()):
+        elder = next((one for one in reversed(known) if versions.between(one, None, build)), known[0])
+        yield f".*[+]cu{build.replace('.', '')}", f"PyTorch for CUDA {build}", build, sorted(code[elder])
+
+
 def _is_too_new(cards: Cards, cudnn: str) -> bool:
     return bool(cards.cudnn_ceiling()) and cards.cudnn_problem(cudnn) == cards.cudnn_ceiling()
 
 
 def objection(cards: Cards, branch: int, requirement: str) -> str | None:
-    """What can be told from a requirement alone, without resolving it."""
-    wanted = re.sub(r"\s", "", requirement.lower().replace("_", "-"))
-    if plugin := re.match(r"jax\[[^]]*cuda(1[23])?", wanted):
+    """What can be told from a requirement alone. The rest is judged on the host, once it has been resolved."""
+    try:
+        asked = Requirement(requirement)
+    except InvalidRequirement:
+        return None
+    name, extras = canonicalize_name(asked.name), " ".join(map(canonicalize_name, asked.extras))
+    if asked.marker or asked.url:
+        return None
+    if name == "tensorflow" and "and-cuda" in extras:
+        rows = [
+            row
+            for row in catalog.tensorflow_releases()
+            if row.bundled and any(asked.specifier.filter(_patches(row.version)))
+        ]
+        if rows and all(cards.code_problem(row.sass) for row in rows):
+            return f"TensorFlow {versions.series(rows[0].version)} cannot run here: {cards.code_problem(rows[0].sass)}."
+    wanted = f"{name}{asked.specifier}".lower()
+    if name == "jax" and (plugin := re.search(r"cuda(1[23])?", extras)):
         wanted = f"jax-cuda{plugin[1] or 12}-plugin"
-    if named := re.match(r"tensorflow\[and-cuda\](==([\d.]*\d))?", wanted):
-        series = versions.series(named[2]) if named[2] else None
-        release = next((row for row in catalog.tensorflow_releases() if versions.matches(row.version, series)), None)
-        if release and (problem := cards.code_problem(release.sass)):
-            return f"TensorFlow {versions.series(release.version)} cannot run here: {problem}."
     # Whether a plain torch==X is the default build depends on the index.
-    rules = (rule for rule in unfit(cards, branch) if "+" in wanted or not wanted.startswith("torch"))
+    rules = (rule for rule in unfit(cards, branch) if "+" in wanted or name != "torch")
     return next((words for pattern, words in rules if re.fullmatch(pattern, wanted)), None)
+
+
+def _patches(last: str) -> list[str]:
+    return [f"{versions.series(last)}.{patch}" for patch in range(versions.key(last).micro + 1)]

@@ -27,7 +27,8 @@ HOST: dict[str, Any] = {}
 _TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jax": "JAX"}
 _HELD = ("torch", "triton", "tensorflow", "jax", "jaxlib", "jax-cuda", "nvidia-cudnn-cu")
 _BUSY = r"(?i)out.of.memory|busy or unavailable|DEVICES?_UNAVAILABLE|RESOURCE_EXHAUSTED|ALLOC_FAILED"
-_METADATA = ("METADATA", "WHEEL", "INSTALLER", "entry_points.txt", "top_level.txt")
+# It asks for the cards, so that a broken environment is not taken for a broken host.
+_OWN_PYTHON = Path(sys.executable)
 
 
 class Refusal(Exception):
@@ -61,12 +62,8 @@ def make(framework: str, folder: Path) -> None:
 
 def _stand_on(shared: Path, folder: Path) -> None:
     ours, theirs = _site_packages(folder), _site_packages(shared)
-    # Both pip and uv then see the shared packages as installed, and can remove no more than these copies.
     held = []
     for record in theirs.glob("*.dist-info"):
-        (copy := ours / record.name).mkdir()
-        names = [shutil.copyfile(record / name, copy / name).name for name in _METADATA if (record / name).exists()]
-        (copy / "RECORD").write_text("".join(f"{copy.name}/{name},,\n" for name in (*names, "RECORD")))
         name, _, version = record.stem.partition("-")
         if (name := name.replace("_", "-").lower()) in _HELD or name.startswith(_HELD[-2:]):
             held.append(f"{name}=={version}\n")
@@ -84,28 +81,33 @@ def _stand_on(shared: Path, folder: Path) -> None:
                 command = [folder / "bin/python", script] if file.read(2) == b"#!" else [script]
             own.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
             own.chmod(0o755)
-    subprocess.run([folder / "bin/python", "-I", "-c", ""])  # which takes its lease
+    subprocess.run([folder / "bin/python", "-I", "-c", ""])  # which takes its lease, and lists the shared packages
 
 
 def _index(held: list[str]) -> str:
-    """So that torchvision comes for the same CUDA as the host's PyTorch."""
+    """So that torchvision comes for the same CUDA as the host's PyTorch. A user's own indexes stay in force."""
     tags = [line.strip().partition("+")[2] for line in held if line.startswith("torch==") and "+" in line]
     urls = [arguments[1].partition("=")[2] for arguments in HOST["advice"]["torch"].values()]
-    return f"extra-index-url = {urls[0].rpartition('/')[0]}/{tags[0]}\n" if tags and urls and "@" not in urls[0] else ""
+    if not (tags and urls) or "@" in urls[0]:
+        return ""
+    index = f"{urls[0].rpartition('/')[0]}/{tags[0]}"
+    return f"find-links = {index}/torchvision/ {index}/torchaudio/\n"
 
 
 def _constrain_uv(activate: Path, constraints: str) -> None:
-    """uv reads no settings from an environment's folder."""
-    text = activate.read_text().replace("unset VIRTUAL_ENV\n", "unset VIRTUAL_ENV UV_CONSTRAINT\n", 1)
-    activate.write_text(f"{text}\nexport UV_CONSTRAINT={shlex.quote(constraints)}\n")
+    """uv reads no settings from an environment's folder. A value that the user has set is left alone."""
+    ours = shlex.quote(constraints)
+    undo = f'unset VIRTUAL_ENV; [ "${{UV_CONSTRAINT-}}" != {ours} ] || unset UV_CONSTRAINT\n'
+    text = activate.read_text().replace("unset VIRTUAL_ENV\n", undo, 1)
+    activate.write_text(f'{text}\n[ -n "${{UV_CONSTRAINT-}}" ] || export UV_CONSTRAINT={ours}\n')
 
 
-def _ask(python: Path | str, what: str, path: list[str] | None = None) -> dict[str, Any]:
+def _ask(python: Path, what: str, path: list[str] | None = None) -> dict[str, Any]:
     """The answer of venv_trial.py, with that LD_LIBRARY_PATH. A crash leaves what it had found until then."""
     changes = {} if path is None else {"LD_LIBRARY_PATH": ":".join(path)}
     try:
         done = subprocess.run(
-            [python, "-c", HOST["trial"], what],
+            [python, *["-I"] * (python is _OWN_PYTHON), "-c", HOST["trial"], what],
             capture_output=True,
             env={**os.environ, **changes},
             cwd="/",
@@ -116,7 +118,7 @@ def _ask(python: Path | str, what: str, path: list[str] | None = None) -> dict[s
     answer: dict[str, Any] = {}
     for line in done.stdout.decode(errors="replace").splitlines():
         answer.update(json.loads(line[6:]) if line.startswith("dlbox {") else {})
-    if done.returncode:
+    if done.returncode and "error" not in answer:
         answer["error"] = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it crashed"
     return answer
 
@@ -125,9 +127,14 @@ def check(folder: Path) -> bool:
     python = folder if folder.is_file() else folder / "bin/python"
     if not python.is_symlink() and not python.exists():
         raise Refusal(f"{folder} is not a venv or a conda environment: it has no bin/python.")
-    host = _ask(python, "cards")
+    contents = _ask(python, "contents")
+    if "error" in contents:
+        hint = "Run: unset PYTHONHOME" if os.environ.get("PYTHONHOME") else "The check needs Python 3.6 or newer."
+        raise Refusal(f"{python} cannot run the check ({contents['error']}). {hint}")
+    host = _ask(_OWN_PYTHON, "cards")
     if "error" in host and _library_path():
-        host = _ask(python, "cards", _driver_path(python))
+        host = _ask(_OWN_PYTHON, "cards", _driver_path())
+    host.update(contents)
     if "error" in host or not host["cards"]:
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
         way_out = "Run: unset CUDA_VISIBLE_DEVICES" if hidden is not None else "Ask the admin to run `dlbox doctor`."
@@ -144,9 +151,12 @@ def _judge(python: Path, name: str, host: dict[str, Any]) -> bool:
     if "error" not in found:
         print(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
         return True
+    if found.get("too_old"):
+        print(f"{title} is too old for this check, which needs {found['too_old']} or newer.")
+        return False
     if known := _cause(found, host):
         cause, mend = known, _reinstall(python, name, host)
-    elif re.search(_BUSY, found["error"]):
+    elif "version" in found and (re.search(_BUSY, found["error"]) or _ask(_OWN_PYTHON, "room").get("full")):
         print(f"{title} could not be tried, since other jobs fill or hold a card ({found['error']}). Try again later.")
         return False
     elif hiding := _hiding(python, name):
@@ -168,10 +178,10 @@ def _holds(folder: str, pattern: str) -> bool:
     return bool(glob.glob(f"{glob.escape(folder)}/{pattern}"))
 
 
-def _driver_path(python: Path) -> list[str]:
+def _driver_path() -> list[str]:
     """The least LD_LIBRARY_PATH on which CUDA starts. On some hosts, only that variable leads to the driver."""
     options = [[], *([one] for one in _library_path() if _holds(one, "libcuda.so.1"))]
-    return next((path for path in options if "error" not in _ask(python, "cards", path)), [])
+    return next((path for path in options if "error" not in _ask(_OWN_PYTHON, "cards", path)), [])
 
 
 def _hiding(python: Path, name: str) -> list[str]:
@@ -185,7 +195,7 @@ def _hiding(python: Path, name: str) -> list[str]:
     for one in sorted(suspects, key=lambda one: not _holds(one, "lib[cn][uvc]*.so*")):
         if works_without([one]):
             return [one]
-    needed = _driver_path(python) if suspects else []
+    needed = _driver_path() if suspects else []
     hiding = [one for one in suspects if one not in needed]
     if len(hiding) < 2 or not works_without(hiding):
         return []
@@ -213,12 +223,22 @@ def _cause(found: dict[str, Any], host: dict[str, Any]) -> str | None:
     return None
 
 
+def _afresh(name: str) -> str:
+    if Path(HOST["home"], name, "bin/python").exists():
+        return f"dlbox-venv {name} NEW_FOLDER"
+    if arguments := HOST["advice"][name].get("{}.{}".format(*sys.version_info)):
+        return f"{_OWN_PYTHON} -m venv NEW_FOLDER && NEW_FOLDER/bin/pip install {shlex.join(arguments)}"
+    return f"dlbox-venv {name} NEW_FOLDER    # once the admin has set dlbox_{name} = True"
+
+
 def _reinstall(python: Path, name: str, host: dict[str, Any]) -> str:
     if any(python.parent.parent.glob("lib/python3*/site-packages/dlbox.pth")):
-        return f"dlbox-venv {name} NEW_FOLDER    # on the host's present build; if that fails too, tell the admin"
+        return f"{_afresh(name)}    # if that fails too, tell the admin"
     arguments = HOST["advice"][name].get(host["python"])
     if not arguments:
-        return f"dlbox-venv {name} NEW_FOLDER    # no wheel for Python {host['python']} runs on these cards"
+        return f"{_afresh(name)}    # no wheel for Python {host['python']} runs on these cards"
+    # These are each built for one PyTorch, and would bring it back.
+    arguments = [*arguments, *(one for one in host["frameworks"][name] if one in ("torchvision", "torchaudio"))]
     pip, where = ([str(python), "-m", "pip"], []) if host["pip"] else (["uv", "pip"], ["--python", str(python)])
     # The old one goes first: an installer would take it for the one that is asked for, if their versions agree.
     remove = [*pip, "uninstall", *(where or ["-y"]), *host["frameworks"][name]]

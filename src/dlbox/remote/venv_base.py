@@ -13,6 +13,8 @@ from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 
 _HELD = ("torch", "torchgen", "functorch", "triton", "tensorflow", "jax", "jaxlib", "jax_plugins", "nvidia.cudnn")
+_METADATA = ("METADATA", "WHEEL", "INSTALLER", "entry_points.txt", "top_level.txt")
+_COPIED = "COPIED-BY-DLBOX"
 
 
 class Finder:
@@ -33,12 +35,56 @@ class Finder:
         return spec
 
 
+def _copy_records(ours: str, shared: str) -> None:
+    """pip and uv then see the shared packages as installed, and can remove no more than these copies."""
+    import shutil
+
+    def records(folder: str) -> set[str]:
+        return {name for name in os.listdir(folder) if name.endswith(".dist-info")}
+
+    theirs = records(shared)
+    for name in records(ours) - theirs:
+        if os.path.exists(f"{ours}/{name}/{_COPIED}"):
+            shutil.rmtree(f"{ours}/{name}")
+    present = {name.partition("-")[0].lower() for name in records(ours)}
+    for name in (name for name in theirs if name.partition("-")[0].lower() not in present):
+        os.mkdir(copy := f"{ours}/{name}")
+        files = [file for file in _METADATA if os.path.exists(f"{shared}/{name}/{file}")]
+        for file in files:
+            shutil.copyfile(f"{shared}/{name}/{file}", f"{copy}/{file}")
+        _write(f"{copy}/RECORD", "".join(f"{name}/{file},,\n" for file in (*files, _COPIED, "RECORD")))
+        _write(f"{copy}/{_COPIED}", "")
+
+
+def _write(path: str, text: str) -> None:
+    with open(path, "w") as file:
+        file.write(text)
+
+
+def _follow(folder: str, shared: str) -> None:
+    """Keep up with packages that the admin adds to the shared venv or removes, and with a move of this one."""
+    ours, state = os.path.dirname(__file__), f"{os.stat(shared).st_mtime_ns} {folder!a}"
+    with suppress(FileNotFoundError), open(f"{ours}/_dlbox_seen") as file:
+        if file.read() == state:
+            return
+    import re
+    from pathlib import Path
+
+    _copy_records(ours, shared)
+    settings, constraints = Path(folder, "pip.conf"), Path(folder, "constraints.txt").as_uri()
+    settings.write_text(re.sub(r"file://\S*/constraints.txt", constraints, settings.read_text(), count=1))
+    _write(f"{ours}/_dlbox_seen", state)
+
+
 def stand_on(shared: str, lease: str) -> None:
     if os.path.isdir(shared):
         # This keeps `dlbox prune` from deleting the shared venv, even after the environment has been moved or copied.
         folder = os.path.abspath(os.path.join(__file__, "../../../.."))
         with suppress(OSError):
             os.symlink(folder, f"{lease}.{os.getuid()}.{zlib.crc32(os.fsencode(folder)):08x}")
+        with suppress(OSError):
+            if os.stat(folder).st_uid == os.geteuid():
+                _follow(folder, shared)
         site.addsitedir(shared)
         sys.meta_path.insert(0, Finder(shared))
     else:

@@ -1,26 +1,42 @@
 """
 What `dlbox-venv check` runs in the environment's own Python. Each finding is printed as soon as it is known, since
-the next call may crash.
+the next call may crash. It keeps to Python 3.6, which old environments have.
 """
 
-from __future__ import annotations
-
 import ctypes
+import glob
 import json
 import os
 import re
 import sys
-from importlib import metadata
 from importlib.util import find_spec
+
+_OUT_OF_MEMORY, _UNAVAILABLE = 2, 46
+_ROOM = 2**30
 
 
 def say(**found: object) -> None:
     print(f"\ndlbox {json.dumps(found)}", flush=True)
 
 
-def installed(pattern: str) -> dict[str, str]:
-    named = ((str(one.metadata["Name"]).lower().replace("_", "-"), one.version) for one in metadata.distributions())
-    return {name: version for name, version in named if re.fullmatch(pattern, name)}
+def installed(pattern: str) -> "dict[str, str]":
+    records = (record for folder in sys.path for record in glob.glob(f"{glob.escape(folder)}/*-*.*-info"))
+    parts = (os.path.basename(record).rpartition(".")[0].split("-") for record in records)
+    named = ((name.lower().replace("_", "-"), version) for name, version, *_ in filter(lambda one: one[1:], parts))
+    return {name: version for name, version in reversed(list(named)) if re.fullmatch(pattern, name)}
+
+
+def contents() -> None:
+    parts = {
+        "torch": "torch(vision|audio)?",
+        "tensorflow": "tensorflow(-cpu|-gpu)?",
+        "jax": r"jax|jaxlib|jax-cuda\d+-(plugin|pjrt)",
+    }
+    say(
+        python="{}.{}".format(*sys.version_info),
+        pip=bool(find_spec("pip")),
+        frameworks={name: sorted(installed(pattern)) or [name] for name, pattern in parts.items() if find_spec(name)},
+    )
 
 
 def cards() -> None:
@@ -36,14 +52,20 @@ def cards() -> None:
         cuda.cuDeviceGetName(name := ctypes.create_string_buffer(100), 100, index)
         sm = 10 * read("cuDeviceGetAttribute", 75, index) + read("cuDeviceGetAttribute", 76, index)
         found.append({"name": name.value.decode(), "sm": sm})
-    parts = {"torch": "torch", "tensorflow": "tensorflow(-cpu|-gpu)?", "jax": r"jax|jaxlib|jax-cuda\d+-(plugin|pjrt)"}
-    say(
-        cards=found,
-        cuda=read("cuDriverGetVersion") // 1000,
-        python="{}.{}".format(*sys.version_info),
-        pip=bool(find_spec("pip")),
-        frameworks={name: sorted(installed(pattern)) or [name] for name, pattern in parts.items() if find_spec(name)},
-    )
+    say(cards=found, cuda=read("cuDriverGetVersion") // 1000)
+
+
+def room() -> None:
+    """On a card that is nearly full, each framework fails in words of its own, and few of them speak of memory."""
+    cuda, count, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    cuda.cuInit(0)
+    cuda.cuDeviceGetCount(ctypes.byref(count))
+    for index in range(count.value):
+        status = cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), index) or cuda.cuCtxSetCurrent(context)
+        status = status or cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+        if status in (_OUT_OF_MEMORY, _UNAVAILABLE) or free.value < min(_ROOM, total.value / 2):
+            say(full=True)
 
 
 def describe(version: str, cuda: object, code: object = "") -> None:
@@ -59,7 +81,7 @@ def describe(version: str, cuda: object, code: object = "") -> None:
 def torch() -> None:
     import torch
 
-    describe(torch.__version__, torch.version.cuda, torch.version.cuda and torch._C._cuda_getArchFlags())
+    describe(torch.__version__, torch.version.cuda, getattr(torch._C, "_cuda_getArchFlags", str)())
     torch.cuda.init()
     for index in range(torch.cuda.device_count()):
         x = torch.ones(8, 8, 8, 8, device=f"cuda:{index}")
@@ -70,6 +92,9 @@ def tensorflow() -> None:
     os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
     import tensorflow as tf
 
+    if [int(part) for part in tf.__version__.split(".")[:2]] < [2, 5]:
+        say(version=tf.__version__, too_old="2.5")
+        sys.exit(1)
     built = tf.sysconfig.get_build_info()
     describe(tf.__version__, built.get("cuda_version"), built.get("cuda_compute_capabilities", ""))
     tf.config.set_soft_device_placement(False)
@@ -94,4 +119,10 @@ def jax() -> None:
 
 
 if __name__ == "__main__":
-    {"cards": cards, "torch": torch, "tensorflow": tensorflow, "jax": jax}[sys.argv[1]]()
+    try:
+        {one.__name__: one for one in (contents, cards, room, torch, tensorflow, jax)}[sys.argv[1]]()
+    except Exception as error:
+        # PyTorch's errors end in several lines of general advice.
+        first = str(error).strip().partition("\n")[0]
+        say(error=f"{type(error).__name__}: {first}"[:300])
+        sys.exit(1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from shlex import quote
 
 from dlbox import catalog, paths
+from dlbox.checks import Finding
 from dlbox.errors import HostError
 from dlbox.machine import BuildState
 from dlbox.plan import presence, recipe
@@ -62,16 +63,19 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if name in state.wheels:
         yield CollectWheel(_COLLECT, None)
     elif state.running and not elected.awaited:
-        yield Note(f"The build is still running: {printable(state.last_line)[:110]}")
+        message = f"The build is still running: {printable(state.last_line)[:110]}"
+        yield Finding(
+            "build-running", "info", f"{message.rstrip('.')}.", "A deploy installs its wheel once it has ended."
+        )
     elif state.running:
         yield Note(f"attaching to the build that is already running; its log is {paths.BUILD_LOG}")
         yield Compile("follow the running build", None, wheel=name if state.started == name else None)
         yield Later(_COLLECT)
     else:
         if state.started == name and not elected.awaited:
-            yield Note(
-                f"The last build ended with no wheel, and starts again: {printable(state.last_line)[:200]}", True
-            )
+            message = f"The last build of TensorFlow ended with no wheel: {printable(state.last_line)[:200]}"
+            fix = f"Each deploy starts it again. If it was not just cut off, see {paths.BUILD_LOG} before the next."
+            yield Finding("build-failed", "error", f"{message.rstrip('.')}.", fix)
         yield from _compile(host, stack, choice, build, elected.wheel, state)
 
 

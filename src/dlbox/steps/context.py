@@ -33,7 +33,8 @@ class Obstacle:
     passing: bool = False
 
 
-Declared = Resource | Note | Obstacle
+# A finding goes into the summary and to the doctor, where a note is only logged.
+Declared = Resource | Note | Obstacle | Finding
 
 
 @dataclass(frozen=True)

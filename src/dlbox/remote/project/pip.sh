@@ -10,6 +10,9 @@ if [ -d "$root" ]; then cd "$root" || exit; fi
 if [ "$mode" = apply ]; then
     if [ -n "$unfit" ]; then
         coming=$("$uv" pip install -p "$env/bin/python" --dry-run "$@" 2>&1 <<<"$private" | sed -n 's/^ + //p')
+        # A wheel that is given by its file or URL has its version in its name. One that someone built is left alone.
+        coming=$(sed -E '/-[0-9.]+-cp[^/]*-linux_x86_64[.]whl/d; s/%2[Bb]/+/g; s/ [(]from .*//
+            s#^(\S+) @ .*/[^/-]+-([^/-]+)-[^/]*[.]whl.*#\1==\2#' <<<"$coming")
         # Without that extra, TensorFlow may well be meant for the CPU.
         if grep -qisE '^[^#]*tensorflow *\[and.cuda' -- "${@#--requirements=}"; then
             coming+=$'\n'$(sed -n 's/^tensorflow==/tensorflow[and-cuda]==/p' <<<"$coming")

@@ -17,7 +17,9 @@ list() {
         if [ ! -d "$path" ] || [ -L "$path" ]; then continue; fi
         why=''
         case $projects in *"=$path/"*) why='a project' ;; esac
-        if [ "$kind" = venv ] && is_leased "$path"; then why="a user's own environment"; fi
+        if [ "$kind" = venv ] && is_leased "$path"; then
+            why="a user's own environment, $(printf %s "$lessee" | tr -d '[:cntrl:]')"
+        fi
         case $used in *"$path/"*) why='a running program' ;; esac
         case $kind in venv | cudnn) case $linked in *"$path/"*) why=linked ;; esac ;; esac
         if awk -v top="$path/" 'index($5 "/", top) == 1 { found = 1 } END { exit !found }' /proc/self/mountinfo; then

@@ -105,4 +105,5 @@ def jax(place: Place, wanted_python: str | None, version: str | None, companions
     branch, python = place.stack.driver.branch, settings.value("python", wanted_python)
     cards = Cards(place.host.machine.cards, place.host.settings)
     pick = jax_plan.fitting(cards, branch, python, settings.value("jax", version))
+    yield from venvs.compilers(place.host, python)
     yield from pip(place, [*pick.requirements, *companions], ())
