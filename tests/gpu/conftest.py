@@ -41,3 +41,8 @@ def job():
             return process
 
         yield start
+
+
+def pytest_collection_modifyitems(items):
+    """These open the card in pytest's own process, which counts as a job from then on."""
+    items.sort(key=lambda item: item.path.name == "test_flipped_bits.py")

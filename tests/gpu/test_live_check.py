@@ -23,8 +23,9 @@ def problems(setup=":"):
     done = subprocess.run(["unshare", "--mount", "sh", "-ec", script], stdout=subprocess.PIPE, text=True)
     findings = json.loads(done.stdout)["hosts"]["@local"]["findings"]
     print(*findings, sep="\n")
-    # A machine with no network has usually had its repositories taken away.
-    return {one["code"]: one for one in findings if one["severity"] != "info" and one["code"] != "repo-disabled"}
+    # These say that the machine has no network and has not been deployed to, and nothing of its health.
+    expected = ("no-network", "repo-disabled", "drift")
+    return {one["code"]: one for one in findings if one["severity"] != "info" and one["code"] not in expected}
 
 
 def test_it_counts_every_card_as_an_ordinary_user():
@@ -63,7 +64,7 @@ def test_status_names_a_job(job):
 def test_a_stub_in_place_of_the_driver():
     driver = "$(realpath $(/sbin/ldconfig -p | grep -om1 '/.*/libcuda.so.1$'))"
     found = problems(f"mount --bind /usr/local/cuda/lib64/stubs/libcuda.so {driver}")["cuda-fails"]
-    assert "cuInit gave 34" in found["message"] and "The loader gave /" in found["message"]
+    assert "cuInit gave 34" in found["message"] and "stub" in found["fix"]
 
 
 @pytest.mark.parametrize("device", ["nvidiactl", "nvidia-uvm"])

@@ -83,7 +83,7 @@ def test_a_binary_with_no_code_for_the_card(tmp_path):
 def test_a_stub_first_on_the_path(tmp_path):
     (tmp_path / "stubs").mkdir()
     (tmp_path / "stubs/libcuda.so.1").symlink_to("/usr/local/cuda/lib64/stubs/libcuda.so")
-    with planted("/etc/profile.d/zz-stubs.sh", f"export LD_LIBRARY_PATH={tmp_path}/stubs\n"):
+    with planted(Path.home() / ".bash_profile", f"export LD_LIBRARY_PATH={tmp_path}/stubs\n"):
         assert bench("stub") == (1, ["stub-library"])
 
 
