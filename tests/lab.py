@@ -16,6 +16,7 @@ from typing import ClassVar
 from dlbox.sandbox.host import Sandbox
 from previews import Witness
 from standins import build, ubuntu
+from standins.smi import SMI
 
 ROOT = Path(__file__).parent.parent
 # What the stand-in repositories lead to.
@@ -177,6 +178,7 @@ class Box:
         """On a provisioned host, put the pretend GPU of standins/card.c behind the installed libraries."""
         for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
             self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
+        self.write("/usr/bin/nvidia-smi", SMI, "755")
         self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
         self.sh("sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums")
         (self.sandbox.folder / "sys/simulated").unlink(missing_ok=True)

@@ -105,19 +105,23 @@ class Containers:
 class Health:
     trial: Trial | None = None
     smi_hung: bool = False
+    smi_failure: str | None = None
     cards: tuple[CardState, ...] = ()
     xids: tuple[Xid, ...] = ()
     # The kernel's last line of each kind, other than Xids.
     log: tuple[str, ...] = ()
     ports: tuple[Port, ...] = ()
     rules: tuple[Rule, ...] = ()
-    # Whether the running kernel's module was already on the disk when the host booted.
+    # The files that have nouveau or nova loaded at boot, in spite of any blacklist.
+    forcing: tuple[str, ...] = ()
+    # Whether the running kernel's module, its initramfs and the settings for both are as they were when it booted.
     module_predates_boot: bool = False
     uvm_loaded: bool = False
     uvm_device: bool = False
     # Whether the cards had no device files until root ran nvidia-smi.
     devices_came_late: bool = False
     hmm: bool = False
+    has_slept: bool = False
     # Whether nvidia_uvm has been reloaded since the host last slept.
     uvm_reloaded: bool = False
     # The files of the driver's packages that are gone or changed, each with its package.
@@ -131,5 +135,9 @@ class Health:
     has_nvswitch: bool = False
     # What systemd says of Fabric Manager, such as "active" and "enabled".
     fabric_service: tuple[str, ...] = ()
+    # What it needs on a board of B200s, and does not have.
+    fabric_lacks: tuple[str, ...] = ()
     shadows: tuple[Shadow, ...] = ()
+    # The login scripts that leave CUDA_VISIBLE_DEVICES with no card in it.
+    hiding_cards: tuple[str, ...] = ()
     containers: Containers = field(default_factory=Containers)

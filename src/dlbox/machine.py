@@ -254,7 +254,7 @@ class Package(Record):
     half_installed: bool = False
     # Whether someone has put it on hold.
     held: bool = False
-    # A part of the driver that it depends on, and that is installed at another version.
+    # A relation of its own that does not hold, in apt's words.
     unmet: str | None = None
 
 
@@ -448,6 +448,8 @@ class Machine:
     # Only packages that bear on the GPU stack.
     packages: Mapping[str, Package] = field(default_factory=dict)
     dpkg_interrupted: bool = False
+    # As `Package.unmet`, but for every package of the host.
+    unmet: Mapping[str, str] = field(default_factory=dict)
     sources: tuple[AptSource, ...] = ()
     # The primary key fingerprints in each keyring that NVIDIA's repository might use.
     keyrings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -1,11 +1,14 @@
 """Hosts on which CUDA does not start: the cause is named with its evidence, and mended where that is dlbox's to do."""
 
+import shutil
+
 import pytest
 
 from outcomes import heals, is_reported
-from standins.build import library
+from standins.build import card, library
 from standins.packages import LIB
 from standins.smi import SMI
+from standins.ubuntu import UBUNTU_KERNEL
 
 pytestmark = pytest.mark.matrix
 
@@ -48,6 +51,73 @@ def test_any_failure_is_an_error_and_ends_verified(lab, box):
     assert "cuda-fails" not in lab.doctor(box) and verdict(lab, box) == "not verified"
 
 
+def test_a_fault_of_the_hardware_ends_verified(lab, box):
+    rows = "<remapped_rows><remapped_row_failure>Yes</remapped_row_failure></remapped_rows>"
+    box.program("nvidia-smi", f"/usr/bin/nvidia-smi \"$@\" | sed 's#</gpu>#{rows}&#'")
+    assert verdict(lab, box) == "failed" and lab.dlbox("bench", box).status == 1
+    box.sh("rm /usr/local/sbin/nvidia-smi")
+    assert verdict(lab, box) == "verified"
+
+    denied = 'audit: type=1400 audit(17000{0:05}.123:{0}): apparmor="DENIED" name="/dev/nvidia-uvm" comm="firefox"'
+    crashed = "python[{0}]: segfault at 0 in libnvidia-ml.so.580.142"
+    chatter = (line.format(number) for number in range(220) for line in (denied, crashed))
+    box.kernel_says(*chatter, "nvidia 0000:02:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x000f address=0xc01]")
+    assert "IO_PAGE_FAULT" in is_reported(lab, box, "iommu-faults", "error") and verdict(lab, box) == "failed"
+
+
+def test_an_nvidia_smi_that_fails(lab, box):
+    box.program("nvidia-smi", "echo 'Failed to initialize NVML: Unknown Error'; exit 255")
+    assert "NVML: Unknown Error" in is_reported(lab, box, "smi-fails", "error") and verdict(lab, box) == "failed"
+
+    box.program("nvidia-smi", "echo No devices were found; exit 6")
+    box.kernel_says(
+        "NVRM: GPU 0000:01:00.0: GPU does not have the necessary power cables connected.",
+        "NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x24:0x1c:1436)",
+        "NVRM: GPU 0000:01:00.0: rm_init_adapter failed, device minor number 0",
+        "NVRM: Xid (PCI:0000:02:00): 119, pid=7, Timeout after 6s of waiting for RPC response from GPU1 GSP!",
+    )
+    first, second, third, _ = (str(one) for one in lab.findings(box) if one["code"] == "gpu-unseen")
+    assert "necessary power cables" in first and "119" in second and "BIOS" not in first + second
+    assert "kernel says" not in third
+
+    box.sh(f"apt-get -qy reinstall libnvidia-compute-580 </dev/null; truncate -s 100 {LIB}/libnvidia-ml.so.580.142")
+    box.write(f"{LIB}/libcuda.so.580.142", card("libcuda.so.1"))
+    box.sh("sed -i /libcuda.so/d /var/lib/dpkg/info/*.md5sums")
+    box.program("nvidia-smi", 'echo "NVIDIA-SMI couldn\'t find libnvidia-ml.so library in your system."; exit 12')
+    found = lab.doctor(box)
+    assert "libnvidia-ml.so.580.142" in found["package-damaged"]["message"] and "cuda-fails" not in found
+
+
+def test_what_every_login_is_given(lab, box):
+    box.write("/opt/old/libcuda.so.1", library("libcuda.so.1", "old"))
+    box.write("/etc/profile.d/gpu.sh", "export LD_LIBRARY_PATH=/opt/old:$LD_LIBRARY_PATH\n")
+    assert "which /etc/profile.d/gpu.sh puts" in is_reported(lab, box, "cuda-fails", "error")
+    box.write("/etc/profile.d/gpu.sh", f'export CUDA_VISIBLE_DEVICES=""\nexport LD_LIBRARY_PATH={LIB}:/opt/old\n')
+    assert [one["code"] for one in lab.findings(box) if one["severity"] != "info"] == ["cards-hidden"]
+
+
+def test_no_reboot_is_advised_after_one_that_had_all_it_needed(lab):
+    box = lab.provisioned("ubuntu", "rtx4090")
+    box.run_kernel(UBUNTU_KERNEL)
+    box.program("uname", f'[ "$1" = -r ] && echo {UBUNTU_KERNEL} || /usr/bin/uname "$@"')
+    box.sh("echo nouveau >>/etc/initramfs-tools/modules; cat /proc/stat >/run/stat")
+    box.mount("--bind", "/run/stat", "/proc/stat")
+    (box.sandbox.folder / "sys/simulated").unlink()
+    box.boot("580.142", "open")
+    assert "reboot-needed" in lab.doctor(box)
+
+    box.sh('sleep 1; echo "btime $(date +%s)" >/run/stat')
+    found = lab.doctor(box)
+    assert "580.142 was loaded in its place" in found["module-not-loading"]["message"] and "reboot-needed" not in found
+    shutil.rmtree(box.sandbox.folder / "sys/module/nvidia")
+    (link := box.sandbox.folder / "sys/bus/pci/devices/0000:01:00.0/driver").unlink()
+    (box.sandbox.folder / "sys/bus/pci/drivers/nouveau").mkdir(exist_ok=True)
+    link.symlink_to("/sys/bus/pci/drivers/nouveau")
+    assert "out of /etc/initramfs-tools/modules" in lab.doctor(box)["module-not-loading"]["fix"]
+    box.sh("sed -i /nouveau/d /etc/initramfs-tools/modules; update-initramfs -u -k all")
+    assert "reboot-needed" in lab.doctor(box)
+
+
 def test_a_driver_that_hangs(lab, box):
     box.card_faults(stuck="0")
     box.program("nvidia-smi", "trap '' TERM; sleep 100")
@@ -84,6 +154,14 @@ def test_nvidia_uvm(lab, box):
     box.card_faults(asleep="0")  # reloading has been tried, so it is not advised again
     assert "Run the deploy" not in lab.doctor(box)["cuda-fails"]["fix"]
 
+    box.sysfs("power/suspend_stats/success", "2")
+    box.kernel_says("nvidia: module verification failed: signature and/or required key missing - tainting kernel")
+    heals(lab, box, "uvm-suspended")
+    box.card_faults(asleep="0")
+    assert "kernel says" not in lab.doctor(box)["cuda-fails"]["message"]
+    box.kernel_says("PM: hibernation: hibernation entry", "PM: hibernation: hibernation exit")
+    assert "hibernation exit" in lab.doctor(box)["uvm-suspended"]["message"]
+
     box.card_faults(hmm="0")
     box.boot("580.142", "open")
     assert "uvm_disable_hmm=1" in lab.doctor(box)["uvm-hmm"]["fix"]
@@ -95,7 +173,6 @@ def test_what_only_a_user_would_meet(lab, box):
     assert "only when root runs nvidia-smi" in lab.doctor(box)["uvm-missing"]["message"]
 
     box.card_faults()
-    box.write("/usr/bin/nvidia-smi", SMI, "755")
     box.program("nvidia-smi", "/usr/bin/nvidia-smi \"$@\" | sed 's#</gpu>#<compute_mode>Prohibited</compute_mode>&#g'")
     assert lab.doctor(box)["compute-prohibited"]["severity"] == "error" and verdict(lab, box) == "failed"
 
@@ -160,6 +237,40 @@ def test_what_login_scripts_put_first(lab):
     assert "/home/ada/old/bin/nvcc is of CUDA 11.5" in lab.doctor(box)["nvcc-hidden"]["message"]
     box.sh("rm /home/ada/.bashrc; ln -s /home/ada/old/bin/nvcc /usr/local/bin")
     assert "in cron" in lab.doctor(box)["nvcc-hidden"]["message"]
+
+
+def test_login_scripts_as_people_write_them(lab):
+    box = lab.provisioned()
+    box.write("/opt/cudnn-9.1/lib/libcudnn.so.9", library("libcudnn.so.9", "9.1"))
+    line = "export LD_LIBRARY_PATH=/opt/cudnn-9.1/lib:$LD_LIBRARY_PATH"
+    hiding = {
+        "/home/a/.bashrc": f"[ -d /opt/cudnn-9.1 ] && {line}",
+        "/home/b/.bashrc": f"if [ -d /opt/cudnn-9.1 ]; then {line}; fi",
+        "/home/c/cuda_env.sh": line,
+        "/home/d/.bash_aliases": line,
+        "/data/home/e/.bashrc": line,
+        "/home/f/.cshrc": "setenv LD_LIBRARY_PATH /opt/cudnn-9.1/lib",
+        "/etc/zsh/zshenv": line,
+        "/home/g/.bashrc": "export LD_LIBRARY_PATH=/opt/cuda-12.1/lib64",
+    }
+    others = {
+        "/home/c/.bashrc": "source ~/cuda_env.sh; . ~/.bashrc; . /home; . /dev/zero",
+        "/home/h/.bashrc": f"alias old='cd; {line}'\nold() {{ cd; {line}; }}\n# x; {line}",
+        "/home/i/.bashrc": "export PATH=/home/j/conda/bin:$PATH\nexport PATH=/usr/local/cuda/bin:$PATH",
+        "/home/j/.bashrc": 'export PATH="$HOME/conda/bin:$PATH"',
+        "/home/j/conda/bin/nvcc": "",
+        "/home/j/conda/targets/x86_64-linux/include/cuda.h": "#define CUDA_VERSION 12000",
+        "/opt/cuda-12.1/lib64/libnvJitLink.so.12.1.105": "",
+    }
+    for path, text in (hiding | others).items():
+        box.write(path, f"{text}\n")
+    box.sh("useradd -d /data/home/e e; ln -s libnvJitLink.so.12.1.105 /opt/cuda-12.1/lib64/libnvJitLink.so.12")
+    lab.deploy(box, torch=True).ok()
+    box.sh("cd /opt/dlbox/torch/lib/*/site-packages; mkdir nvidia_nvjitlink_cu12-12.6.85.dist-info")
+    found = lab.findings(box)
+    assert {one["message"].split()[0] for one in found if one["code"] == "library-hidden"} == hiding.keys()
+    (nvcc,) = (one["message"] for one in found if one["code"] == "nvcc-hidden")
+    assert "CUDA 12.0" in nvcc and "/home/j/.bashrc" in nvcc
 
 
 def test_the_hardware_is_read_without_a_load(lab, box):

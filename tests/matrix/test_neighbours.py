@@ -19,7 +19,8 @@ esac"""
 NVIDIA_CTK = f"""case $1 in
     cdi) printf 'kind: nvidia.com/gpu\\nmounts:\\n  - hostPath: %s\\n' \\
         {LIB}/libcuda.so.$(cat /sys/module/nvidia/version) >${{3#*=}} ;;
-    system) mkdir -p /dev/char; ln -s ../nvidiactl /dev/char/195:255 ;;
+    system) mkdir -p /dev/char; ln -sf /dev/nvidiactl /dev/char/195:255
+        [ ! -e /dev/nvidia-uvm ] || ln -sf /dev/nvidia-uvm /dev/char/508:0 ;;
 esac"""
 
 
@@ -67,8 +68,12 @@ def test_containers_still_start_after_a_change_of_driver(lab):
     assert "dlbox_docker = True" in lab.doctor(box)["device-links-missing"]["fix"]
     box.data["dlbox_docker"] = True
     heals(lab, box, "device-links-missing")
+    box.sh("touch /dev/nvidia-uvm; echo '  - hostPath: /run/nvidia-persistenced/socket' >>/etc/cdi/nvidia.yaml")
+    heals(lab, box, "device-links-missing", "cdi-stale")
     box.write("/etc/nvidia-container-runtime/config.toml", '#root = "/run/x"\nldconfig = "@/sbin/ldconfig.real"\n')
     assert "ldconfig is /sbin/ldconfig.real, which is not there" in is_reported(lab, box, "container-runtime")
+    box.write("/etc/docker/daemon.json", '{"default-runtime": "nvidia"}')
+    assert "no runtime of that name is defined" in str(lab.findings(box))
 
 
 @pytest.mark.parametrize(
@@ -93,6 +98,24 @@ def test_holds_and_a_saved_error_page_are_named_and_no_deploy_is_advised(lab):
     box.write(path, "<!doctype html>\n<html><title>Site not found</title></html>\n")
     for said in (lab.refused(box), lab.doctor(box)["deploy-blocked"]["message"]):
         assert f"source list {path}" in said and "/var/tmp" not in said and "NVIDIA's repository" not in said
+    for other in ("/etc/apt/preferences.d/cuda-repository-pin-600", "/etc/apt/sources.list.d/toolkit.sources"):
+        box.sh(f"mv {path} {other}")
+        path, found = other, lab.doctor(box)
+        assert path in found["deploy-blocked"]["message"] and "NVIDIA's repository" not in str(found), found
+
+
+def test_other_unmet_dependencies(lab):
+    box = lab.provisioned("ubuntu", "rtx4090")
+    box.sh("dpkg -r --force-depends libnvidia-decode-595; ! apt-get check")
+    heals(lab, box, "unmet-dependencies")
+    box.sh("apt-get check")
+
+    box.write("/tmp/a.deb", Deb("libnccl2", "2.20.5-1").build())
+    box.write("/tmp/b.deb", Deb("libnccl-dev", "2.18.1-1", depends="libnccl2 (= 2.18.1-1)").build())
+    box.sh("dpkg -i --force-depends /tmp/a.deb /tmp/b.deb; ! apt-get check")
+    assert "libnccl-dev: Depends: libnccl2 (= 2.18.1-1)" in is_reported(lab, box, "unmet-dependencies")
+    box.data["dlbox_driver"] = 580
+    assert not [one for one in lab.findings(box) if "Run the deploy" in one["fix"]]
 
 
 @pytest.mark.parametrize("left_behind", ["libnvidia-compute-580", "libnvidia-decode-580"])
@@ -108,20 +131,24 @@ def test_an_upgrade_that_left_one_package_behind(lab, left_behind):
     has_driver(box, "580.142")
 
 
-def test_other_dkms_modules(lab):
+@pytest.mark.parametrize(("module", "link"), [("virtualbox", "ln -s /usr/src/nvidia-390.48"), ("nvidia-fs", ":")])
+def test_other_dkms_modules(lab, module, link):
     box = lab.provisioned()
-    box.sh("mkdir -p /var/lib/dkms/nvidia/390.48; ln -s /usr/src/nvidia-390.48 /var/lib/dkms/nvidia/390.48/source")
+    box.sh(f"mkdir -p /var/lib/dkms/nvidia/390.48; {link} /var/lib/dkms/nvidia/390.48/source")
     heals(lab, box, "dkms-dangling")
     assert not box.host.file("/var/lib/dkms/nvidia/390.48").exists
 
-    log = "/var/lib/dkms/virtualbox/7.0.16/build/make.log"
+    log = f"/var/lib/dkms/{module}/7.0.16/build/make.log"
     box.write(
         log,
         "DKMS make.log for virtualbox\n  gcc -Wno-error -c\nSUPDrv-linux.c:204:1: error: no previous prototype\n",
     )
-    box.write("/tmp/new.deb", Deb("linux-headers-7.0.0-1-generic", "1", postinst="exit 11").build())
-    box.sh("! dpkg -i /tmp/new.deb")
-    assert "virtualbox does not compile" in lab.doctor(box)["dkms-other-fails"]["message"]
+    box.write(f"/var/lib/dkms/{module}/7.0.16/source/dkms.conf", "")
+    box.write("/tmp/new.deb", Deb("linux-headers-7.0.0-1-generic", "1", postinst=f"touch {log}; exit 11").build())
+    box.sh(f"touch -d '2 years ago' {log}; dpkg --unpack /tmp/new.deb")
+    assert "dkms-other-fails" not in lab.doctor(box)
+    box.sh("! dpkg --configure -a")
+    assert f"{module} does not compile" in lab.doctor(box)["dkms-other-fails"]["message"]
     run = lab.deploy(box)
     assert run.status == 1 and f"{log} says" in run.log
 

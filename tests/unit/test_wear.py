@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from dlbox.checks import driver, wear
+from dlbox import settings
+from dlbox.checks import driver, services, wear
 from dlbox.facts import system
 from dlbox.facts.smi import parse_smi
 from dlbox.health import Health
-from dlbox.machine import DriverState, Kernel, Machine, Os
+from dlbox.machine import DriverState, Gpu, Kernel, Machine, Os
 from dlbox.remote.probe import Readings
 
 HOST = Machine(Os("ubuntu", "24.04"), driver=DriverState(kernels=(Kernel("6.8.0-110-generic", True, None),)))
@@ -51,6 +52,9 @@ def log(content):
         (AT_WORK + PROCESS.format("python"), None),
         (AT_WORK + PROCESS.format("[Not Found]"), ("gpu-ghost", "warning")),
         (AT_WORK, ("gpu-ghost", "warning")),
+        (AT_WORK.replace("100 %", "0 %"), ("gpu-ghost", "warning")),
+        (AT_WORK.replace("100 %", "0 %").replace("10240", "1100"), None),
+        (COUNTER.format("clocks_event_reasons_counters_sw_therm_slowdown").replace("9", "900"), ("throttled", "info")),
     ],
 )
 def test_counters(content, expected):
@@ -83,3 +87,12 @@ def test_a_module_that_failed_at_boot_is_not_a_pending_reboot():
     health = Health(module_predates_boot=True, log=("Loading of module with unavailable key is rejected",))
     (finding,) = driver.cannot_load(replace(HOST, health=health))
     assert "unavailable key" in finding.message and "will not help" in finding.fix
+
+
+@pytest.mark.parametrize(("lacks", "words"), [(("nvlsm",), "package nvlsm"), ((), "deploy")])
+def test_a_board_whose_switches_are_not_on_the_bus(lacks, words):
+    cards = tuple(Gpu(f"0000:0{bus}:00.0", "10de:2901", "NVIDIA B200") for bus in "12")
+    health = Health(fabric_service=("failed", "enabled"), fabric_lacks=lacks)
+    host = replace(HOST, gpus=cards, health=health, driver=DriverState(loaded="580.142", library="580.142"))
+    (finding,) = services.judge(host, settings.load({}))
+    assert finding.code == "fabric-manager" and words in finding.fix and ("deploy" in finding.fix) != bool(lacks)

@@ -73,7 +73,7 @@ class Run(BaseStateCallback):
         if not compat.operation_arguments(host, op_hash)["_ignore_errors"]:
             progress.failure = progress.failure or "failed. An operation that is not dlbox's failed; see above."
             compat.mark_failed(host)
-            if progress.failure.startswith("deferred") and compat.is_command_line():
+            if progress.is_deferred and compat.is_command_line():
                 compat.explain_empty_run(state, self._why_empty)
         elif progress.failure:
             progress.ignored.append(progress.failure)
@@ -91,8 +91,8 @@ class Run(BaseStateCallback):
         return sorted((one.session for one in self._members.values() if one.operations), key=lambda one: one.name)
 
     def _why_empty(self) -> str | None:
-        failures = [session.progress.failure or "" for session in self._sessions()]
-        if len(failures) == len(self._state.failed_hosts) and all(one.startswith("deferred") for one in failures):
+        deferred = [session.progress.is_deferred for session in self._sessions()]
+        if len(deferred) == len(self._state.failed_hosts) and all(deferred):
             return "Every host was deferred, for the reasons above. Nothing is wrong: run again later."
         return None
 

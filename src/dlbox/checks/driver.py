@@ -58,11 +58,27 @@ def cannot_load(machine: Machine) -> list[Finding]:
         )
         for place, rules in places.items()
     ]
-    if health.module_predates_boot and not (found or state.loaded or state.newer_kernel or others(machine)):
-        message = f"The module was there when the host booted, and did not load.{kernel_log.trouble(machine)}"
-        fix = "A reboot will not help. `modprobe nvidia` shows the cause."
-        found.append(Finding("module-not-loading", "error", message, fix))
+    if health.module_predates_boot and not (found or state.newer_kernel) and (failed := _last_boot(machine)):
+        message = f"The module was there when the host booted, and {failed[0]}.{kernel_log.trouble(machine)}"
+        found.append(Finding("module-not-loading", "error", message, f"A reboot will not help. {failed[1]}"))
     return found
+
+
+def _last_boot(machine: Machine) -> tuple[str, str] | None:
+    """What happened instead, and what to do, unless a deploy has yet to prepare the next boot."""
+    state, kernel = machine.driver, machine.driver.next_kernel
+    if not (state.loaded or others(machine)):
+        return "did not load", "`modprobe nvidia` shows the cause."
+    if not (kernel and kernel.module and kernel.module.version == state.library) or any(blacklist(machine, kernel)):
+        return None
+    if others(machine):
+        files = " and ".join(machine.health.forcing)
+        fix = f"Take it out of {files}, and run `update-initramfs -u`." if files else "Find what loads that driver."
+        return f"{others(machine)} took the cards in spite of the blacklist", fix
+    if state.loaded != state.library:
+        fix = "Find the other copy with `modinfo -n nvidia` and `lsinitramfs`, and remove it."
+        return f"a module of {state.loaded} was loaded in its place", fix
+    return None
 
 
 def _unblock(place: str) -> str:

@@ -13,10 +13,8 @@ _FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in t
 def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = frozenset()) -> Iterator[Finding]:
     """`skip_links` are cards whose links the benchmark has judged under load."""
     names = {gpu.address: str(gpu) for gpu in machine.gpus}
-    dead = {fault.address for fault in machine.faults if fault.kind in ("off-bus", "no-bar")}
-    for fault in machine.faults:
-        if fault.kind != "unseen" or fault.address not in dead:
-            yield _fault(machine, fault, names.get(fault.address, f"card at {fault.address}"))
+    dead = _dead(machine)
+    yield from faults(machine)
     for gpu in machine.gpus:
         if gpu not in machine.cards:
             yield Finding("passthrough", "info", f"The {gpu} is bound to {gpu.driver}.", "dlbox leaves it alone.")
@@ -43,6 +41,17 @@ def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = 
             )
 
 
+def _dead(machine: Machine) -> set[str]:
+    return {fault.address for fault in machine.faults if fault.kind in ("off-bus", "no-bar")}
+
+
+def faults(machine: Machine) -> Iterator[Finding]:
+    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    for fault in machine.faults:
+        if fault.kind != "unseen" or fault.address not in _dead(machine):
+            yield _fault(machine, fault, names.get(fault.address, f"card at {fault.address}"))
+
+
 def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
     if fault.kind == "off-bus":
         fix = "Power the host off and on. If it happens again, check its power cables, its riser and its cooling."
@@ -52,8 +61,14 @@ def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
     message = f"The driver is loaded, but nvidia-smi does not list the {name}."
     if line := kernel_log.lost_firmware(machine):
         return Finding("gpu-unseen", "error", f"{message} Its firmware did not load.{line}", live.firmware_fix(machine))
-    evidence = kernel_log.trouble(machine) + live.options(machine)
-    return Finding("gpu-unseen", "error", message + evidence, f"If the driver fits it, check its power. {_FIRMWARE}")
+    fix = f"If the driver fits it, check its power. {_FIRMWARE}"
+    if kernel_log.quote(machine, kernel_log.NO_POWER, fault.address):
+        fix = "Power the host off, and connect all of that card's power cables."
+    elif kernel_log.grave_xids(machine, fault.address):
+        fix = "See the finding about that Xid."
+    return Finding(
+        "gpu-unseen", "error", message + kernel_log.trouble(machine, fault.address) + live.options(machine), fix
+    )
 
 
 def _order(version: str) -> list[tuple[int, str]]:

@@ -10,7 +10,13 @@ from dlbox.machine import Machine
 from dlbox.text import duration
 
 OFF_BUS = 79
-_TROUBLE = r"(?i)(NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected"
+# Every unsigned module taints the kernel, and the last line of a failed start says only that it failed.
+_TROUBLE = (
+    r"(?i)^(?!.*(taint|rm_init_adapter))"
+    r".*((NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected)"
+)
+NO_POWER = "power cables"
+WAKING = "PM: .* exit"
 _POWER = "Check its fan, its power cables and its riser. If they are sound, a lower dlbox_power_limit often helps."
 
 
@@ -18,14 +24,23 @@ def _said(line: str | None) -> str:
     return f' The kernel says: "{line.strip()}"' if line else ""
 
 
-def quote(machine: Machine, pattern: str) -> str:
-    """A sentence with the last line that matches, or nothing."""
-    return _said(next((line for line in reversed(machine.health.log) if re.search(pattern, line)), None))
+def quote(machine: Machine, pattern: str, card: str | None = None) -> str:
+    """A sentence with the last line that matches, or nothing. With a card's address, other cards' lines are skipped."""
+    others = [gpu.address[:-2] for gpu in machine.gpus if card and gpu.address and gpu.address != card]
+    lines = (line for line in reversed(machine.health.log) if not any(other in line for other in others))
+    return _said(next((line for line in lines if re.search(pattern, line)), None))
 
 
-def trouble(machine: Machine) -> str:
-    xids = [one for one in machine.health.xids if one.this_boot and _kind(one) != "program"]
-    return _said(xids[-1].line) if xids else quote(machine, _TROUBLE)
+def grave_xids(machine: Machine, card: str | None = None) -> list[Xid]:
+    """Those of this boot that are not a program's own fault."""
+    return [
+        one for one in machine.health.xids if one.this_boot and _kind(one) != "program" and card in (None, one.address)
+    ]
+
+
+def trouble(machine: Machine, card: str | None = None) -> str:
+    xids = grave_xids(machine, card)
+    return quote(machine, NO_POWER, card) or (_said(xids[-1].line) if xids else quote(machine, _TROUBLE, card))
 
 
 def lost_firmware(machine: Machine) -> str:

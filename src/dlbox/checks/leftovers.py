@@ -1,5 +1,6 @@
 """What people and other packages have left in the driver's way: files, DKMS's folders, holds and login scripts."""
 
+import re
 from collections.abc import Iterator
 
 from dlbox import paths, versions
@@ -7,6 +8,9 @@ from dlbox.checks import DEPLOY, Finding
 from dlbox.health import Shadow
 from dlbox.machine import Machine
 from dlbox.settings import Settings
+
+# As DKMS names it. nvidia-fs and nvidia-peermem are other modules.
+_DRIVER_MODULE = r"nvidia(-(current|tesla|legacy|open|srv|\d).*)?"
 
 
 def removable_strays(machine: Machine) -> list[str]:
@@ -27,7 +31,7 @@ def damaged_packages(machine: Machine) -> list[str]:
 def foreign_build_failure(machine: Machine) -> str:
     """A sentence about a DKMS module, other than NVIDIA's, that does not compile."""
     for log, error in machine.health.dkms_failures.items():
-        if not (module := log.removeprefix("/var/lib/dkms/").partition("/")[0]).startswith("nvidia"):
+        if not re.fullmatch(_DRIVER_MODULE, module := log.removeprefix("/var/lib/dkms/").partition("/")[0]):
             return f'The DKMS module {module} does not compile, which stops a kernel\'s packages. {log} says: "{error}"'
     return ""
 
@@ -47,11 +51,17 @@ def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
         message = f"{file} is missing, or is not what the package {name} installed."
         yield Finding("package-damaged", "error", message, fix if ours else f"Run `apt reinstall {name}`.")
     for path in health.dkms_dangling:
-        message = f"{path}/source leads to a folder that is gone, so DKMS stops before it builds any module."
+        message = f"{path}/source is missing or leads nowhere, so DKMS stops before it builds any module."
         can_mend = ours and path in removable_builds(machine)
         yield Finding("dkms-dangling", "warning", message, DEPLOY if can_mend else f"Move {path} away.")
     for shadow in health.shadows:
-        yield from _nvcc(machine, shadow) if shadow.path.endswith("/nvcc") else _library(machine, shadow)
+        if shadow.path.endswith("/nvcc"):
+            yield from _nvcc(machine, shadow)
+        else:
+            yield from _linker(machine, shadow) if "libnvJitLink" in shadow.path else _library(machine, shadow)
+    for script in (one for one in health.hiding_cards if one.startswith("/etc/")):
+        message = f"{script} leaves no card in CUDA_VISIBLE_DEVICES, so programs that start from a login see none."
+        yield Finding("cards-hidden", "warning", message, "Remove that line, unless a scheduler hands out the cards.")
 
 
 def _library(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
@@ -63,6 +73,21 @@ def _library(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
             f"{shadow.script} puts {shadow.path} on LD_LIBRARY_PATH, where it hides the host's and each venv's own."
         )
         yield Finding("library-hidden", "warning", message, "Take that folder out, or set it only where it is needed.")
+
+
+def _linker(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
+    """PyTorch keeps its own cuSPARSE, which takes nvJitLink from LD_LIBRARY_PATH and lacks symbols in an older one."""
+    venv, found = machine.venvs.get("torch"), versions.key(shadow.file.rpartition(".so.")[2]).release
+    for name, own in venv.packages.items() if venv else ():
+        needed = versions.key(own).release
+        if name.startswith("nvidia-nvjitlink") and found[1:] and found[0] == needed[0] and found[:2] < needed[:2]:
+            message = (
+                f"{shadow.script} puts {shadow.file} on LD_LIBRARY_PATH, where it can hide the {versions.series(own)} "
+                "that PyTorch needs in order to import."
+            )
+            yield Finding(
+                "library-hidden", "warning", message, "Take that folder out: the loader finds CUDA without it."
+            )
 
 
 def _nvcc(machine: Machine, shadow: Shadow) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from dlbox.checks import DEPLOY, Finding, kernel_log
 from dlbox.health import Trial
 from dlbox.machine import Machine, name_jobs
 
-_NOT_INITIALIZED, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 802, (803, 804), 999
+_NOT_INITIALIZED, _STUB, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 34, 802, (803, 804), 999
 _BLOCKS_UVM = r"blacklist\b.*nvidia.uvm|(install|alias) nvidia.uvm \S*(true|false|off)$"
 
 
@@ -23,6 +23,10 @@ def judge(machine: Machine) -> Iterator[Finding]:
     if machine.health.smi_hung:
         fix = "The driver is stuck, and only a restart frees it. If it returns, try another dlbox_driver."
         yield Finding("smi-hung", "error", f"nvidia-smi gave no answer in 30 s.{kernel_log.trouble(machine)}", fix)
+    if _smi_failed(machine):
+        fix = "Mend any other error first. Otherwise restart the host when it is idle."
+        message = f'nvidia-smi fails, so no card can be watched: "{machine.health.smi_failure}"'
+        yield Finding("smi-fails", "error", message + kernel_log.trouble(machine), fix)
     # One such card among others may be meant for the screen alone.
     if machine.health.cards and all(card.prohibited for card in machine.health.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
@@ -36,7 +40,11 @@ def judge(machine: Machine) -> Iterator[Finding]:
 
 def is_dead(machine: Machine) -> bool:
     """Whether a benchmark would only fail or hang, with a vaguer message."""
-    return machine.health.smi_hung or _failed(machine) is not None
+    return machine.health.smi_hung or _smi_failed(machine) or _failed(machine) is not None
+
+
+def _smi_failed(machine: Machine) -> bool:
+    return bool(machine.health.smi_failure and should_work(machine) and not machine.simulated)
 
 
 def _failed(machine: Machine) -> Trial | None:
@@ -59,7 +67,7 @@ def slept(machine: Machine) -> bool:
     """Whether a suspend has left nvidia_uvm in a state that reloading it may mend."""
     trial, health = _failed(machine), machine.health
     is_stuck = trial and trial.status == _UNKNOWN and not lacks_uvm(machine) and not trial.denied
-    return bool(is_stuck and kernel_log.quote(machine, "PM: suspend exit") and not health.uvm_reloaded)
+    return bool(is_stuck and health.has_slept and not health.uvm_reloaded)
 
 
 def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
@@ -83,6 +91,12 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
     if trial.denied:
         fix = f"Add the users to the group of those files, or remove what restricts them.{options(machine)}"
         return Finding("device-denied", "error", f"{failure} That user may not open {', '.join(trial.denied)}.", fix)
+    if script := _put_there_by(machine, trial):
+        message = f"{failure} The loader gave {trial.library}, which {script} puts on every login's LD_LIBRARY_PATH."
+        return Finding("cuda-fails", "error", message, "Take that folder out of that script.")
+    if trial.status == _STUB:
+        fix = "That is the toolkit's stub, which is for linking only. Keep it off the loader's path."
+        return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", fix)
     if health.strays or health.damaged or trial.status in _MISMATCHES:
         return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", _library_fix(machine))
     if trial.status == _NOT_READY:
@@ -90,7 +104,7 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
         return Finding("cuda-fails", "error", f"{failure} The cards wait for Fabric Manager to set up NVLink.", fix)
     if slept(machine):
         wait = f" once {name_jobs(machine.jobs)} has ended" if machine.jobs else ""
-        message = f"{failure} The host has been suspended.{kernel_log.quote(machine, 'PM: suspend exit')}"
+        message = f"{failure} The host has been suspended.{kernel_log.quote(machine, kernel_log.WAKING)}"
         fix = f"{DEPLOY} It reloads nvidia_uvm{wait}. `systemctl mask sleep.target` keeps the host awake."
         return Finding("uvm-suspended", "error", message, fix)
     if trial.status == _NOT_INITIALIZED and health.hmm and machine.driver.loaded_flavour == "open":
@@ -100,6 +114,12 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
     evidence = f"{_library(machine, trial)}{options(machine)}{kernel_log.trouble(machine)}".strip()
     fix = "Mend any other error first. Otherwise dlbox knows no cause: nvidia-bug-report.sh gathers what NVIDIA needs."
     return Finding("cuda-fails", "error", f"{failure} {evidence}".strip(), fix)
+
+
+def _put_there_by(machine: Machine, trial: Trial) -> str | None:
+    """The system's login script that leads to a libcuda other than the driver's."""
+    shadows = (one for one in machine.health.shadows if one.script.startswith("/etc/") and one.file == trial.library)
+    return next((one.script for one in shadows if one.file not in (entry.file for entry in machine.cuda.loader)), None)
 
 
 def options(machine: Machine) -> str:

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from dlbox.checks import DEPLOY, Finding, leftovers
 from dlbox.machine import AptSource, Machine
-from dlbox.plan import apt_files
+from dlbox.plan import apt_files, driver_packages
 from dlbox.plan.stack import Stack
 from dlbox.settings import Settings
 from dlbox.text import without_passwords
 
 _NO_ROUTE = "(?i)failure resolving|not resolve|network is unreachable|(could not|unable to|cannot initiate the) connect"
+_UNREADABLE = (
+    r"(in|of) (source ?list|list file|sources file)|Unable to parse package file /etc/|in the preferences file"
+)
 
 
 def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
@@ -25,17 +28,26 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
         yield Finding(
             "dpkg-interrupted", "error", message, f"{DEPLOY} If it stays, see what `dpkg --configure -a` says."
         )
-    for package in [one for one in machine.packages.values() if one.unmet][:1]:
-        message = f"An upgrade stopped half way: {package.name} needs {package.unmet}, so apt refuses all work."
-        yield Finding("unmet-dependencies", "error", message, DEPLOY)
+    elif machine.unmet:
+        yield _unmet(machine, settings)
     yield from _neighbours(machine, settings)
     if settings.cuda_repo is not False:
         yield from _cuda(machine, settings, stack)
 
 
+def _unmet(machine: Machine, settings: Settings) -> Finding:
+    ours = [one.name for one in driver_packages.members(machine) if one.unmet]
+    name = next(iter(ours or machine.unmet))
+    message = f"apt refuses all work, since it says of {name}: {machine.unmet[name]}."
+    if ours and settings.driver is not False:
+        return Finding("unmet-dependencies", "error", message, DEPLOY)
+    fix = "Run `apt --fix-broken install`, and read what it would remove before you agree."
+    return Finding("unmet-dependencies", "error" if ours else "warning", message, fix)
+
+
 def unreadable_source(problems: Sequence[str]) -> str | None:
-    """apt's complaint about a file that makes it read no source at all, such as a saved error page."""
-    return next((one for one in problems if re.search(r"(in|of) (source ?list|list file|sources file)", one)), None)
+    """apt's complaint about a file that stops it altogether, such as a saved error page."""
+    return next((one for one in problems if re.search(_UNREADABLE, one)), None)
 
 
 def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:

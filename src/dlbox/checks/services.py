@@ -8,6 +8,8 @@ from dlbox.machine import Machine
 from dlbox.plan import fabric
 from dlbox.settings import Settings
 
+_PREREQUISITES = {"nvlsm": "install NVIDIA's package nvlsm", "ib_umad": "load the module ib_umad, now and at each boot"}
+
 
 def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
     yield from _fabric(machine, settings)
@@ -29,6 +31,8 @@ def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
         )
     elif fabric.has_switch(machine) and live.should_work(machine) and service and "active" not in service:
         fix += " If it stops again, see `journalctl -u nvidia-fabricmanager`."
+        if missing := fabric.prerequisites_missing(machine):
+            fix = f"On this board it cannot start until you {' and '.join(_PREREQUISITES[name] for name in missing)}."
         yield Finding("fabric-manager", "error", f"Fabric Manager's service is {' and '.join(service)}.", fix)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dlbox.checks import Finding, driver, live, software, speed, wear
+from dlbox.checks import Finding, driver, hardware, kernel_log, live, software, speed, wear
 from dlbox.machine import Machine
 from dlbox.results import RATES, Card, Result
 
@@ -70,9 +70,17 @@ def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[
 def verdict(machine: Machine, *, newest_only: bool = False) -> Verdict:
     """A card that was busy keeps an earlier pass, unless `newest_only`."""
     proven = _benchmarked(machine, newest_only)
-    if not machine.simulated and (failures := tuple(live.judge(machine))):
+    if failures := present_errors(machine):
         return Verdict("failed", "", (*failures, *proven.findings), proven.unproven)
     return proven
+
+
+def present_errors(machine: Machine) -> list[Finding]:
+    """What is wrong with CUDA or a card right now, whatever a benchmark once showed."""
+    found = [] if machine.simulated else list(live.judge(machine))
+    if not obstacle(machine):
+        found += [*hardware.faults(machine), *kernel_log.judge(machine), *wear.judge(machine)]
+    return [one for one in found if one.severity == "error"]
 
 
 def _benchmarked(machine: Machine, newest_only: bool) -> Verdict:

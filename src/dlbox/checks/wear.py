@@ -10,7 +10,7 @@ from dlbox.text import duration
 
 # A sound link has a few of these in weeks, and a bad riser thousands in an hour.
 _MANY_ERRORS = 1000
-_SLOWED_SECONDS = 60
+_SLOWED_SECONDS, _EASED_SECONDS = 60, 3600
 _HOT_C = 80
 _SLOWDOWNS = {
     "hw_therm_slowdown": ("heat", "Clean its fans and filters, and leave a slot free between cards."),
@@ -65,6 +65,13 @@ def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
         if (seconds := card.slowed_seconds.get(counter, 0)) >= _SLOWED_SECONDS:
             message = f"The {name} has been slowed by {cause} for {duration(int(seconds))} since its driver loaded."
             yield Finding("throttled", "warning", message, fix)
+    if (seconds := card.slowed_seconds.get("sw_therm_slowdown", 0)) >= _EASED_SECONDS:
+        message = (
+            f"The {name} has lowered its clocks to stay cool for {duration(int(seconds))} since its driver loaded."
+        )
+        yield Finding(
+            "throttled", "info", message, f"Many cards do so under load. {_SLOWDOWNS['hw_therm_slowdown'][1]}"
+        )
     if card.fan_percent == 0 and (card.temperature_c or 0) >= _HOT_C:
         message = f"The {name} is at {card.temperature_c} C, and its fan stands still."
         yield Finding("fan-stopped", "warning", message, "Check the fan, and any program that sets its speed.")
@@ -73,9 +80,11 @@ def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
         yield Finding("pcie-replays", "warning", message, "Reseat it, and replace any riser.")
     # A container, which has no kernel of its own, cannot see the processes of others.
     is_held = any(card.address in one.cards and one.user for one in machine.holders)
-    is_at_work = (card.load_percent or 0) >= 90 and (card.memory_used_mib or 0) >= 1024
-    if is_at_work and machine.driver.kernels and not (card.memory_by_process or is_held):
-        message = f"The {name} holds {card.memory_used_mib} MiB at {card.load_percent}% load for no living process."
+    # Older drivers count what they reserve for themselves as used.
+    load, used = card.load_percent, card.memory_used_mib or 0
+    is_in_use = ((load or 0) >= 90 and used >= 1024) or (load == 0 and used >= 2048)
+    if is_in_use and machine.driver.kernels and not (card.memory_by_process or is_held):
+        message = f"The {name} holds {used} MiB at {load}% load for no living process."
         fix = f"Reset it with `nvidia-smi -r -i {card.address}`, or restart the host when it is idle."
         yield Finding("gpu-ghost", "warning", message, fix)
 

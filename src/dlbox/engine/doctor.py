@@ -43,7 +43,9 @@ def examine(
             session.repositories.offers(machine)
     except (Conflict, HostError) as error:
         found.append(Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended."))
-    foreseen = Preview() if pending or found else preview(session, steps.wanted(settings), with_apt=False)
+    # Asking apt takes seconds, and is worth it only where apt may refuse.
+    with_apt = ask_repositories and bool(machine.unmet)
+    foreseen = Preview() if pending or found else preview(session, steps.wanted(settings), with_apt=with_apt)
     changes = pending(session) if pending else described(foreseen)
     found += foreseen.findings
     found += [*diagnose(machine, settings, stack), *session.repositories.findings]

@@ -76,9 +76,7 @@ class Repositories:
         probe = offers_probe(apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda)
         packages, problems = parse_offers(self._shell.read(probe), probe)
         if complaint := unreadable_source(problems):
-            raise HostError(
-                f"apt can read none of its sources: {without_passwords(complaint)}. Correct or delete that file."
-            )
+            raise HostError(f"apt cannot work: {without_passwords(complaint)}. Correct or delete that file.")
         self.findings += dead_sources(machine, problems)
         for finding in self.findings:
             self._warn(finding.message)

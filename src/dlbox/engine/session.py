@@ -32,6 +32,7 @@ _ON_REQUEST: Mapping[str, Callable[[Settings], Probe]] = {
     "recent": lambda _: status.RECENT,
     "drive": lambda asked: drive.probe(asked.data_drive, asked.data_mount),
 }
+_DEFERRED = "deferred"
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Progress:
     findings: list[Finding] = field(default_factory=list)
     # The last state that an operation left the host in.
     machine: Machine | None = None
+
+    @property
+    def is_deferred(self) -> bool:
+        return bool(self.failure and self.failure.startswith(_DEFERRED))
 
     @property
     def changed(self) -> bool:
@@ -150,7 +155,7 @@ class Session:
 
 def failure_of(error: Exception, changed: bool) -> str:
     word = "failed" if changed else "refused"
-    word = "deferred" if isinstance(error, Deferred) else "needs attention" if isinstance(error, Unhealthy) else word
+    word = _DEFERRED if isinstance(error, Deferred) else "needs attention" if isinstance(error, Unhealthy) else word
     return printable(f"{word}. {error}")
 
 

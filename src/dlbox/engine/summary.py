@@ -51,7 +51,7 @@ def show(sessions: Collection[Session]) -> None:
 
 def show_next(sessions: Collection[Session], inventory: str | None, seconds: float) -> None:
     if any(one.progress.changed for one in sessions):
-        has_trouble = any(one.progress.failure and not one.progress.failure.startswith("deferred") for one in sessions)
+        has_trouble = any(one.progress.failure and not one.progress.is_deferred for one in sessions)
         command = shlex.join(["dlbox", "doctor" if has_trouble else "status", inventory or "INVENTORY"])
         click.echo(f"\n    It took {duration(round(seconds))}. Next: {command}", err=True)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from dlbox.facts import driver_files, kernel_log
 from dlbox.facts.base import integer, known, pci_address
-from dlbox.facts.smi import SMI, has_hung, parse_smi
+from dlbox.facts.smi import SMI, failure, has_hung, parse_smi
 from dlbox.health import Containers, Health, Port, Rule, Shadow, Trial
 from dlbox.remote import programs
 from dlbox.remote.probe import Probe, Readings
@@ -28,20 +28,25 @@ _ACS, _REDIRECTS = 0x000D, 0b1100
 def health(readings: Readings, loaded: str | None) -> Health:
     chain = list(readings.rows(CHAIN, 3))
     signs = {row[0] for row in chain}
-    changed = {path: name.removesuffix(":amd64") for kind, name, path in readings.rows(TRIAL, 3) if kind == "changed"}
+    checked = (*readings.rows(TRIAL, 3), *readings.rows(SMI, 3))
+    changed = {path: name.removesuffix(":amd64") for kind, name, path in checked if kind == "changed"}
+    log, logins = kernel_log.other_lines(readings), list(readings.rows(SHADOWS, 4))
     return Health(
         trial=_trial(readings),
         smi_hung=has_hung(readings.text(SMI)),
+        smi_failure=failure(readings.text(SMI)),
         cards=parse_smi(readings.text(SMI)).states,
         xids=kernel_log.xids(readings),
-        log=kernel_log.other_lines(readings),
+        log=log,
         ports=tuple(dict.fromkeys(_ports(readings))),
         rules=tuple(_rules(readings.text(CHAIN))),
+        forcing=tuple(path for kind, path, _ in chain if kind == "forced"),
         module_predates_boot="predates-boot" in signs,
         uvm_loaded="uvm-loaded" in signs,
         uvm_device="uvm-device" in signs,
         devices_came_late="control-device" in signs and ["no-devices"] in map(list, readings.rows(TRIAL, 1)),
         hmm="hmm" in signs,
+        has_slept="slept" in signs or any("PM: " in line for line in log),
         uvm_reloaded="uvm-reloaded" in signs,
         damaged=driver_files.missing(readings) | changed,
         owners=driver_files.owners(readings),
@@ -50,7 +55,9 @@ def health(readings: Readings, loaded: str | None) -> Health:
         dkms_failures={path: printable(error)[:200] for kind, path, error in chain if kind == "make-log" and error},
         has_nvswitch=any(row[0] == "nvswitch" for row in readings.rows(PORTS, 1)),
         fabric_service=tuple(state or "unknown" for kind, state, _ in chain if kind == "fabric"),
-        shadows=tuple(dict.fromkeys(_shadow(*row) for row in readings.rows(SHADOWS, 4))),
+        fabric_lacks=tuple(name for name in ("nvlsm", "ib_umad") if f"no-{name.replace('_', '-')}" in signs),
+        shadows=tuple(dict.fromkeys(_shadow(*row) for row in logins if row[2])),
+        hiding_cards=tuple(row[0] for row in logins if row[1] == "CUDA_VISIBLE_DEVICES"),
         containers=_containers(readings),
     )
 
@@ -60,17 +67,17 @@ def _trial(readings: Readings) -> Trial | None:
     said = {row[0]: row[1:] for row in rows}
     if "user" not in said:
         return None
-    cards, failure, status = None, None, None
+    cards, problem, status = None, None, None
     if "hung" in said:
-        failure = "it gave no answer in 20 s"
+        problem = "it gave no answer in 20 s"
     elif "failed" in said:
-        failure, status = printable(said["failed"][0]), integer(said["failed"][1])
+        problem, status = printable(said["failed"][0]), integer(said["failed"][1])
     elif "cards" in said:
         cards = integer(said["cards"][0])
     else:
-        failure = f"the program crashed ({printable(rows[-1][0]) if rows[-1][0].startswith('exit') else 'no status'})"
+        problem = f"the program crashed ({printable(rows[-1][0]) if rows[-1][0].startswith('exit') else 'no status'})"
     denied = tuple(path for kind, path, _ in rows if kind == "denied")
-    return Trial(printable(said["user"][0]), failure, status, cards, known(said.get("library", [""])[0]), denied)
+    return Trial(printable(said["user"][0]), problem, status, cards, known(said.get("library", [""])[0]), denied)
 
 
 def _rules(text: str) -> Iterator[Rule]:

@@ -1,14 +1,14 @@
 """The installed Debian packages that bear on the GPU stack."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 
-from dlbox import catalog, versions
 from dlbox.machine import Package
 from dlbox.remote.probe import Probe, Readings
+from dlbox.text import printable
 
 INSTALLED = Probe("packages")
+UNMET = Probe("unmet")
 EVERYTHING = Probe("all-packages")
 
 
@@ -35,20 +35,14 @@ def packages(readings: Readings) -> dict[str, Package]:
             found[key] = Package(
                 key, version, _configured(status), from_nvidia, leads_on(name, depends), depends, half, status[0] == "h"
             )
-    return {key: replace(one, unmet=unmet) if (unmet := _unmet(one, found)) else one for key, one in found.items()}
+    needs = unmet(readings)
+    return {key: replace(one, unmet=needs[key]) if key in needs else one for key, one in found.items()}
 
 
-def _unmet(package: Package, installed: Mapping[str, Package]) -> str | None:
-    """An upgrade that stopped half way leaves each package configured, and apt unable to do anything."""
-    suffix = ":i386" * package.name.endswith(":i386")
-    relations = re.findall(r"(?:^|, )(\S*(?:nvidia|cuda)\S*) \((=|>=|<=) ([^)]+)\)(?=,|$)", package.depends)
-    for name, relation, wanted in relations:
-        have = installed.get(name + suffix)
-        if have and have.version != wanted and catalog.is_driver_package(name):
-            is_newer = versions.newer(have.version, wanted)
-            if relation == "=" or is_newer == (relation == "<="):
-                return f"{name} {relation} {wanted}"
-    return None
+def unmet(readings: Readings) -> dict[str, str]:
+    """In apt's words, each package's first relation that does not hold. One is enough for apt to refuse all work."""
+    text = readings.text(UNMET)
+    return {name: printable(words) for name, words in re.findall(r"^ (\S+) : (.+)$", text, re.MULTILINE)}
 
 
 def qualified(name: str, architecture: str) -> str:

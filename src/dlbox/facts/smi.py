@@ -10,6 +10,7 @@ from dlbox.facts.base import integer, known, number, pci_address
 from dlbox.health import CardState
 from dlbox.machine import Gpu, Hop
 from dlbox.remote.probe import Probe
+from dlbox.text import printable
 
 SMI = Probe("nvidia-smi")
 _SPEEDS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
@@ -28,6 +29,14 @@ class Smi:
 
 def has_hung(text: str) -> bool:
     return text.endswith("\nhung\n")
+
+
+def failure(text: str) -> str | None:
+    """Its words, if it ended in an error and described no card."""
+    ended = re.search(r"^exit ([1-9]\d*)$", text, re.MULTILINE)
+    if not ended or parse_smi(text).gpus or "No devices were found" in text:
+        return None
+    return printable(text[: ended.start()].strip().partition("\n")[0])[:200] or f"exit status {ended[1]}"
 
 
 @lru_cache(maxsize=1)  # several facts of one snapshot ask

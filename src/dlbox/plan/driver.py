@@ -170,7 +170,7 @@ def _failed_to_build(machine: Machine) -> str | None:
 
 def _reason(request: Request, offer: DriverChoice, present: DriverChoice | None, problem: str | None) -> str:
     if present and not problem and offer.branch == present.branch:
-        return "This branch is installed, but not whole: the next boot would have no working module."
+        return "This branch is installed, but not whole: a package is broken, or the next boot would have no module."
     if present and not problem:
         problem = (
             "the rest of the stack needs another" if presence.is_whole(request.machine, present) else "it is not whole"

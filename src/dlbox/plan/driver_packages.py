@@ -119,7 +119,24 @@ def switch(machine: Machine, archive: Archive, new: DriverChoice) -> Switch:
             install.append(str(archive.build(new.source, successor, new.version)))
         if successor != name and not catalog.is_companion(name):
             remove.append(name)
+    if same_kind:
+        install += [
+            str(archive.build(new.source, name, new.version)) for name in _gone(machine) if name in builds(archive, new)
+        ]
     return Switch(tuple(dict.fromkeys(install)), tuple(remove))
+
+
+def _gone(machine: Machine) -> list[str]:
+    """What the driver's parts depend on, and is not installed. While apt is broken, it adds nothing by itself."""
+    return [
+        name
+        for one in members(machine)
+        if one.unmet
+        for needed in re.findall(r"(?:^|, )([^\s,|]+)(?: \([^)]*\))?(?=,|$)", one.depends)
+        if (name := needed + ":i386" * one.name.endswith(":i386")) not in machine.packages
+        # A pre-signed module provides the DKMS package, which must not come for that.
+        if "-dkms" not in name or f"Depends: {name} " in one.unmet
+    ]
 
 
 def builds(archive: Archive, driver: DriverChoice) -> dict[str, str]:

@@ -18,8 +18,17 @@ def installed(machine: Machine) -> Package | None:
 
 
 def has_switch(machine: Machine) -> bool:
-    """From the B200 on, a board's switches are not on the PCI bus."""
-    return machine.health.has_nvswitch or sum(bool(re.search(r"\bB[123]00\b", gpu.name)) for gpu in machine.cards) > 1
+    return machine.health.has_nvswitch or _has_subnet(machine)
+
+
+def _has_subnet(machine: Machine) -> bool:
+    """From the B200 on, a board's switches are not on the PCI bus, and are managed as an InfiniBand subnet."""
+    return sum(bool(re.search(r"\bB[123]00\b", gpu.name)) for gpu in machine.cards) > 1
+
+
+def prerequisites_missing(machine: Machine) -> tuple[str, ...]:
+    """What the manager cannot start without, and dlbox does not provide."""
+    return machine.health.fabric_lacks if _has_subnet(machine) else ()
 
 
 def is_needed(machine: Machine) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from dlbox.checks import live
-from dlbox.checks.verdict import obstacle, stack_of, verdict
+from dlbox.checks.verdict import obstacle, present_errors, stack_of, verdict
 from dlbox.errors import HostError
 from dlbox.plan.stack import Stack
 from dlbox.remote import programs as sent
@@ -29,7 +29,7 @@ def step(only_if_needed: bool, soak: float = 0, programs: Sequence[str] = ()) ->
     def judge(host: Context) -> Iterator[Note]:
         if not host.stack:
             return
-        if only_if_needed and any(live.judge(host.machine)):
+        if only_if_needed and present_errors(host.machine):
             require_health(host)  # the other findings hold the cause
         outcome = verdict(host.machine, newest_only=not only_if_needed)
         refuse_on(outcome.findings)

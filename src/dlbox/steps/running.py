@@ -41,7 +41,7 @@ def _fabric(host: Context, changing: bool) -> Iterator[Declared]:
     if changing or host.expects("driver"):
         yield Later("start Fabric Manager")
     elif fabric.installed(machine):
-        now = live.should_work(machine) and "active" not in service
+        now = live.should_work(machine) and "active" not in service and not fabric.prerequisites_missing(machine)
         script = Script("change/start-service", "nvidia-fabricmanager", now)
         yield Action("start Fabric Manager", script, due=now or "disabled" in service, once=True)
 

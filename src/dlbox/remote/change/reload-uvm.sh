@@ -1,5 +1,6 @@
 #!/bin/sh
 # The kernel refuses to unload a module that anything is using.
+. lib/sleeps.sh
 rmmod nvidia_uvm
 modprobe nvidia_uvm
-dmesg | grep -c 'PM: suspend exit' >"$DL_UVM_RELOADED"
+sleeps >"$DL_UVM_RELOADED"

@@ -3,7 +3,7 @@
 cdi_specs() {
     for spec in /etc/cdi/*.yaml /etc/cdi/*.json /run/cdi/*.yaml /run/cdi/*.json; do
         if [ ! -f "$spec" ] || ! grep -qE 'kind"?: *"?nvidia[.]com/gpu("|\s*$)' "$spec"; then continue; fi
-        gone=$(grep -oE 'hostPath"?: *"?/(usr|lib)[^", ]*' "$spec" | while read -r entry; do
+        gone=$(grep -oE '\b(hostPath|path)"?: *"?/(usr|lib|run|var|etc|opt|dev/dri)[^", ]*' "$spec" | while read -r entry; do
             [ -e "/${entry#*/}" ] || { echo "/${entry#*/}"; break; }
         done)
         printf '%s\t%s\n' "$spec" "$gone"

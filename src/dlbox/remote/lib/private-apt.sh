@@ -22,6 +22,9 @@ private_update() {
     cat - "$scratch"/etc/apt/apt.conf.d/* >>"$conf" <<END
 Dir::Etc::SourceList "$sources"; Dir::Etc::SourceParts "$sources.d"; Dir::State::Lists "$scratch/lists";
 END
-    timeout 600 apt-get -c "$conf" -qq --allow-releaseinfo-change update 2>&1 |
-        sed -n "s|$scratch||g; s/^[EW]: /problem\t/p"
+    {
+        timeout 600 apt-get -c "$conf" -qq --allow-releaseinfo-change update
+        # An update does not read the pins, and every install does.
+        apt-cache -c "$conf" -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=- policy apt 2>&1 | grep '^E: '
+    } 2>&1 | sed -n "s|$scratch||g; s/^[EW]: /problem\t/p"
 }

@@ -14,6 +14,10 @@ if [ -e "$DL_DOCKER_CONF" ]; then
     grep -oE '[^"]*nvidia-container-runtime' "$DL_DOCKER_CONF" | while read -r runtime; do
         command -v "$runtime" >/dev/null || printf 'bad\t%s\tthe runtime %s is not installed\n' "$DL_DOCKER_CONF" "$runtime"
     done
+    if grep -qE '"default-runtime" *: *"nvidia"' "$DL_DOCKER_CONF" && ! grep -qE '"nvidia" *:' "$DL_DOCKER_CONF" &&
+        ! grep -rqse --add-runtime /etc/systemd/system/docker.service.d /etc/default/docker; then
+        printf 'bad\t%s\tthe default runtime is nvidia, and no runtime of that name is defined\n' "$DL_DOCKER_CONF"
+    fi
 fi
 command -v nvidia-ctk >/dev/null || exit
 echo toolkit
@@ -24,8 +28,15 @@ sed -nE 's/^\s*(ldconfig|root|no-cgroups)\s*=\s*"?@?([^"#[:space:]]+).*/\1 \2/p'
         *-/*) [ -e "$value" ] || printf 'bad\t%s\t%s is %s, which is not there\n' $config "$name" "$value" ;;
     esac
 done
+lacks_link() {
+    targets=$(readlink /dev/char/*; echo .)
+    for device in /dev/nvidiactl /dev/nvidia[0-9]* /dev/nvidia-uvm; do
+        [ ! -e "$device" ] || case $targets in *"${device#/dev}"[!0-9a-z-]*) ;; *) return 0 ;; esac
+    done
+    return 1
+}
 # With version 2 of cgroups, Docker leaves them to systemd unless it is told otherwise.
-if command -v docker >/dev/null && [ -e /dev/nvidiactl ] && [ ! -e /dev/char/195:255 ]; then
+if command -v docker >/dev/null && [ -e /dev/nvidiactl ] && lacks_link; then
     case $(cat "$DL_DOCKER_CONF") in
         *cgroupdriver=systemd*) echo no-device-links ;;
         *cgroupdriver=*) ;;

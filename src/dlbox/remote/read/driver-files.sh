@@ -3,7 +3,7 @@
 cd /var/lib/dpkg/info || exit
 grep -sHE '^(/usr)?/lib/(x86_64-linux-gnu/.*[.]so[.][0-9]{3}[.][0-9.]+|firmware/nvidia/[0-9]+[.].*/.*[.]bin.*)$|/compat/libcuda' \
     libnvidia-*.list libcuda1*.list nvidia-*.list firmware-nvidia*.list cuda-compat*.list | while IFS= read -r line; do
-    if [ -e "/${line#*.list:/}" ]; then state=owned; else state=missing; fi
+    if [ -s "/${line#*.list:/}" ]; then state=owned; else state=missing; fi
     printf '%s\t%s\t%s\n' $state "${line%%.list:*}" "/${line#*.list:/}"
 done
 for file in /usr/lib/x86_64-linux-gnu/libcuda.so.[0-9][0-9][0-9].* /usr/lib/x86_64-linux-gnu/libnvidia-*.so.[0-9][0-9][0-9].*; do

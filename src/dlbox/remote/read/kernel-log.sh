@@ -7,7 +7,8 @@ now=''
     dmesg
     [ -z "$now" ] || timeout 3 journalctl -q -o short-unix --since -30d -g 'NVRM: Xid' _TRANSPORT=kernel
 } | awk -v uptime="$uptime" -v now="$now" '
-    !/NVRM|nvidia|PM: suspend exit|IO_PAGE_FAULT|DMAR:.*fault|odule.*rejected|unsigned module/ { next }
+    /audit: |apparmor=/ { next }
+    !/NVRM|nvidia|PM: .*(suspend|hibernation) exit|IO_PAGE_FAULT|DMAR:.*fault|odule.*rejected|unsigned module/ { next }
     {
         line = $0; age = ""; from = "ring"; gsub(/\t/, " ", line)
         if (match(line, /^\[ *[0-9.]+\] /)) {
@@ -18,7 +19,9 @@ now=''
         key = line
         if (key ~ /Xid/) sub(/,.*/, "", key); else { gsub(/0x[0-9a-f]+/, "", key); key = substr(key, 1, 60) }
         key = from SUBSEP key
-        if (!(key in count)) { if (line !~ /Xid/ && others++ > 200) next; order[++kinds] = key; origin[key] = from }
+        # Each topic has a limit of its own, so that chatter cannot crowd out a fault.
+        topic = match(line, /NVRM|PM: |IO_PAGE_FAULT|DMAR/) ? substr(line, RSTART, RLENGTH) : ""
+        if (!(key in count)) { if (line !~ /Xid/ && others[topic]++ > 200) next; order[++kinds] = key; origin[key] = from }
         count[key]++; ages[key] = age; last[key] = substr(line, 1, 300)
     }
     END { for (n = 1; n <= kinds; n++) { key = order[n]; print origin[key] "\t" count[key] "\t" ages[key] "\t" last[key] } }'

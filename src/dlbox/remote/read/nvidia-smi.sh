@@ -1,4 +1,9 @@
 #!/bin/sh
-# What nvidia-smi says, when it works.
+# What nvidia-smi says. If it fails for no cause that it names itself, the driver's files are checked too.
 . lib/bounded.sh
-command -v nvidia-smi >/dev/null && bounded 30 nvidia-smi -q -x
+. lib/verify.sh
+command -v nvidia-smi >/dev/null || exit
+said=$(bounded 30 nvidia-smi -q -x)
+printf '%s\n' "$said"
+case $said in *'<nvidia_smi_log>'* | *hung | *mismatch* | *'No devices'*) exit ;; esac
+[ -e /sys/simulated ] || [ ! -e /sys/module/nvidia ] || changed_files

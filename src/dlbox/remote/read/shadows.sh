@@ -6,4 +6,4 @@ for nvcc in /usr/local/bin/nvcc /usr/bin/nvcc; do
     [ ! -x $nvcc ] || set -- "$@" "	PATH	${nvcc%/*}"
 done
 shift 2
-{ printf '%s\n' "$@"; timeout 5 sh -c "$folders"; } | timeout 5 sh -c "$list"
+{ printf '%s\n' "$@" ''; timeout 5 sh -c "$folders"; } | timeout 5 sh -c "$list"
