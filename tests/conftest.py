@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("lab", "outcomes", "previews", "workstation")
+pytest.register_assert_rewrite("box", "lab", "outcomes", "previews", "workstation")
 
 from dlbox.sandbox import SandboxError, image  # noqa: E402
 from dlbox.sandbox.host import require_support  # noqa: E402

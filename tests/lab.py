@@ -1,10 +1,8 @@
-"""Sandbox hosts for tests, and the real pyinfra and dlbox commands run against them over SSH."""
+"""A test's fleet of sandbox hosts, and the real pyinfra and dlbox commands run against it over SSH."""
 
-import base64
 import itertools
 import json
 import os
-import shlex
 import subprocess
 import sys
 import threading
@@ -13,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from box import Box, os_release
 from dlbox.sandbox.host import Sandbox
 from previews import Witness
-from standins import build, ubuntu
-from standins.smi import SMI
+from standins import ubuntu
 
 ROOT = Path(__file__).parent.parent
 # What the stand-in repositories lead to.
@@ -26,11 +24,6 @@ DRIVERS = {
     ("ubuntu", "rtx4090"): ("595.58.03", "open"),
     ("debian", "gtx1080ti"): ("550.163.01", "proprietary"),
 }
-_STATE = r"""
-dpkg-query -Wf '${db:Status-Abbrev} ${binary:Package} ${Version}\n' | grep -v '^.n'; apt-mark showauto; ldconfig -p
-find /etc /usr/local /opt -name __pycache__ -prune -o -printf '%p %y %m %u %l\n' | sort
-find /etc /usr/local /opt -type f ! -name ld.so.cache ! -name '*.pyc' -exec md5sum {} + | sort
-"""
 BIN = Path(sys.executable).parent
 
 
@@ -86,153 +79,6 @@ def rebooting(lab, box, come_up):
         log = controller.stderr.read()
     assert "Traceback" not in log
     return controller.returncode, log
-
-
-def _os_release(name, version, codename):
-    text = f'NAME="{name.title()}"\\nID={name}\\nVERSION_ID="{version}"\\nVERSION_CODENAME={codename}\\n'
-    return f"printf '{text}' >/usr/lib/os-release"
-
-
-class Box:
-    """One running host. `host` is testinfra's view of it as an ordinary user; `sh` runs as root."""
-
-    def __init__(self, sandbox, data):
-        self.sandbox, self.data = sandbox, data
-        self.name = f"@sandbox/{sandbox.name}"
-
-    @property
-    def host(self):
-        import testinfra  # here, so that the GPU tests can do without it
-
-        config = str(self.sandbox.folder / "ssh_config")
-        return testinfra.get_host(f"ssh://{self.sandbox.name}?controlpersist=0", ssh_config=config)
-
-    def sh(self, script):
-        done = subprocess.run([*self.sandbox.ssh_command(), "sudo sh -e"], input=script, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout.strip()
-
-    def write(self, path, content, mode="644"):
-        data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
-        self.sh(f"mkdir -p {Path(path).parent}; echo {data} | base64 -d >{path}; chmod {mode} {path}")
-
-    def apt(self, arguments):
-        return self.sh(f"DEBIAN_FRONTEND=noninteractive apt-get -qy {arguments} </dev/null")
-
-    def packages(self):
-        rows = self.sh("dpkg-query -Wf '${db:Status-Abbrev} ${Package} ${Version}\\n'").splitlines()
-        return {row.split()[1]: row.split()[2] for row in rows if row[1] == "i"}
-
-    def loaded(self, soname):
-        """The version of the stand-in library that a user's program gets, with no LD_LIBRARY_PATH."""
-        code = (
-            f"import ctypes as c; f = c.CDLL({soname!r}).standin_version; f.restype = c.c_char_p; print(f().decode())"
-        )
-        return self.host.check_output(f"env -i python3 -c {shlex.quote(code)}")
-
-    def disk(self):
-        """Every file that has ever been written on the host, to show that nothing was touched."""
-        upper = self.sandbox.folder / "upper"
-        return {
-            str(path.relative_to(upper)): (path.lstat().st_mtime_ns, path.lstat().st_size)
-            for path in upper.rglob("*")
-            if path.is_symlink() or not path.is_dir()
-        }
-
-    def boot(self, version, flavour="proprietary"):
-        """Make /sys look as it would after a reboot with this driver."""
-        root = self.sandbox.folder / "sys"
-        (root / "module/nvidia").mkdir(exist_ok=True)
-        (root / "module/nvidia/version").write_text(f"{version}\n")
-        (root / "module/nvidia/taint").write_text("OE\n" if flavour == "open" else "POE\n")
-        (root / "bus/pci/drivers/nvidia").mkdir(exist_ok=True)
-        for device in (root / "bus/pci/devices").iterdir():
-            if (device / "class").read_text().startswith("0x03"):
-                (device / "driver").unlink(missing_ok=True)
-                (device / "driver").symlink_to("/sys/bus/pci/drivers/nvidia")
-
-    def run_kernel(self, release):
-        """Make /proc name this kernel as the running one."""
-        mounted = self.sh(f"grep -c osrelease /proc/mounts || true; echo {release} >/run/osrelease")
-        if mounted == "0":
-            self.mount("--bind", "/run/osrelease", "/proc/sys/kernel/osrelease")
-
-    def fake_reboots(self):
-        """Give it a boot id of its own, and a `reboot` that only leaves a note for `rebooting`."""
-        self.write("/usr/local/sbin/reboot", "#!/bin/sh\ntouch /root/rebooted\n", "755")
-        self.sh("cat /proc/sys/kernel/random/uuid >/root/boot_id")
-        self.mount("--bind", "/root/boot_id", "/proc/sys/kernel/random/boot_id")
-
-    def upgrade_release(self, old, new):
-        """What do-release-upgrade does: it disables other people's sources, renames Ubuntu's, and upgrades."""
-        self.sh(f"""
-            cd /etc/apt/sources.list.d; sed -i s/{ubuntu.CODENAMES[old]}/{ubuntu.CODENAMES[new]}/g ubuntu.sources
-            for file in *cuda*; do case $file in
-                *.list) sed -i 's/^/# /' $file ;; *.sources) echo 'Enabled: no' >>$file ;;
-            esac; done
-            apt-get -qq update; {_os_release("ubuntu", new, ubuntu.CODENAMES[new])}
-        """)
-        self.apt("full-upgrade")
-
-    def install_card(self):
-        """On a provisioned host, put the pretend GPU of standins/card.c behind the installed libraries."""
-        for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
-            self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
-        self.write("/usr/bin/nvidia-smi", SMI, "755")
-        self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
-        self.sh("sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums")
-        (self.sandbox.folder / "sys/simulated").unlink(missing_ok=True)
-
-    def card_faults(self, **cards):
-        self.sh("rm -rf /etc/standin-card; mkdir /etc/standin-card")
-        for name, indexes in cards.items():
-            self.write(f"/etc/standin-card/{name}", indexes)
-
-    def program(self, name, script):
-        """In place of one that a sandbox cannot run."""
-        self.write(f"/usr/local/sbin/{name}", f"#!/bin/sh\n{script}\n", "755")
-
-    def kernel_says(self, *lines):
-        self.write("/var/log/ring", "".join(f"[{number:5}.250000] {line}\n" for number, line in enumerate(lines)))
-        self.program("dmesg", "cat /var/log/ring")
-
-    def sysfs(self, path, content=""):
-        file = self.sandbox.folder / "sys" / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"{content}\n")
-
-    def changes(self):
-        """What dlbox's log says that it has done."""
-        log = self.sh("cat /var/log/dlbox/changes.jsonl 2>/dev/null || true")
-        return [json.loads(line)["change"] for line in log.splitlines()]
-
-    def pci(self, address, **values):
-        """Change what sysfs says of a device."""
-        for name, value in values.items():
-            content = value if isinstance(value, bytes) else f"{value}\n".encode()
-            (self.sandbox.folder / f"sys/bus/pci/devices/0000:{address}/{name}").write_bytes(content)
-
-    def secure_boot(self):
-        path = self.sandbox.folder / "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-        path.parent.mkdir(parents=True)
-        path.write_bytes(b"\x06\0\0\0\x01")
-
-    def mount_small(self, path, size):
-        """From outside, since the host's own root may not mount anything."""
-        self.sh(f"mkdir -p {path}")
-        self.mount("-t", "tmpfs", "-o", f"size={size},mode=755", "none", path)
-
-    def mount(self, *arguments):
-        pid = (self.sandbox.folder / "pid").read_text().strip()
-        subprocess.run(["nsenter", "--target", pid, "--mount", "--pid", "mount", *arguments], check=True)
-
-    def start_job(self, program="/tmp/train", device="/dev/nvidia0"):
-        """A process that holds a GPU's device file, as every CUDA program does."""
-        self.sh(f"touch {device}; cp /bin/sleep {program}; setsid {program} 900 <{device} >/dev/null 2>&1 &")
-
-    def state(self):
-        """All that an undo must bring back: the packages and their marks, three trees, and the loader's cache."""
-        return set(self.sh(_STATE).splitlines())
 
 
 class Lab:
@@ -345,7 +191,7 @@ class Lab:
         keyring = f"/usr/share/keyrings/{name}-archive-standin.gpg"
         box.write(keyring, self.mirror.distro_key.binary)
         box.sh(f"""
-            {_os_release(name, version, codename)}
+            {os_release(name, version, codename)}
             rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*
             if [ -e /usr/bin/dracut ]; then
                 printf 'hostonly=no\\ndracutmodules=" kernel-modules "\\n' >/etc/dracut.conf.d/small.conf
