@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab import Box, wait_for
+from box import Box
+from lab import wait_for
 from standins import packages
 
 pytestmark = pytest.mark.slow
