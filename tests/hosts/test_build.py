@@ -113,6 +113,7 @@ def test_a_build_can_be_left_running_for_a_later_run_to_collect(lab, source):
     builder.sh("rm /etc/fault-slow; flock /run/dlbox-build.lock true")
     lab.deploy(first, second).ok()
     assert ask(first, "__version__") == ask(second, "__version__") == "2.22.0" and len(builds(first, second)) == 1
+    assert "tensorflow==2.22.0" in first.sh("cat /opt/dlbox/tensorflow/constraints.txt")
 
 
 def test_a_build_that_failed_unwatched_is_not_passed_over(lab, source):

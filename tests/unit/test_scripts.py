@@ -1,10 +1,12 @@
-"""The shell's libraries, where they need no host."""
+"""What is sent to a host, where testing it needs no host."""
 
+import ast
 import shlex
 import subprocess
 
 import pytest
 
+from dlbox.remote import programs
 from dlbox.remote.script import Script, login_apart, source
 
 
@@ -33,3 +35,8 @@ def test_git_gets_a_login_from_the_environment_for_its_own_server_alone(login, u
 
 def test_a_url_with_only_a_user_is_left_to_the_owners_own_helper():
     assert login_apart("https://ada@git.example.org/demo.git") == ("https://ada@git.example.org/demo.git", "", "", "")
+
+
+def test_the_check_of_an_environment_keeps_to_python_3_6():
+    tree = ast.parse(programs.source("venv_trial"), feature_version=(3, 6))
+    assert "__future__" not in [node.module for node in tree.body if isinstance(node, ast.ImportFrom)]

@@ -46,10 +46,12 @@ def cards() -> None:
         getattr(cuda, function)(ctypes.byref(number), *arguments)
         return number.value
 
-    if status := cuda.cuInit(0):
+    status = cuda.cuInit(0)
+    if status:
         sys.exit(f"cuInit gave {status}")
     for index in range(read("cuDeviceGetCount")):
-        cuda.cuDeviceGetName(name := ctypes.create_string_buffer(100), 100, index)
+        name = ctypes.create_string_buffer(100)
+        cuda.cuDeviceGetName(name, 100, index)
         sm = 10 * read("cuDeviceGetAttribute", 75, index) + read("cuDeviceGetAttribute", 76, index)
         found.append({"name": name.value.decode(), "sm": sm})
     say(cards=found, cuda=read("cuDriverGetVersion") // 1000)

@@ -32,8 +32,8 @@ make_venv "$venv" "$python"
 "$uv" pip install --compile-bytecode --python "$venv/bin/python" -- "$@" pip
 prove "$venv"
 # Users' environments stand on this venv, so pip may add to it, but not replace the builds that suit the cards.
-"$uv" pip freeze --python "$venv/bin/python" | grep -iE '^(torch|triton|tensorflow|jax|jaxlib|jax.cuda\S*|nvidia.cudnn.cu\S*)==' \
-    >"$venv/constraints.txt" || true
+"$uv" pip list --format freeze --python "$venv/bin/python" |
+    grep -iE '^(torch|triton|tensorflow|jax|jaxlib|jax.cuda\S*|nvidia.cudnn.cu\S*)==' >"$venv/constraints.txt" || true
 printf '[install]\nconstraint = %s\n' "$venv/constraints.txt" >"$venv/pip.conf"
 case $index in '' | *@*) ;; *) echo "find-links = $index/torchvision/ $index/torchaudio/" >>"$venv/pip.conf" ;; esac
 echo "$inputs" >"$venv/.inputs"
