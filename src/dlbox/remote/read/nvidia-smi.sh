@@ -3,7 +3,8 @@
 . lib/bounded.sh
 . lib/verify.sh
 command -v nvidia-smi >/dev/null || exit
-said=$(bounded 30 nvidia-smi -q -x)
+# An endless answer is cut a little past the limit of a whole read, which then names it.
+said=$(bounded 30 nvidia-smi -q -x | head -c 20M)
 printf '%s\n' "$said"
 case $said in *'<nvidia_smi_log>'* | *hung | *mismatch* | *'No devices'*) exit ;; esac
 [ -e /sys/simulated ] || [ ! -e /sys/module/nvidia ] || changed_files
