@@ -72,6 +72,7 @@ def make_disk(lab):
     for deb in debs:
         if deb.name == "nvidia-kernel-dkms":
             deb.files = dict.fromkeys(deb.files, (made / "nvidia.ko").read_bytes())
+            deb.description = "with a real module"  # the mirror builds a package once for each control file
     lab.mirror.archive("qemu/debian", "trixie", [deb for deb in debs if not deb.name.startswith("linux-")])
 
     boot = lab.folder / "esp/EFI/BOOT"

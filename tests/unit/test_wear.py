@@ -83,10 +83,17 @@ def test_raptor_lake_without_its_fix(name, microcode, warns):
     assert [one.code for one in wear.judge(replace(HOST, cpu=cpu))] == ["cpu-microcode"] * warns
 
 
-def test_a_module_that_failed_at_boot_is_not_a_pending_reboot():
-    health = Health(module_predates_boot=True, log=("Loading of module with unavailable key is rejected",))
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Loading of module with unavailable key is rejected",
+        "module nvidia: Exactly one .gnu.linkonce.this_module section must exist.",
+    ],
+)
+def test_a_module_that_failed_at_boot_is_not_a_pending_reboot(line):
+    health = Health(module_predates_boot=True, log=(line,))
     (finding,) = driver.cannot_load(replace(HOST, health=health))
-    assert "unavailable key" in finding.message and "will not help" in finding.fix
+    assert line in finding.message and "will not help" in finding.fix
 
 
 @pytest.mark.parametrize(("lacks", "words"), [(("nvlsm",), "package nvlsm"), ((), "deploy")])

@@ -13,7 +13,8 @@ OFF_BUS = 79
 # Every unsigned module taints the kernel, and the last line of a failed start says only that it failed.
 _TROUBLE = (
     r"(?i)^(?!.*(taint|rm_init_adapter))"
-    r".*((NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected)"
+    r".*((NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected"
+    r"|^module nvidia\S*: )"
 )
 NO_POWER = "power cables"
 WAKING = "PM: .* exit"
