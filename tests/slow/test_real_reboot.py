@@ -150,7 +150,7 @@ def test_nouveau_goes_with_one_reboot_unless_secure_boot_would_reject_the_driver
         run = lab.deploy(guest)
         print(run.log)
         assert guest.sh(loaded) == "nvidia" and guest.sh(boot_id) != first
-        # It went on to the benchmark, which a card that is not there must not pass.
-        assert guest.changes()[-3:] == ["reboot", "remove /var/lib/dlbox/rebooted", "run the benchmark"]
-        assert run.status == 1 and "Listing the cards failed" in run.log
+        # It went on to try CUDA, which a card that is not there must not pass.
+        assert guest.changes()[-2:] == ["reboot", "remove /var/lib/dlbox/rebooted"]
+        assert run.status == 1 and "CUDA does not start for lab" in run.log and "Stopped at   benchmark" in run.log
         assert lab.deploy(guest, playbook="reboot").ok().changed == []
