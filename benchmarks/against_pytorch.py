@@ -1,6 +1,8 @@
 """
-On a machine with an idle GPU: dlbox's rates beside PyTorch's, in alternating runs, each a whole process.
-Run it with a Python that has torch and dlbox: python benchmarks/against_pytorch.py
+On a machine with an idle GPU: `dlbox bench` beside a PyTorch script for the rates alone, in alternating runs.
+Each is timed as a whole command. Run it as root, with a Python that has torch and dlbox:
+
+    python benchmarks/against_pytorch.py
 """
 
 import json
@@ -8,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 RUNS = 5
 NAMES = ("fp32", "tf32", "fp16", "bf16", "memory", "to_device", "to_host")
@@ -50,21 +53,21 @@ def pytorch_rates():
     return rates | {"to_device": copy(large[: 2**26], host), "to_host": copy(host, large[: 2**26])}
 
 
-def timed(*arguments):
+def timed(*command):
     time.sleep(2)  # each starts on a rested card
     start = time.monotonic()
-    output = subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+    output = subprocess.run(command, check=True, capture_output=True).stdout
     return json.loads(output), time.monotonic() - start
 
 
 def main():
     ours, theirs = [], []
     for _ in range(RUNS):
-        result, seconds = timed("-m", "dlbox.benchmark", "--rates-only")
-        card = result["gpus"][0]
-        assert "failed" not in card["tests"]["convolution"], card
+        report, seconds = timed(Path(sys.executable).with_name("dlbox"), "bench", "@local", "--json")
+        card = report["hosts"]["@local"]["result"]["gpus"][0]
+        assert report["hosts"]["@local"]["verdict"] == "verified", report
         ours.append({name: card["tests"][name]["rate"] for name in NAMES} | {"seconds": seconds})
-        rates, seconds = timed(__file__, "pytorch")
+        rates, seconds = timed(sys.executable, __file__, "pytorch")
         theirs.append(rates | {"seconds": seconds})
     print(f"{card['name']}\n{'':10} {'dlbox':>8} {'PyTorch':>8} {'ratio':>6} {'spread':>7} {'PyTorch spread':>15}")
     for name in (*NAMES, "seconds"):

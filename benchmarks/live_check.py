@@ -7,11 +7,14 @@ import statistics
 import subprocess
 import time
 
+from dlbox import steps
 from dlbox.facts import health
-from dlbox.facts.snapshot import Snapshot
+from dlbox.facts.snapshot import snapshot
 from dlbox.remote import probe
+from dlbox.remote.probe import Readings
 
 RUNS = 15
+SNAPSHOT = snapshot(steps.reads(()))
 LEFT_OUT = {
     "the whole read": (),
     "without the trial of CUDA": (health.TRIAL,),
@@ -20,12 +23,12 @@ LEFT_OUT = {
 
 
 def seconds(left_out):
-    script = probe.command(one for one in Snapshot.probes if one not in left_out)
+    script = probe.command(one for one in SNAPSHOT.probes if one not in left_out)
     start = time.monotonic()
     output = subprocess.check_output(["sh"], input=script, text=True)
     taken = time.monotonic() - start
     if not left_out:
-        trial = Snapshot().parse(probe.readings(output.split("\n"))).health.trial
+        trial = SNAPSHOT.parse(Readings(probe.answers(output.split("\n"), SNAPSHOT.probes))).trial
         assert trial and trial.cards, f"CUDA did not start here: {trial}"
     return taken
 

@@ -18,7 +18,7 @@ from packaging.metadata import Metadata
 from packaging.utils import parse_wheel_filename
 
 from dlbox import catalog, versions
-from dlbox.remote.gpu_code import fat_binaries
+from dlbox.programs.gpu_code import fat_binaries
 
 # Fewer kernels than this are made for one card on purpose.
 _MANY = 0.25

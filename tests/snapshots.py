@@ -8,10 +8,13 @@ import gzip
 import json
 from types import SimpleNamespace
 
-from dlbox.engine.doctor import examine
-from dlbox.engine.session import Session
+from dlbox import steps
+from dlbox.commands.doctor import examine
+from dlbox.facts.snapshot import snapshot
 from dlbox.remote import probe
 from dlbox.remote.probe import Readings
+from dlbox.remote.shell import Shell
+from dlbox.session import Peers, Session
 from shared import ROOT
 
 FILE = ROOT / "tests/recorded/desktop.json.gz"
@@ -19,9 +22,14 @@ FILE = ROOT / "tests/recorded/desktop.json.gz"
 _BYTES = "latin-1"
 
 
+class _Shell(Shell):
+    def __init__(self, read):
+        self.read = read
+
+
 def _session(read, data):
-    session = Session(SimpleNamespace(name="desktop", groups=(), log=lambda *_: None), data, list)
-    session.shell = SimpleNamespace(read=read)
+    session = Session(SimpleNamespace(name="desktop", groups=(), log=lambda *_: None), data, Peers())
+    session.reader.shell = _Shell(read)
     return session
 
 
@@ -29,7 +37,7 @@ def record(box):
     answers = {}
 
     def read(*probes, **_):
-        readings = probe.readings(box.sh(f"set +e\n{probe.command(probes)}").splitlines())
+        readings = Readings(probe.answers(box.sh(f"set +e\n{probe.command(probes)}").splitlines(), probes))
         answers.update({one.name: readings.bytes(one).decode(_BYTES) for one in probes})
         return readings
 
@@ -46,8 +54,17 @@ def load():
     return json.loads(gzip.decompress(FILE.read_bytes()))
 
 
-def replay(recording, **settings):
-    """A session whose host gives the recorded answers, and nothing to any other question."""
-    answers = {name: text.encode(_BYTES) for name, text in recording["answers"].items()}
+def replay(recording, instead=None, **settings):
+    """A session whose host gives the recorded answers, or those in `instead`, and none to any other question."""
+    answers = {name: text.encode(_BYTES) for name, text in recording["answers"].items()} | (instead or {})
     data = recording["data"] | {f"dlbox_{key}": value for key, value in settings.items()}
     return _session(lambda *_, **__: Readings(answers), data)
+
+
+SNAPSHOT = snapshot(steps.reads(()))
+
+
+def only(answers):
+    """The readings of a host that gives these answers, and answers every other read of a snapshot with nothing."""
+    nothing = {one.name: b"" for one in SNAPSHOT.probes} | {"files": bytes(1024)}
+    return Readings(nothing | {name: one.encode() if isinstance(one, str) else one for name, one in answers.items()})

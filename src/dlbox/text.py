@@ -2,6 +2,18 @@
 
 import json
 import re
+from collections.abc import Iterator, Sequence
+
+_SECRET_NAME = (
+    r"--?(?:[\w.-]*[-_.])?(?:\w*(?:key|token|secret|password)|passwd|passphrase|pass|pwd|pw|credentials?|auth)"
+)
+# Within one argument, as in a script that is given to a shell.
+_SECRET_OPTION = re.compile(
+    rf"""(?i)((?<!\S){_SECRET_NAME}\s+|\b(?:bearer|wandb login)\s+|(?<!\S)(?:-u|--user)\s+[^\s:]+:|\bsshpass -p\s*)"""
+    r"""(?:"[^"]*"|'[^']*'|(?!--)\S+)"""
+)
+# Hugging Face's, GitHub's, GitLab's, OpenAI's and Anthropic's, and Slack's.
+_BARE_TOKEN = re.compile(r"\b(?:hf_|gh[opsu]_|github_pat_)[A-Za-z0-9_]{20,}|\b(?:glpat|sk|xox[abp])-[\w-]{20,}")
 
 
 def decode(content: bytes) -> str:
@@ -26,12 +38,29 @@ def without_passwords(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     """Also hides the value of anything that is named like a password, a token or a key."""
-    named = r"""(?i)((?:pass\w*|secret|token|credential|auth|key)[\w-]*["']?\s*[=:]\s*)("[^"]*"|'[^']*'|[^\s,]+)"""
-    return re.sub(named, r"\1***", without_passwords(text))
+    name = r"""(?i)((?:pass\w*|secret|token|credential|auth|key)[\w-]*["']?\s*[=:]\s*(?:bearer |basic )?)"""
+    return re.sub(name + r"""("[^"]*"|'[^']*'|[^\s,]+)""", r"\1***", without_passwords(text))
+
+
+def command_without_secrets(arguments: Sequence[str]) -> str:
+    """A command line with whatever looks like a password, a token or a key hidden, however it is passed."""
+    return _BARE_TOKEN.sub("***", _SECRET_OPTION.sub(r"\1***", without_secrets(" ".join(_hidden(arguments)))))
+
+
+def _hidden(arguments: Sequence[str]) -> Iterator[str]:
+    """A whole argument is hidden, since a password may hold spaces."""
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        name, equals, _ = argument.partition("=")
+        if re.fullmatch(_SECRET_NAME, before, re.IGNORECASE) and not argument.startswith("--"):
+            yield "***"
+        elif equals and re.fullmatch(_SECRET_NAME, name, re.IGNORECASE):
+            yield f"{name}=***"
+        else:
+            yield argument
 
 
 def size(count: float) -> str:
-    """Of bytes."""
+    """A number of bytes, in words."""
     for unit, factor in (("GB", 1e9), ("MB", 1e6)):
         if abs(count) >= factor:
             return f"{count / factor:.1f} {unit}"
@@ -43,3 +72,14 @@ def duration(seconds: int) -> str:
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"
     return f"{seconds} s"
+
+
+def several(names: Sequence[str], most: int = 5) -> str:
+    """A list in words, which names only the first few."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def with_last_line_ended(content: bytes) -> bytes:
+    """A file's bytes, ready for one more line."""
+    return content if content.endswith(b"\n") or not content else content + b"\n"

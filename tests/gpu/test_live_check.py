@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
-from dlbox.facts.snapshot import Snapshot
-from dlbox.remote import probe, programs
+from dlbox import programs
+from dlbox.remote import probe
+from dlbox.remote.probe import Readings
 from installed import BIN, command
+from snapshots import SNAPSHOT
 
 pytestmark = pytest.mark.gpu
 
@@ -29,13 +31,13 @@ def problems(setup=":"):
 
 
 def test_it_counts_every_card_as_an_ordinary_user():
-    output = subprocess.check_output(["sh"], input=probe.command(Snapshot.probes), text=True)
-    trial = Snapshot().parse(probe.readings(output.split("\n"))).health.trial
+    output = subprocess.check_output(["sh"], input=probe.command(SNAPSHOT.probes), text=True)
+    trial = SNAPSHOT.parse(Readings(probe.answers(output.split("\n"), SNAPSHOT.probes))).trial
     assert (trial.failure, trial.cards) == (None, len(smi("--query-gpu=uuid"))) and trial.user != "root"
 
 
 def test_it_makes_no_context():
-    program = f"{programs.source('trial')}\nprint('done', flush=True); input()"
+    program = f"{programs.source('cuda_trial')}\nprint('done', flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as trial:
         assert b"done\n" in iter(trial.stdout.readline, b"")
         listed = smi("--query-compute-apps=pid")

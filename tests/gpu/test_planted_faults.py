@@ -107,7 +107,8 @@ def test_a_busy_card_is_left_alone(job):
 
 def test_the_deploy_step_runs_once(tmp_path):
     playbook = tmp_path / "verify.py"
-    playbook.write_text("from dlbox.deploys import benchmark\nbenchmark(only_if_needed=True)\n")
+    # dl_box's own last step, without those before it, which would change the driver.
+    playbook.write_text("from dlbox.deploys import add, steps\nadd('verify', [steps.benchmark.IF_UNPROVEN], {})\n")
     runs = [
         command("pyinfra", "--json", "-y", "--data", "dlbox_tensorflow=false", "@local", playbook).ok() for _ in "12"
     ]

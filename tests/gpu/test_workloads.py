@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dlbox import paths
-from dlbox.remote import programs
+from dlbox import paths, programs
 from shared import ROOT
 
 pytestmark = pytest.mark.gpu

@@ -138,3 +138,15 @@ def test_cudnn_from_an_archive_then_a_wheel(lab, steps):
 
 def test_cudnn_alone_needs_a_toolkit(lab):
     assert "Run the toolkit step first" in lab.refused(lab.host("ubuntu"), playbook="cudnn")
+
+
+def test_peoples_files_stay_in_a_toolkit_that_dlbox_laid_out(lab):
+    box, root = lab.provisioned("debian"), "/usr/local/cuda-12.4"
+    box.sh(f"echo mine >{root}/include/nccl.h; ln -s /opt/gone/libnccl.so {root}/lib64")
+    assert lab.deploy(box).ok().changed == []
+
+    # A release upgrade has replaced the toolkit behind the links.
+    box.sh("sed -i s/12040/12060/ /usr/include/cuda.h")
+    lab.converge(box)
+    assert box.sh(f"find {root} ! -type d | sort") == f"{root}/include/nccl.h\n{root}/lib64/libnccl.so"
+    assert box.sh("realpath /usr/local/cuda") == "/usr/local/cuda-12.6"

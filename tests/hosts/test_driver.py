@@ -82,7 +82,7 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     job = "pgrep train || setsid /tmp/train 900 </dev/nvidia0 >/dev/null 2>&1 &"
     box.write("/usr/local/bin/sync", f'#!/bin/sh\ncase "$*" in *packages.before*)\n{job}\nsleep 0.3\nesac', "755")
     box.sh("dpkg -r simulator")
-    assert "a job has just started" in lab.deploy(box, playbook="driver", driver=580).log
+    assert "a GPU is in use by" in lab.deploy(box, playbook="driver", driver=580).log
     assert box.loaded("libcuda.so.1") == "535.309.01"
 
     box.sh("rm /usr/local/bin/sync; pkill train")

@@ -1,5 +1,7 @@
 """Base packages and Nsight Compute."""
 
+from box import os_release
+
 
 def test_packages_and_an_upgrade_that_leaves_the_driver(lab):
     box = lab.provisioned()
@@ -27,3 +29,9 @@ def test_nsight_at_a_chosen_version_and_profiling_for_users(lab):
     assert "dlbox-profiling.conf" in box.sh("lsinitramfs /boot/initrd.img-*")
     lab.deploy(box, profiling_for_users=False).ok()
     assert "dlbox-profiling.conf" not in box.sh("lsinitramfs /boot/initrd.img-*; ls /etc/modprobe.d")
+
+
+def test_a_host_with_no_card_is_refused_an_unsupported_system_too(lab):
+    box = lab.host("ubuntu", "no-gpu", packages="tmux")
+    box.sh(os_release("fedora", "43", ""))
+    assert "dlbox deploys to" in lab.refused(box)

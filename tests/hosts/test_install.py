@@ -8,7 +8,7 @@ import pytest
 
 from box import PASSWORD
 from building import TENSORFLOW, ask
-from dlbox.remote import gpu_code
+from dlbox.programs import gpu_code
 from installed import BIN, REPOSITORY, command, git_files, install, install_into
 from shared import ROOT, RUN
 from workstation import has_driver, reboot

@@ -3,7 +3,7 @@
 import os
 
 import snapshots
-from dlbox.engine.doctor import examine
+from dlbox.commands.doctor import examine
 
 
 def lasting(recording):

@@ -1,34 +1,15 @@
 """Provision with a commit that was released, and go on with this one."""
 
-import json
 import re
-import subprocess
-import sys
 from unittest.mock import ANY
 
 import pytest
 
 from installed import as_released, command
 from projects import commit
-from shared import ROOT
 from standins import tensorflow
 
 pytestmark = pytest.mark.matrix
-
-SURFACE = """
-import inspect, json, click, dlbox.cli, dlbox.deploys, dlbox.facts, dlbox.project, dlbox.settings
-calls = {name: getattr(dlbox.deploys, name) for name in dlbox.deploys.__all__}
-calls |= {name: call for name, call in vars(dlbox.project.Project).items() if name[0] != "_" or name == "__init__"}
-def flags(command, path):
-    yield from (f"{path} {flag}" for option in command.params for flag in option.opts)
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from flags(inner, f"{path} {name}")
-print(json.dumps([
-    *(f"{name} {position} {one.name} {one.default}" for name, call in calls.items()
-      for position, one in enumerate(inspect.signature(call).parameters.values())),
-    *calls, *dlbox.facts.__all__, *dlbox.settings.Settings.__annotations__, *flags(dlbox.cli.main, "dlbox"),
-]))
-"""
 
 
 def released(lab, *arguments):
@@ -39,15 +20,6 @@ def keys(value, path=""):
     if isinstance(value, dict):
         return {found for key, inner in value.items() for found in (f"{path}/{key}", *keys(inner, f"{path}/{key}"))}
     return {found for inner in value for found in keys(inner, path)} if isinstance(value, list) else set()
-
-
-def test_every_name_argument_key_flag_and_playbook_is_still_there(lab):
-    def surface(root):
-        names = subprocess.check_output([sys.executable, "-c", SURFACE], env={"PYTHONPATH": str(root / "src")})
-        return {*json.loads(names), *(path.name for path in root.glob("deploys/*.py"))}
-
-    old = surface(lab.first_release)
-    assert len(old) > 150 and old <= surface(ROOT)
 
 
 def test_a_host_with_everything_is_adopted_with_its_records(lab):

@@ -7,9 +7,10 @@ from click.testing import CliRunner
 
 from dlbox import catalog, settings
 from dlbox.cli import main
+from dlbox.configuration import apt_files
 from dlbox.facts.sources import parse_sources
-from dlbox.machine import File, Machine, Os
-from dlbox.plan import apt_files
+from dlbox.records.machine import Machine
+from dlbox.records.system import File, Os
 from installed import command
 
 INI = """\ufeff; the lab

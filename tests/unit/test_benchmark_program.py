@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from dlbox.results import Result
+from dlbox.records.results import Result
 from shared import ROOT
 from standins import build, tensorflow
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dlbox.facts import Bios, Driver, Gpus, PcieLanes
-from dlbox.remote.probe import Readings
+from snapshots import only
 
 SMI = {
     # driver, model, capability, MiB, watts, (width, max width, GT/s, max GT/s)
@@ -32,7 +32,7 @@ def link(hop):
 
 @pytest.mark.parametrize("name", SMI)
 def test_nvidia_smi(captures, name):
-    readings = Readings({"nvidia-smi": (captures / "nvidia-smi" / name).read_bytes()})
+    readings = only({"nvidia-smi": (captures / "nvidia-smi" / name).read_bytes()})
     gpus = Gpus().parse(readings)
     gpu, hop = gpus[0], PcieLanes().parse(readings)[0].hops[0]
     seen = (Driver().parse(readings).loaded, gpu.model, gpu.compute_capability, gpu.memory_mib, gpu.power_limit_w)
@@ -53,7 +53,7 @@ def test_nvidia_smi(captures, name):
     ],
 )
 def test_dmidecode(captures, name, version, date, board, product, slots):
-    bios = Bios().parse(Readings({"dmidecode": (captures / f"dmidecode/{name}.txt").read_bytes()}))
+    bios = Bios().parse(only({"dmidecode": (captures / f"dmidecode/{name}.txt").read_bytes()}))
     assert (bios.version, bios.date, bios.board, bios.product, len(bios.slots)) == (
         version,
         date,
@@ -65,7 +65,7 @@ def test_dmidecode(captures, name, version, date, board, product, slots):
 
 def test_slots_give_their_wiring_and_no_junk_addresses(captures):
     def slots(name):
-        return Bios().parse(Readings({"dmidecode": (captures / f"dmidecode/{name}.txt").read_bytes()})).slots
+        return Bios().parse(only({"dmidecode": (captures / f"dmidecode/{name}.txt").read_bytes()})).slots
 
     dell = slots("dell-precision-7920")
     assert {slot.width for slot in dell if slot.type == "PCI Express 3 x16"} == {1, 4, 16}
@@ -75,7 +75,7 @@ def test_slots_give_their_wiring_and_no_junk_addresses(captures):
 
 
 def lspci(captures, name):
-    readings = Readings({"lspci": (captures / f"lspci/{name}.txt").read_bytes()})
+    readings = only({"lspci": (captures / f"lspci/{name}.txt").read_bytes()})
     return Gpus().parse(readings), PcieLanes().parse(readings)
 
 
@@ -110,11 +110,11 @@ def test_a_real_cudnn_layout(captures):
     ]
     header = "/usr/include/x86_64-linux-gnu/cudnn_version_v9.h"
     lines = [f"file\t{path}\tf\t" for path in listed]
-    lines += [f"define\t{header}:#define CUDNN_{macro}" for macro in ("MAJOR 9", "MINOR 14", "PATCHLEVEL 0")]
+    lines += [f"{header}:#define CUDNN_{macro}" for macro in ("MAJOR 9", "MINOR 14", "PATCHLEVEL 0")]
     rows = (line.split("\t") for line in (folder / "packages.tsv").read_text().splitlines())
-    packages = "\n".join(f"ii \tamd64\t{name}\t{version}\t" for name, version, *_ in rows)
+    packages = "\n".join(f"ii \tamd64\t{name}\t{version}\t\tNVIDIA\t" for name, version, *_ in rows)
 
-    [install] = Cudnn().parse(Readings({"cudnn": "\n".join(lines).encode(), "packages": packages.encode()})).installs
+    [install] = Cudnn().parse(only({"cudnn": "\n".join(lines).encode(), "packages": packages.encode()})).installs
     assert (install.version, install.cuda, install.source) == ("9.14.0.64", 13, "nvidia")
     assert install.files["include/cudnn.h"] == "/usr/include/x86_64-linux-gnu/cudnn_v9.h"
     assert len(install.files) == 7 + 2 * 8

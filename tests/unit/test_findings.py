@@ -11,10 +11,17 @@ from dlbox import paths
 from dlbox.checks import blockers, builds, packages
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import stack_of
-from dlbox.engine.doctor import examine, unreachable
-from dlbox.health import CardState, Port, Rule, Shadow, Trial, Xid
-from dlbox.machine import AptSource, BuildState, Fault, File, Job, Library
-from dlbox.results import Result
+from dlbox.commands.doctor import examine, unreachable
+from dlbox.records.extras import BuildState
+from dlbox.records.hardware import Fault
+from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
+from dlbox.records.libraries import Library
+from dlbox.records.packages import AptSource, Package
+from dlbox.records.results import Result
+from dlbox.records.system import File
+from dlbox.records.usage import Job
+from dlbox.report import fleet, page
+from dlbox.unknown import Cause, Unknown
 from shared import ROOT
 
 RECORDING = snapshots.load()
@@ -26,8 +33,9 @@ RTX_5090 = {"gpus/0/pci_id": "10de:2b85", "gpus/0/compute_capability": "12.0", "
 KEPLER = {"gpus/0/pci_id": "10de:102d", "gpus/0/compute_capability": "3.7", "gpus/0/architecture": "Kepler"}
 OLD_MODULE_LOADED = {"driver/loaded": "570.211.01"}
 NEW_DRIVER_PLANNED = ({}, {"driver/version": "580.173", "driver/packages": ("nvidia-driver-580=580.173-0ubuntu1",)})
-UVM = {"health/uvm_loaded": True, "health/uvm_device": True}
+UVM = {"modules/uvm_loaded": True, "modules/uvm_device": True}
 GONE = object()
+TAR_FAILED = Unknown("its files", Cause.FAILED, "tar ended with status 2")
 
 
 def edited(value, path, new):
@@ -51,11 +59,11 @@ def host(faults):
 
 
 def trial(status, **more):
-    return {"health/trial": Trial("kim", f"cuInit gave error {status}", status, **more)}
+    return {"trial": Trial("kim", f"cuInit gave error {status}", status, **more)}
 
 
 def card(**state):
-    return {"health/cards": (CardState(CARD, **state),)}
+    return {"smi/cards": (CardState(CARD, **state),)}
 
 
 def source(uri, signed_by):
@@ -72,7 +80,7 @@ def benchmark(name="healthy", *, whole=None, **tests):
 
 
 def measured(*results):
-    return {"simulated": False, "health/smi_failure": None, "benchmarks": results}
+    return {"simulated": False, "smi/failure": None, "benchmarks": results}
 
 
 # Each code, its severity, words of its message or its fix, and the arguments of `diagnosed`.
@@ -95,15 +103,20 @@ FAULTS = [
         "i386",
         {"sources": (*HEALTHY.sources, source("https://storage.googleapis.com/bazel-apt", "bazel"))},
     ),
-    ("dpkg-interrupted", "error", ": git.", {"dpkg_interrupted": True, "packages/git/configured": False}),
+    ("dpkg-interrupted", "error", ": git.", {"dpkg_interrupted": True, "packages/git": Package("git", "1", False)}),
     ("unmet-dependencies", "warning", "--fix-broken", {"unmet": {"zoom": "Depends: ibus but it is not installed"}}),
     (
         "dkms-other-fails",
         "error",
         "module virtualbox",
-        {"dpkg_interrupted": True, "health/dkms_failures": {"/var/lib/dkms/virtualbox/7.0/build/make.log": "error"}},
+        {"dpkg_interrupted": True, "modules/dkms_failures": {"/var/lib/dkms/virtualbox/7.0/build/make.log": "error"}},
     ),
-    ("dpkg-locked", "info", "unattended-upgr", {"activity/dpkg": "unattended-upgr (812)", "dpkg_interrupted": True}),
+    (
+        "dpkg-locked",
+        "info",
+        "unattended-upgr",
+        {"usage/activity/dpkg": "unattended-upgr (812)", "dpkg_interrupted": True},
+    ),
     (
         "driver-missing",
         "error",
@@ -137,19 +150,24 @@ FAULTS = [
         "module-blocked",
         "error",
         "prime-select",
-        {"health/rules": (Rule("/usr/lib/modprobe.d/blacklist-nvidia.conf", "alias nvidia off"),)},
+        {"modules/rules": (Rule("/usr/lib/modprobe.d/blacklist-nvidia.conf", "alias nvidia off"),)},
     ),
-    ("module-not-loading", "error", "did not load", {"driver/loaded": None, "health/module_predates_boot": True}),
-    ("dkms-dangling", "warning", "Run the deploy", {"health/dkms_dangling": ("/var/lib/dkms/nvidia/535.183",)}),
+    ("module-not-loading", "error", "did not load", {"driver/loaded": None, "modules/module_predates_boot": True}),
+    ("dkms-dangling", "warning", "Run the deploy", {"modules/dkms_dangling": ("/var/lib/dkms/nvidia/535.183",)}),
     ("driver-held", "error", "unhold nvidia-utils-580", {"packages/nvidia-utils-580/held": True}, *NEW_DRIVER_PLANNED),
-    ("stray-library", "error", "Move it away", {"health/strays": ("/opt/conda/lib/libcuda.so.1",)}),
-    ("package-damaged", "error", "nvidia-utils-580", {"health/damaged": {"/usr/bin/nvidia-smi": "nvidia-utils-580"}}),
+    ("stray-library", "error", "Move it away", {"driver_files/strays": ("/opt/conda/lib/libcuda.so.1",)}),
+    (
+        "package-damaged",
+        "error",
+        "nvidia-utils-580",
+        {"driver_files/damaged": {"/usr/bin/nvidia-smi": "nvidia-utils-580"}},
+    ),
     ("no-kernel", "error", "container", {"driver/kernels": ()}, *NEW_DRIVER_PLANNED),
     (
         "gpu-busy",
         "error",
         "python (4242, of kim)",
-        {"holders": (Job(4242, "python", user="kim"),)},
+        {"usage/holders/jobs": (Job(4242, "python", user="kim"),)},
         *NEW_DRIVER_PLANNED,
     ),
     (
@@ -170,33 +188,33 @@ FAULTS = [
         | {("files", paths.REBOOTED): File(f"580.142 proprietary on {KERNEL.release} from 1".encode())},
     ),
     ("cuda-fails", "error", "Fabric Manager", trial(802)),
-    ("smi-hung", "error", "no answer", {"health/smi_hung": True}),
+    ("smi-hung", "error", "no answer", {"smi/hung": True}),
     ("smi-fails", "error", "failed to reach", {"simulated": False}),
     ("uvm-missing", "error", "nvidia_uvm is not loaded", trial(999)),
-    ("uvm-suspended", "error", "suspended", trial(999) | UVM | {"health/has_slept": True}),
-    ("uvm-hmm", "error", "uvm_disable_hmm", trial(3) | {"health/hmm": True, "driver/loaded_flavour": "open"}),
+    ("uvm-suspended", "error", "suspended", trial(999) | UVM | {"modules/has_slept": True}),
+    ("uvm-hmm", "error", "uvm_disable_hmm", trial(3) | {"modules/hmm": True, "driver/loaded_flavour": "open"}),
     ("compute-prohibited", "error", "-c DEFAULT", card(prohibited=True)),
     ("device-denied", "error", "/dev/nvidia0", trial(100, denied=("/dev/nvidia0",))),
-    ("fabric-manager", "error", "no Fabric Manager", {"health/has_nvswitch": True}),
-    ("cdi-stale", "warning", "so.570", {"health/containers/stale_specs": {"/etc/cdi/nvidia.yaml": "libcuda.so.570"}}),
+    ("fabric-manager", "error", "no Fabric Manager", {"has_nvswitch": True}),
+    ("cdi-stale", "warning", "so.570", {"containers/stale_specs": {"/etc/cdi/nvidia.yaml": "libcuda.so.570"}}),
     (
         "device-links-missing",
         "warning",
         "/dev/char",
-        {"health/containers/uses_systemd_cgroups": True, "health/containers/lacks_device_links": True},
+        {"containers/uses_systemd_cgroups": True, "containers/lacks_device_links": True},
     ),
-    ("container-cgroups", "warning", "cgroupfs", {"health/containers/uses_systemd_cgroups": True}),
+    ("container-cgroups", "warning", "cgroupfs", {"containers/uses_systemd_cgroups": True}),
     (
         "container-runtime",
         "warning",
         "no-cgroups",
-        {"health/containers/bad_settings": (Rule("/etc/nvidia-container-runtime/config.toml", "no-cgroups is on"),)},
+        {"containers/bad_settings": (Rule("/etc/nvidia-container-runtime/config.toml", "no-cgroups is on"),)},
     ),
-    ("docker-other", "info", "a snap", {"health/containers/other_engine": "a snap"}),
-    ("docker-failed", "error", "bad JSON", {"health/containers/daemon_failure": "bad JSON"}, {"docker": True}),
+    ("docker-other", "info", "a snap", {"containers/other_engine": "a snap"}),
+    ("docker-failed", "error", "bad JSON", {"containers/daemon_failure": "bad JSON"}, {"docker": True}),
     ("compiler-too-new", "error", "g++-12", {}, {}, {"toolkit/compiler": "g++-12"}),
     ("cuda-unfit", "error", "CUDA 13.0", {"cuda/toolkits/0/version": "13.0"}),
-    ("cuda-links-broken", "error", "replaced", {"cuda/facades": {HEALTHY.cuda.default: False}}),
+    ("cuda-links-broken", "error", "replaced", {"cuda/layouts": {HEALTHY.cuda.default: False}}),
     ("cudnn-unfit", "error", "9.12.0", {"cudnn/header": "9.12.0"}),
     ("cudnn-stale", "warning", "8.9.7", {"cudnn/header": "8.9.7"}),
     ("cudnn-shadowed", "warning", "/opt/old", {"cudnn/resolved": "/opt/old/libcudnn.so.9.1.0"}),
@@ -207,15 +225,15 @@ FAULTS = [
         {"cuda/loader": (Library("libcuda.so.1", "/usr/local/cuda/lib64/stubs/libcuda.so.1", None),)},
     ),
     ("stub-link", "warning", "backs the link up", {"stub_links": ("/usr/local/cuda/lib64/stubs/libcuda.so.1",)}),
-    ("stub-in-environment", "warning", "/etc/environment", {"stub_scripts": ("/etc/environment",)}),
+    ("stub-in-environment", "warning", "/etc/environment", {"logins/listing_stubs": ("/etc/environment",)}),
     (
         "library-hidden",
         "warning",
         "/home/kim/.bashrc",
-        {"health/shadows": (Shadow("/home/kim/.bashrc", "/opt/old/libcudnn.so.9", "/opt/old/libcudnn.so.9.1.0"),)},
+        {"logins/shadows": (Shadow("/home/kim/.bashrc", "/opt/old/libcudnn.so.9", "/opt/old/libcudnn.so.9.1.0"),)},
     ),
-    ("cards-hidden", "warning", "/etc/profile", {"health/hiding_cards": ("/etc/profile",)}),
-    ("nvcc-hidden", "warning", "in cron", {"health/shadows": (Shadow("", "/usr/bin/nvcc", "/usr/bin/nvcc", "12.0"),)}),
+    ("cards-hidden", "warning", "/etc/profile", {"logins/hiding_cards": ("/etc/profile",)}),
+    ("nvcc-hidden", "warning", "in cron", {"logins/shadows": (Shadow("", "/usr/bin/nvcc", "/usr/bin/nvcc", "12.0"),)}),
     ("venv-broken", "error", "lost its Python", {"venvs/tensorflow/python": None}),
     (
         "framework-unfit",
@@ -233,19 +251,19 @@ FAULTS = [
     ("gpu-off-bus", "error", "fallen off", {"faults": (Fault(CARD, "off-bus"),)}),
     ("gpu-no-bar", "error", "Above 4G", {"faults": (Fault(CARD, "no-bar"),)}),
     ("gpu-unseen", "error", "does not list", {"faults": (Fault(CARD, "unseen"),)}),
-    ("xid", "error", "Xid 79", {"health/xids": (Xid(CARD, 79, 1, 60, True, "GPU has fallen off the bus."),)}),
+    ("xid", "error", "Xid 79", {"kernel_log/xids": (Xid(CARD, 79, 1, 60, True, "GPU has fallen off the bus."),)}),
     ("gpu-needs-reset", "error", "Reset", card(recovery="Reset")),
     ("gpu-ghost", "warning", "9000 MiB", card(load_percent=0, memory_used_mib=9000)),
     ("memory-rows", "error", "replaced", card(remap_failed=True)),
     ("fan-stopped", "warning", "88 C", card(fan_percent=0, temperature_c=88)),
-    ("pcie-errors", "warning", "1 uncorrected", {"health/ports": (Port(CARD, uncorrected_errors=1),)}),
+    ("pcie-errors", "warning", "1 uncorrected", {"ports": (Port(CARD, uncorrected_errors=1),)}),
     (
         "iommu-faults",
         "warning",
         "IO_PAGE_FAULT",
-        {"health/log": (f"nvidia {CARD}: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x000f]",)},
+        {"kernel_log/lines": (f"nvidia {CARD}: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x000f]",)},
     ),
-    ("iommu-on", "info", "DMA-FQ", {"gpus": TWO_CARDS, "health/ports/0/iommu": "DMA-FQ"}),
+    ("iommu-on", "info", "DMA-FQ", {"gpus": TWO_CARDS, "ports/0/iommu": "DMA-FQ"}),
     (
         "cpu-microcode",
         "warning",
@@ -281,7 +299,7 @@ FAULTS = [
 
 def diagnosed(faults, settings=None, planned=None):
     """The stack is the one that the healthy host has, with any edits in `planned`."""
-    stack = snapshots.replay(RECORDING).stack()
+    stack = snapshots.replay(RECORDING).reader.stack()
     for path, new in (planned or {}).items():
         stack = edited(stack, path.split("/"), new)
     return diagnose(host(faults), snapshots.replay(RECORDING, **(settings or {})).settings, stack)
@@ -291,19 +309,18 @@ def examined(faults=None, offered="", **settings):
     """`offered` is more lines for apt's list of packages."""
     answers = RECORDING["answers"] | {"offers": RECORDING["answers"]["offers"] + offered}
     session = snapshots.replay(RECORDING | {"answers": answers}, **settings)
-    session.also_read = lambda names: None
-    session.machine = host(faults or {})
+    session.reader._snapshot = lambda: host(faults or {})
     return examine(session).findings
 
 
 def before_a_reboot(faults):
     session = snapshots.replay(RECORDING)
-    return blockers.reboot(host(faults), session.settings, session.stack())
+    return blockers.reboot(host(faults), session.settings, session.reader.stack())
 
 
 def beside_a_healthy_twin(faults):
-    fleet = {"a": host(measured(benchmark())), "b": host(faults)}
-    return across(fleet, dict.fromkeys(fleet, ("lab",)))["b"]
+    twins = {"a": host(measured(benchmark())), "b": host(faults)}
+    return across(twins, dict.fromkeys(twins, ("lab",)))["b"]
 
 
 def apt_said(problem):
@@ -313,10 +330,16 @@ def apt_said(problem):
 # Those that take more than a host's state: as above, but with a function that gives the findings.
 OTHERS = [
     ("unreachable", "error", "No route", lambda: unreachable("No route to host").findings),
+    ("unseen", "error", "tar ended", lambda: examine(snapshots.replay(RECORDING, {"files": TAR_FAILED})).findings),
     ("bad-setting", "error", "dlbox_cuda", lambda: examined(cudaa="12.9")),
     ("deploy-blocked", "error", "13", lambda: examined(cuda="13")),
     ("drift", "warning", paths.BLACKLIST, lambda: examined({("files", paths.BLACKLIST): GONE})),
-    ("run-in-progress", "info", "process 77", lambda: examined({"activity/last_run": "x", "activity/run_pid": "77"})),
+    (
+        "run-in-progress",
+        "info",
+        "process 77",
+        lambda: examined({"usage/activity/last_run": "x", "usage/activity/run_pid": "77"}),
+    ),
     ("not-verified", "info", "no benchmark", lambda: examined(measured())),
     (
         "update-held",
@@ -373,3 +396,35 @@ def test_a_fault_of_the_run_or_the_fleet(code, severity, words, find):
 def test_every_finding_of_the_manual_is_tested():
     listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
     assert sorted(one[0] for one in (*FAULTS, *OTHERS)) == sorted(listed)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "danger"),
+    [
+        (replace(NEW_KERNEL, initramfs_mb=None), "has no initramfs"),
+        (replace(NEW_KERNEL, module=None), "would have no driver"),
+        (replace(NEW_KERNEL, initramfs_stale=True), "older driver"),
+    ],
+)
+def test_no_finding_advises_a_reboot_into_a_kernel_that_cannot_work(kernel, danger):
+    found = diagnosed({"driver/kernels": (KERNEL, kernel), "smi/hung": True} | card(recovery="Reset"))
+    fixes = {one.code: str(one.fix) for one in found}
+    for code in ("reboot-pending", "smi-hung", "gpu-needs-reset"):
+        assert fixes[code].startswith("Do not reboot yet") and danger in fixes[code]
+
+
+def test_the_advice_to_update_names_every_hold_in_its_way():
+    held = {f"packages/{name}/held": True for name in ("nvidia-utils-580", "libnvidia-compute-580")}
+    found = examined(held, offered="distro\tnvidia-utils-580\t580.173-0ubuntu1\t\tamd64\t460\t\t\n")
+    assert_found(found, "update-held", "warning", "apt-mark unhold libnvidia-compute-580 nvidia-utils-580")
+
+
+@pytest.mark.parametrize("name", sorted(RECORDING["answers"]))
+def test_whichever_read_is_unknown_the_doctor_says_so_and_invents_nothing(name):
+    usual = {one.code for one in examine(snapshots.replay(RECORDING)).findings}
+    found = examine(snapshots.replay(RECORDING, {name: Unknown(f"<{name}>", Cause.FAILED)}))
+    assert_found(found.findings, "unseen", found.findings[0].severity, f"could not see <{name}>")
+    assert {one.code for one in found.findings} <= usual | {"unseen", "deploy-blocked", "drift"}
+    assert all(one.message.startswith("A deploy would stop: ") for one in found.findings if one.code == "drift")
+    assert f"could not see &lt;{name}&gt;" in page.render({"desktop": found})
+    assert fleet.as_json({"desktop": found})["hosts"]["desktop"]["status"] != "ok"

@@ -12,9 +12,11 @@ import pytest
 
 from dlbox.checks import Finding
 from dlbox.checks.diagnosis import Examination
-from dlbox.machine import Firmware, Gpu, Hop, Machine, Os, PcieDevice
+from dlbox.records.hardware import Firmware, Gpu, Hop, PcieDevice
+from dlbox.records.machine import Machine
+from dlbox.records.results import Result
+from dlbox.records.system import Os
 from dlbox.report import page
-from dlbox.results import Result
 from shared import ROOT
 
 HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=2</script>'

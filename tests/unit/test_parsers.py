@@ -1,19 +1,15 @@
 """The parsers on awkward and hostile input."""
 
-import subprocess
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dlbox.errors import HostError
-from dlbox.facts import Bios, Driver, Gpus, PcieLanes, holders, keys, smi
-from dlbox.facts.snapshot import Snapshot
+from dlbox.facts import Bios, Driver, Gpus, PcieLanes, added_packages, holders, keys, smi
 from dlbox.facts.sources import parse_sources
-from dlbox.machine import File, Firmware, Machine
-from dlbox.plan import added_packages
-from dlbox.remote import probe
-from dlbox.remote.probe import Probe, Readings
+from dlbox.records.hardware import Firmware
+from dlbox.records.machine import Machine
+from dlbox.records.system import File
+from snapshots import SNAPSHOT, only
 
 WORDS = [
     *("\t", "\t", "\n", "\n", " ", ":", "/", ".", "-", "0", "9", "12", "\xff", "\u0663", "N/A", "0x10de", "0x030000"),
@@ -26,13 +22,13 @@ noise = st.one_of(
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.fixed_dictionaries({one.name: noise for one in Snapshot.probes}))
+@given(st.fixed_dictionaries({one.name: noise for one in SNAPSHOT.probes}))
 def test_no_output_crashes_a_parser(raw):
-    assert isinstance(Snapshot().parse(Readings(raw)), Machine)
+    assert isinstance(SNAPSHOT.parse(only(raw)), Machine)
 
 
-def test_no_output_at_all_is_unknown():
-    machine = Snapshot().parse(Readings({}))
+def test_what_an_empty_answer_does_not_say_is_none():
+    machine = SNAPSHOT.parse(only({}))
     assert (machine.os.id, machine.gpus, machine.firmware, machine.driver.loaded) == ("unknown", (), Firmware(), None)
 
 
@@ -40,50 +36,82 @@ def test_no_output_at_all_is_unknown():
     "value", [b"Default string", b"To Be Filled By O.E.M.", b"\xff\xff", b"N/A", b" ", b"A\x1b[2J"]
 )
 def test_placeholders_are_unknown(value):
-    bios = Bios().parse(Readings({"dmi": b"board_name\t" + value + b"\nbios_version\tF22\nbios_date\t00/00/0000\n"}))
+    bios = Bios().parse(only({"dmi": b"board_name\t" + value + b"\nbios_version\tF22\nbios_date\t00/00/0000\n"}))
     assert (bios.board, bios.version, bios.date) == (None, "F22", None)
 
 
 def test_an_unknown_card_and_a_dead_link_stay_unknown():
     row = "/sys/devices/pci0000:00/0000:01:00.0\t\t0x030200\t0x10de\t0x3340\t0\t255\tUnknown\tUnknown speed"
-    readings = Readings({"pci": row.encode(), "pci-names": b"\t3340  GB120 [Next Card]\n"})
+    readings = only({"pci": row.encode(), "pci-names": b"\t3340  GB120 [Next Card]\n"})
     [gpu], [device] = Gpus().parse(readings), PcieLanes().parse(readings)
     assert (gpu.model, gpu.compute_capability, gpu.driver) == ("Next Card", None, None)
     assert set(vars(device.hops[0]).values()) == {"0000:01:00.0", None}
 
 
+def process(pid, name, files, parent=1, group=None, arguments=()):
+    """What read/holders.sh prints about one process."""
+    command = "".join(f"/proc/{pid}/cmdline:{word}\n" for word in (name, *arguments))
+    stat = f"/proc/{pid}/stat:{pid} ({name}) S {parent} {group or pid}{' 7' * 20}\n"
+    return f"open\t{pid}\t{files}\nprogram\t/proc/{pid}/exe\t/usr/bin/{name}\n{stat}{command}"
+
+
+def test_a_jobs_workers_are_not_more_jobs():
+    card = "/dev/nvidia0\t/dev/nvidia-uvm"
+    answer = process(10, "python", card) + "".join(
+        process(pid, "pt_data_worker", card, 10, 10) for pid in range(11, 331)
+    )
+    # Two ranks of one launcher, two kernels of one notebook server, and a job from the terminal of an editor.
+    answer += "".join(process(pid, "python", card, 400, 400, ["train.py"]) for pid in (401, 402))
+    answer += "".join(process(pid, "python", card, 500, 500, [f"kernel-{pid}.json"]) for pid in (501, 502))
+    answer += process(600, "code", card) + process(601, "python", card, 600)
+    found = holders.holders(only({"holders": answer})).jobs
+    jobs = {job.pid: len(job.workers) for job in found if job.computes}
+    assert jobs == {10: 320, 401: 1, 501: 0, 502: 0, 601: 0}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(
+            [flag, "hunter2"]
+            for flag in ("--api-key", "--password", "--hf_token", "-password", "--wandb.key", "--apiKey")
+        ),
+        ["--password", "correct hunter2 staple"],
+        ["--secret=correct hunter2"],
+        ["-c", "python train.py --api-key hunter2 --lr 3"],
+        ["-H", "Authorization: Bearer hunter2"],
+        ["-u", "ada:hunter2"],
+        ["--data", f"https://ada:hunter2{'x' * 300}@example.org"],
+        [f"hf_hunter2{'a' * 27}"],
+    ],
+)
+def test_a_secret_on_a_command_line_is_hidden(arguments):
+    (job,) = holders.holders(only({"holders": process(9, "python", "/dev/nvidia-uvm", arguments=arguments)})).jobs
+    assert "hunter2" not in job.command and "***" in job.command
+
+
+def test_an_ordinary_command_line_is_shown_whole():
+    arguments = ["-u", "train.py", "--tokenizer", "gpt2", "--max-tokens", "512", "--no-auth", "--lr", "3e-4"]
+    (job,) = holders.holders(only({"holders": process(9, "python", "/dev/nvidia-uvm", arguments=arguments)})).jobs
+    assert job.command == " ".join(["python", *arguments])
+
+
 def test_loaded_on_disk_and_library_versions_are_told_apart():
     driver = Driver().parse(
-        Readings(
+        only(
             {
                 "driver": b"banner\tNVRM version: NVIDIA UNIX x86_64 Kernel Module  460.56  Tue Feb 23 2021\n",
                 "kernels": b"kernel\t5.4.0-100-generic\nmodule\t/m\nversion\t460.73.01\nkernel\t5.4.0-99-generic\n",
                 "loader": b"/lib/libcuda.so.1\t/usr/lib/libcuda.so.470.82.00\n",
                 "nvidia-smi": b"Failed to initialize NVML: Driver/library version mismatch\n",
-                "open-files": b"program\t7\tfirefox\ndpkg\t8\tapt\njob\t9\tpython3\t,0\t60\tada\t\t\tpython3 a.py\n",
+                "holders": process(7, "firefox", "/dev/nvidia0")
+                + process(8, "apt", "/var/lib/dpkg/lock")
+                + process(9, "python3", "/dev/nvidia0"),
             }
         )
     )
     assert (driver.loaded, driver.on_disk, driver.library) == ("460.56", "460.73.01", "470.82.00")
     assert (driver.loaded_flavour, driver.jobs) == ("proprietary", ("python3 (9)",))
-
-
-def test_a_cut_garbled_or_oversized_answer_is_an_error():
-    def answer(script):
-        command = probe.command([Probe("script", (script,))])
-        return subprocess.run(["sh"], input=command, capture_output=True, text=True).stdout.split()
-
-    whole, huge = answer("echo x; exit 1"), answer("yes")
-    assert probe.readings(["Welcome!", *whole]).text(Probe("script")) == "x\n"
-    assert max(map(len, huge)) <= 4096  # paramiko takes quadratic time over a long line
-    for lines, said in (
-        ([], "cut short"),
-        ([whole[0], whole[1][:-24]], "cut short"),
-        ([whole[0], whole[1][:-30] + "x", whole[2]], "cut short"),
-        (huge, "over 16 MiB, most of it about 'script'"),
-    ):
-        with pytest.raises(HostError, match=said):
-            probe.readings(lines)
 
 
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
@@ -115,8 +143,8 @@ def smi_report(*cards):
 
 
 def test_a_process_that_only_the_driver_lists_keeps_all_of_its_cards():
-    process = "<processes><process_info><pid>7</pid><type>C</type></process_info></processes>"
-    (job,) = holders.holders(Readings({"nvidia-smi": smi_report(process, "", process).encode()}))
+    listed = "<processes><process_info><pid>7</pid><type>C</type></process_info></processes>"
+    (job,) = holders.holders(only({"nvidia-smi": smi_report(listed, "", listed).encode()})).jobs
     assert job.cards == ("0000:01:00.0", "0000:03:00.0")
 
 
@@ -141,10 +169,11 @@ def test_what_a_framework_brings_with_it_was_not_added_by_anyone():
 
     def found(listed):
         answer = "".join(
-            f"package\t{name}.dist-info\t{installer}\n" + "".join(f"requires\t{one}\r\n" for one in needs)
+            f"package\tpython3.12/site-packages/{name}.dist-info\t{installer}\n"
+            + "".join(f"requires\t{one}\r\n" for one in needs)
             for name, (installer, *needs) in listed.items()
         )
-        return added_packages.find(answer, "3.12", ["einops==0.8.1"])
+        return added_packages.find(answer, ["einops==0.8.1"])
 
     assert found(packages) == ["pandas", "tomli"]
     assert found(packages | {"absl_py-2.3.1": ("pip",)}) == ["absl-py", "pandas", "tomli"]

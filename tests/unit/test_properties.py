@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 from dlbox import plan
 from dlbox import settings as keys
 from dlbox.checks.diagnosis import Examination, diagnose
-from dlbox.facts.snapshot import Snapshot
 from dlbox.plan import presence
 from dlbox.plan.stack import Conflict
-from dlbox.remote.probe import Readings
 from dlbox.report import fleet, page
 from shared import ROOT
+from snapshots import SNAPSHOT, only
 
 SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 CARD = "/sys/devices/pci0000:00/0000:00:01.0"
@@ -30,8 +29,10 @@ ANSWERS = {
     "kernels": "kernel\t6.8.0-90-generic\nheaders\ngcc\t13\ninitramfs\t70000000\nmodule\t/m\nversion\t580.95.05\n"
     "license\tDual MIT/GPL\nblacklist\tyes\n",
     "loader": "/lib/libcuda.so.1\t/usr/lib/libcuda.so.580.95.05\n",
-    "packages": "ii \tamd64\tlibnvidia-compute-580\t580.95.05-0\tx\nii \tamd64\tnvidia-dkms-580-open\t580.95.05-0\tx\n",
-    "toolkits": "default\t/usr/local/cuda-12.9\ntoolkit\t/usr/local/cuda-12.9\t\t#define CUDA_VERSION 12090\n",
+    "packages": "ii \tamd64\tlibnvidia-compute-580\t580.95.05-0\t\tx\t\n"
+    "ii \tamd64\tnvidia-dkms-580-open\t580.95.05-0\t\tx\t\nii \tall\ttmux\t3.4\tscreen\n",
+    "toolkits": "contents\t/usr/local/cuda-12.9\ttoolkit\t\t#define CUDA_VERSION 12090\n"
+    "name\t/usr/local/cuda\t/usr/local/cuda-12.9\tyes\nname\t/usr/local/cuda-12.9\t/usr/local/cuda-12.9\t\n",
     "pythons": "python\t/usr/bin/python3.12\nvenv\ttensorflow\t/opt/v\t/usr/bin/python3.12\n"
     "package\tlib/python3.12/site-packages/tensorflow-2.22.0.dist-info\n",
     "cpu": "cores: 8\nflags\t\t: sse4_2 avx avx2 fma\nMemTotal:  32000000 kB\nMemAvailable:  30000000 kB\n",
@@ -41,9 +42,11 @@ ANSWERS = {
     "chain": "/etc/modprobe.d/a.conf:options nvidia NVreg_X=1\nuvm-loaded\nuvm-device\n",
     "ports": "0000:01:00.0\t3\t0\tDMA-FQ\tAAAA\n",
     "driver-files": "owned\tlibnvidia-compute-580:amd64\t/usr/lib/libcuda.so.580.95.05\n",
-    "shadows": "/home/ada/.bashrc\t/usr/local/cuda/bin/nvcc\t/usr/local/cuda-12.9/bin/nvcc\t12090\n",
+    "logins": "login\nset\tPATH\t/home/ada/.bashrc\t/usr/local/cuda/bin\n"
+    "file\t/usr/local/cuda/bin/nvcc\t/usr/local/cuda-12.9/bin/nvcc\t#define CUDA_VERSION 12090\n",
     "containers": "toolkit\nspec\t/etc/cdi/nvidia.yaml\t\n",
-    "open-files": "9\tpython3\t/dev/nvidia0\n",
+    "holders": "open\t9\t/dev/nvidia0\nuptime\t90.5\nuser\t/proc/9/.\tada\n/proc/9/cmdline:python3\n"
+    f"/proc/9/stat:9 (python3) S 1 9{' 7' * 20}\n",
     "results": "000001-20260101T000000Z.json:" + (ROOT / "tests/recorded/healthy.json").read_text(),
 }
 JUNK = st.binary(max_size=12) | st.sampled_from(
@@ -52,8 +55,7 @@ JUNK = st.binary(max_size=12) | st.sampled_from(
 
 
 def read(answers):
-    raw = {name: text if isinstance(text, bytes) else text.encode() for name, text in answers.items()}
-    return Snapshot().parse(Readings(raw))
+    return SNAPSHOT.parse(only(answers))
 
 
 def judge(machine):
@@ -68,7 +70,7 @@ def test_the_healthy_answers_are_understood():
     machine = read(ANSWERS)
     stack = judge(machine)[0]
     assert (stack.driver.version, stack.driver.flavour, stack.toolkit.version) == ("580.95.05", "open", "12.9")
-    assert (stack.tensorflow.version, len(machine.results), machine.health.trial.cards) == ("2.22.0", 1, 1)
+    assert (stack.tensorflow.version, len(machine.results), machine.trial.cards) == ("2.22.0", 1, 1)
     # None of the answers names a cuDNN.
     assert presence.lacking(machine, stack) == [stack.cudnn]
 
@@ -84,8 +86,8 @@ def test_damaged_answers_never_crash_or_escape(edits):
 
 
 @SEEDED
-@given(st.dictionaries(st.sampled_from(sorted({probe.name for probe in Snapshot.probes})), st.binary(max_size=80)))
-def test_noise_is_unknown(answers):
+@given(st.dictionaries(st.sampled_from(sorted({probe.name for probe in SNAPSHOT.probes})), st.binary(max_size=80)))
+def test_noise_is_not_taken_for_a_card_or_a_result(answers):
     machine = read(answers)
     assert machine.gpus == () and machine.driver.library is None and machine.results == ()
 

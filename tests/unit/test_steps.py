@@ -10,33 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dlbox import paths, plan, settings, steps
-from dlbox.engine import display
 from dlbox.errors import HostError
-from dlbox.machine import (
-    CudaState,
-    CudnnInstall,
-    CudnnState,
-    Docker,
-    Drive,
-    DriverState,
-    File,
-    Gpu,
-    Job,
-    Kernel,
-    Library,
-    Machine,
-    Module,
-    Os,
-    Outcome,
-    Package,
-    Toolkit,
-    Venv,
-    Volume,
-)
 from dlbox.plan.offers import Offers
-from dlbox.resources import Change, Packages, Present, Resource
+from dlbox.records.drive import Drive, Volume
+from dlbox.records.driver import DriverState, Kernel, Module
+from dlbox.records.extras import Docker
+from dlbox.records.hardware import Gpu
+from dlbox.records.libraries import CudaState, CudnnInstall, CudnnState, Library, Toolkit, Venv
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Package, Simulation
+from dlbox.records.system import File, Os
+from dlbox.records.usage import Activity, Holders, Job, Usage
+from dlbox.report import preview as display
+from dlbox.resources import Change, Limits, Packages, Present, Resource
 from dlbox.resources import File as WantedFile
 from dlbox.steps.context import Context, Obstacle
+from dlbox.unknown import Cause, Unknown
 
 ROOT, LIBRARY = "/usr/local/cuda-12.9", "/usr/lib/x86_64-linux-gnu/libcudnn.so.9"
 KERNEL = Kernel("6.8.0-110-generic", True, Module("nvidia.ko", "580.142", "proprietary", None), True, 60)
@@ -52,17 +41,17 @@ HOST = Machine(
 
 
 class Answers:
-    def __init__(self, stack):
-        self.stack = lambda also_cuda=None: stack
+    def __init__(self, stack, machine):
+        self.stack = lambda extra_cuda=None: stack
         self.offers = Offers
-        self.answer = lambda probe: ""
+        self.usage_for_reboot = lambda: machine.usage
         self.controller_boot = lambda: "the controller's"
 
 
 def declared(step, machine=HOST, coming=(), goal=HOST, **keys):
     """What a step finds on `machine`, for the stack that `goal` has."""
     asked = settings.load({f"dlbox_{name}": value for name, value in ({"cuda_repo": False} | keys).items()})
-    context, changes, obstacles = Context(machine, asked, Answers(plan.choose(goal, asked)), coming), [], []
+    context, changes, obstacles = Context(machine, asked, Answers(plan.choose(goal, asked), machine), coming), [], []
     for one in step.declare(context):
         if isinstance(one, Obstacle):
             obstacles.append(one)
@@ -116,11 +105,14 @@ def test_the_loaders_file_keeps_every_byte_of_its_owners():
 
 
 def test_a_reboot_waits_for_a_job_and_for_the_driver():
-    stale = replace(HOST, driver=replace(HOST.driver, loaded="570.1"), activity=replace(HOST.activity, boot_id="1"))
+    stale = replace(HOST, driver=replace(HOST.driver, loaded="570.1"), usage=Usage(activity=Activity("1")))
     stale = after(stale, declared(steps.driver.STEP)[0])
     assert [one.description for one in declared(steps.reboot.STEP, stale, reboot=True)[0] if one.known] == ["reboot"]
     assert declared(steps.reboot.STEP, stale)[0] == []
-    assert declared(steps.reboot.STEP, replace(stale, holders=(Job(7, "train"),)), reboot=True)[0] == []
+    busy = replace(stale.usage, holders=Holders((Job(7, "train"),)))
+    assert declared(steps.reboot.STEP, replace(stale, usage=busy), reboot=True)[0] == []
+    unseen = replace(stale.usage, workload=Unknown("what else is running", Cause.FAILED))
+    assert declared(steps.reboot.STEP, replace(stale, usage=unseen), reboot=True)[0] == []
     assert not declared(steps.reboot.STEP, stale, declared(steps.driver.STEP)[0], reboot=True)[0][0].known
 
 
@@ -144,7 +136,7 @@ def test_a_password_is_masked_in_a_diff_and_makes_a_file_private():
 def test_docker_is_not_restarted_under_containers():
     names = {name: Package(name, "1") for name in ("docker.io", "nvidia-container-toolkit")}
     for containers, restarts in ((0, True), (2, False), (None, False)):
-        changes, _ = declared(steps.docker.step(), replace(HOST, packages=names, docker=Docker(True, containers)))
+        changes, _ = declared(steps.docker.STEP, replace(HOST, packages=names, docker=Docker(True, containers)))
         assert ("restart Docker" in [one.description for one in changes]) == restarts
 
 
@@ -170,5 +162,6 @@ def test_dockers_configuration_only_gains_the_runtime(config, runtimes, indent):
     ],
 )
 def test_a_transaction_objects_to_harm(moved, said):
-    objection = Packages("install it", "x", ["tmux"], removable=".*cudnn.*", driver="580.142").objection(Outcome(moved))
+    limits = Limits(removable=".*cudnn.*", driver="580.142")
+    objection = Packages("x", "install it", ["tmux"], limits=limits).objection(Simulation(moved))
     assert said in objection if said else objection is None

@@ -8,10 +8,14 @@ import pytest
 from dlbox.checks import expected
 from dlbox.checks.verdict import against_twins, stack_of, verdict
 from dlbox.facts import results
-from dlbox.machine import CudaState, DriverState, Gpu, Hop, Machine, Os, PcieDevice
+from dlbox.records.driver import DriverState
+from dlbox.records.hardware import Gpu, Hop, PcieDevice
+from dlbox.records.libraries import CudaState
+from dlbox.records.machine import Machine
+from dlbox.records.results import Result
+from dlbox.records.system import Os
 from dlbox.remote.probe import Readings
 from dlbox.report.terminal import benchmark_table, plain
-from dlbox.results import Result
 from shared import ROOT
 
 ADDRESS = "0000:00:06.0"

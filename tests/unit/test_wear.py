@@ -8,8 +8,11 @@ from dlbox import settings
 from dlbox.checks import driver, services, wear
 from dlbox.facts import system
 from dlbox.facts.smi import parse_smi
-from dlbox.health import Health
-from dlbox.machine import DriverState, Gpu, Kernel, Machine, Os
+from dlbox.records.driver import DriverState, Kernel
+from dlbox.records.hardware import Gpu
+from dlbox.records.health import KernelLog, Modules, SmiReport
+from dlbox.records.machine import Machine
+from dlbox.records.system import Os
 from dlbox.remote.probe import Readings
 
 HOST = Machine(Os("ubuntu", "24.04"), driver=DriverState(kernels=(Kernel("6.8.0-110-generic", True, None),)))
@@ -25,7 +28,7 @@ COUNTER = "<clocks_event_reasons_counters><{0}>900000000 us</{0}></clocks_event_
 def judged(xml):
     smi = parse_smi(xml)
     return [
-        (one.code, one.severity) for one in wear.judge(replace(HOST, gpus=smi.gpus, health=Health(cards=smi.states)))
+        (one.code, one.severity) for one in wear.judge(replace(HOST, gpus=smi.gpus, smi=SmiReport(cards=smi.states)))
     ]
 
 
@@ -91,15 +94,17 @@ def test_raptor_lake_without_its_fix(name, microcode, warns):
     ],
 )
 def test_a_module_that_failed_at_boot_is_not_a_pending_reboot(line):
-    health = Health(module_predates_boot=True, log=(line,))
-    (finding,) = driver.cannot_load(replace(HOST, health=health))
+    host = replace(HOST, modules=Modules(module_predates_boot=True), kernel_log=KernelLog(lines=(line,)))
+    (finding,) = driver.cannot_load(host)
     assert line in finding.message and "will not help" in finding.fix
 
 
 @pytest.mark.parametrize(("lacks", "words"), [(("nvlsm",), "package nvlsm"), ((), "deploy")])
 def test_a_board_whose_switches_are_not_on_the_bus(lacks, words):
     cards = tuple(Gpu(f"0000:0{bus}:00.0", "10de:2901", "NVIDIA B200") for bus in "12")
-    health = Health(fabric_service=("failed", "enabled"), fabric_lacks=lacks)
-    host = replace(HOST, gpus=cards, health=health, driver=DriverState(loaded="580.142", library="580.142"))
+    modules = Modules(fabric_service=("failed", "enabled"), fabric_lacks=lacks)
+    host = replace(HOST, gpus=cards, modules=modules, driver=DriverState(loaded="580.142", library="580.142"))
     (finding,) = services.judge(host, settings.load({}))
-    assert finding.code == "fabric-manager" and words in finding.fix and ("deploy" in finding.fix) != bool(lacks)
+    assert (
+        finding.code == "fabric-manager" and words in str(finding.fix) and ("deploy" in str(finding.fix)) != bool(lacks)
+    )

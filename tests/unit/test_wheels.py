@@ -3,10 +3,10 @@
 import pytest
 
 from dlbox import settings
-from dlbox.machine import Gpu
 from dlbox.plan import jax, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Conflict
+from dlbox.records.hardware import Gpu
 
 
 def cards(capability):

@@ -16,23 +16,30 @@ _NO_CODE = re.compile(
 )
 
 
+class Cache:
+    """A folder for the driver to keep what it compiles from PTX in. Nobody's own cache is used or cleared."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self.environment = {"CUDA_CACHE_PATH": folder, "CUDA_CACHE_DISABLE": "0", "CUDA_CACHE_MAXSIZE": str(2**32 - 1)}
+
+    def files(self) -> set[Path]:
+        return {path for path in self._folder.rglob("*") if path.is_file() and path.name != "index"}
+
+
 def classify(run: Callable[[dict[str, str]], Result]) -> Result:
-    """
-    The result of `run` with a cold cache, plus `code` and, for PTX, the `delay` that the cold cache costs.
-    The driver's cache is private to this experiment, so nobody's own is used or cleared.
-    """
-    with tempfile.TemporaryDirectory() as cache:
-        private = {"CUDA_CACHE_PATH": cache, "CUDA_CACHE_DISABLE": "0", "CUDA_CACHE_MAXSIZE": str(2**32 - 1)}
-        cold = run(private)
+    """The result of `run` with a cold cache, plus `code` and, for PTX, the `delay` that the cold cache costs."""
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Cache(folder)
+        cold = run(cache.environment)
         if "failed" in cold:
             return {**cold, "code": "none"} if _NO_CODE.search(cold["failed"]) else cold
         if cold.get("device") == "cpu":
             return cold
-        compiled = any(path.is_file() and path.name != "index" for path in Path(cache).rglob("*"))
         # NVRTC shares that cache, so a full one alone does not prove that PTX is needed.
-        if not compiled or "failed" not in run({"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": "1"}):
+        if not cache.files() or "failed" not in run({"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": "1"}):
             return {**cold, "code": "native"}
-        warm = run(private)
+        warm = run(cache.environment)
     if "failed" in warm:
         return warm
     # A framework times its own first step, which leaves out the noise of importing it.

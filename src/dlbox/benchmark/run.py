@@ -39,16 +39,24 @@ class Benchmark:
         result.update(survey, gpus=cards)
         idle = [card for card in cards if not card["busy"]]
         if idle:
-            self._rates(idle)
-            working = [card for card in idle if "failed" not in card["tests"]["device"]]
-            result["peers"] = self._peers(working) if len(working) > 1 else []
-            nccl = next(filter(None, (collective.library_of(python) for _, python in self.options.framework)), None)
-            if nccl and len(working) > 1:
-                _say("reducing over all cards with NCCL")
-                result["all_reduce"] = self._once(_only(*working), "all_reduce", nccl, len(working))
-            if not self.options.rates_only and working:
-                self._software(working)
+            with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+                # nvcc needs no card, so it works while the rates are measured.
+                program = pool.submit(self._compile, idle, folder)
+                native_libraries = self._rates(idle, folder)
+                working = [card for card in idle if "failed" not in card["tests"]["device"]]
+                result.update(self._between_cards(working))
+                if not self.options.rates_only and working:
+                    self._software(working, native_libraries, program.result())
         return {**result, "seconds": time.monotonic() - start}
+
+    def _between_cards(self, cards: list[Result]) -> Result:
+        if len(cards) < 2:
+            return {"peers": []}
+        result: Result = {"peers": self._peers(cards)}
+        if nccl := next(filter(None, (collective.library_of(python) for _, python in self.options.framework)), None):
+            _say("reducing over all cards with NCCL")
+            result["all_reduce"] = self._once(_only(*cards), "all_reduce", nccl, len(cards))
+        return result
 
     def _worker(self, environment: Mapping[str, str]) -> Worker:
         return Worker([self.options.cuda_home, str(self._major)], environment, self.options.time_limit)
@@ -60,8 +68,11 @@ class Benchmark:
         finally:
             worker.close()
 
-    def _rates(self, cards: list[Result]) -> None:
-        workers = {card["uuid"]: self._worker(_only(card)) for card in cards}
+    def _rates(self, cards: list[Result], folder: str) -> set[str]:
+        """Measure each card. It gives the UUIDs of those that ran cuBLAS and cuDNN with no PTX compiled."""
+        caches = {card["uuid"]: native.Cache(f"{folder}/{card['uuid']}") for card in cards}
+        workers = {card["uuid"]: self._worker({**_only(card), **caches[card["uuid"]].environment}) for card in cards}
+        native_libraries = set()
 
         def alone(card: Result) -> None:
             worker = workers[card["uuid"]]
@@ -70,11 +81,15 @@ class Benchmark:
                 return
             tests["counters_before"] = worker.ask("counters")
             tests["memory"] = worker.ask("memory")
+            own_code = caches[card["uuid"]].files()
             # Slowest last: its long run would leave the card hot and throttled for the others.
             for precision in reversed(tests["device"].pop("precisions")):
                 tests[precision] = worker.ask("product", precision)
             if not self.options.no_cudnn:
                 tests["convolution"] = worker.ask("convolution")
+            # This program's own PTX shows that the cache is being written to.
+            if own_code and caches[card["uuid"]].files() == own_code:
+                native_libraries.add(card["uuid"])
 
         def together(name: str, precision: str | None, seconds: float, card: Result) -> None:
             tests = card["tests"]
@@ -106,13 +121,22 @@ class Benchmark:
                 card["tests"]["counters"] = workers[card["uuid"]].ask("counters")
         finally:
             _each(Worker.close, list(workers.values()))
+        return native_libraries
 
     def _peers(self, cards: list[Result]) -> list[Result]:
         answer = self._once(_only(*cards), "peers", len(cards))
         pairs = answer.get("peers", [{**answer, "source": 0, "target": 1}])
         return [{**pair, **{end: cards[pair[end]]["address"] for end in ("source", "target")}} for pair in pairs]
 
-    def _software(self, cards: list[Result]) -> None:
+    def _compile(self, cards: list[Result], folder: str) -> str | Result:
+        """Build check.cu for the cards. It gives the program's path, or the failure."""
+        targets = {card["capability"].replace(".", "") for card in cards if card["capability"]}
+        flags = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in sorted(targets)]
+        nvcc = [f"{self.options.cuda_home}/bin/nvcc", *flags, str(_HERE / "check.cu"), "-o", f"{folder}/check"]
+        built = children.run(nvcc, {}, self.options.time_limit * _PROGRAM_PATIENCE)
+        return built if "failed" in built else f"{folder}/check"
+
+    def _software(self, cards: list[Result], native_libraries: set[str], compiled: str | Result) -> None:
         limit = self.options.time_limit * _PROGRAM_PATIENCE
 
         def check(name: str, command: list[str], card: Result) -> None:
@@ -120,22 +144,21 @@ class Benchmark:
 
         def libraries(card: Result) -> None:
             for name, request, rate in (("cublas", "first_product", "fp32"), ("cudnn", "convolution", "convolution")):
-                if rate in card["tests"] and "hung" not in card["tests"][rate].get("failed", ""):
+                if rate not in card["tests"] or "hung" in card["tests"][rate].get("failed", ""):
+                    continue
+                if card["uuid"] in native_libraries and "failed" not in card["tests"][rate]:
+                    card["tests"][name] = {"code": "native"}
+                else:
                     run = partial(lambda what, more: self._once({**_only(card), **more}, what), request)
                     card["tests"][name] = native.classify(run)
 
         _say("checking nvcc and the libraries' code")
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
-            targets = {card["tests"]["device"]["capability"].replace(".", "") for card in cards}
-            flags = [f"-gencode=arch=compute_{target},code=sm_{target}" for target in sorted(targets)]
-            nvcc = [f"{self.options.cuda_home}/bin/nvcc", *flags, str(_HERE / "check.cu"), "-o", f"{folder}/check"]
-            building = pool.submit(children.run, nvcc, {}, limit)
-            _each(libraries, cards)
-            if "failed" in building.result():
-                for card in cards:
-                    card["tests"]["nvcc"] = building.result()
-            else:
-                _each(partial(check, "nvcc", [f"{folder}/check"]), cards)
+        _each(libraries, cards)
+        if isinstance(compiled, str):
+            _each(partial(check, "nvcc", [compiled]), cards)
+        else:
+            for card in cards:
+                card["tests"]["nvcc"] = compiled
         # One at a time: these are timed on the CPU as well.
         for card in cards:
             for name, python in self.options.framework:

@@ -66,11 +66,12 @@ def survey() -> list[Result]:
 
 
 def _card(handle: Any) -> Result:
-    pci = _ask("GetPciInfo", handle)
+    pci, capability = _ask("GetPciInfo", handle), _ask("GetCudaComputeCapability", handle)
     return {
         "address": f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0" if pci else "unknown",
         "uuid": _ask("GetUUID", handle),
         "name": _ask("GetName", handle),
+        "capability": "{}.{}".format(*capability) if capability else None,
         "cores": _ask("GetNumGpuCores", handle),
         "max_width": _ask("GetMaxPcieLinkWidth", handle),
         "max_generation": _ask("GetMaxPcieLinkGeneration", handle),

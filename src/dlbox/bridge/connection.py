@@ -33,7 +33,8 @@ def _with_password(script: str, password: str, arguments: Mapping[str, Any]) -> 
     # A sudo that turns out to want no password leaves that line to the command, which skips it. Under `sudo -i`, the
     # login shell would expand any variable in this command.
     command = compat.command_line(f'eval "$(sed 1,/^{_SCRIPT_FOLLOWS}/d)"', arguments)
-    return Script("with-password", password, f"\n{_SCRIPT_FOLLOWS}\n{script}", *options, *shlex.split(command)).text
+    fed = f"\n{_SCRIPT_FOLLOWS}\n{script}"
+    return Script("with-password", *options, *shlex.split(command), password=password, script=fed).text
 
 
 class HostConnection:
@@ -50,13 +51,15 @@ class HostConnection:
     def _arguments(self) -> dict[str, Any]:
         if self._abandoned:
             raise self._abandoned
+        if not self._host.connected:
+            raise HostError("It cannot be reached.")
         return compat.connector_arguments(self._host) | ({"_sudo": True, "_sudo_user": None} if self._elevate else {})
 
     def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
         """Run a script as root. Without `needs_root`, it runs as whoever logged in if sudo does not allow that."""
         if not needs_root:
             return self._run_as_far_as_allowed(script)
-        ok, output = self._send(f"{Script('require-root', _NOT_ROOT).text}{script}", self._arguments())
+        ok, output = self._send(f"{Script('require-root', refusal=_NOT_ROOT).text}{script}", self._arguments())
         if _NOT_ROOT not in output:
             return ok, output
         if self._elevate:
@@ -70,7 +73,7 @@ class HostConnection:
             if ok:
                 return ok, output
             self._is_password_refused = True  # to try it again and again could lock the account
-        return self._send(Script("as-far-as-allowed", script).text, self._arguments() | {"_sudo": False})
+        return self._send(Script("as-far-as-allowed", script=script).text, self._arguments() | {"_sudo": False})
 
     def _send(self, script: str, arguments: dict[str, Any]) -> tuple[bool, list[str]]:
         """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""

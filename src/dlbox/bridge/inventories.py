@@ -16,7 +16,8 @@ from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
 from dlbox.bridge.runs import misplaced_settings, run_of
-from dlbox.engine.session import STOPS, Session
+from dlbox.session import Session
+from dlbox.session.outcome import STOPS
 
 __all__ = ["Host", "each", "load"]
 
@@ -42,12 +43,12 @@ def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[
 def each(
     hosts: Sequence[Host], action: Callable[[Session], T], failure: Callable[[str], T], *, stay_connected: bool = False
 ) -> dict[str, T]:
-    """All at once."""
+    """Give `action` each host's session, all at once. A host that stops gets `failure`'s answer."""
     # Its tracebacks add nothing to "unreachable".
     logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
     state = hosts[0].state
     run = run_of(state)
-    run.is_quiet = True
+    run.is_quiet, run.chosen = True, run.chosen or hosts
 
     def one(host: Host) -> T:
         member = run.member(host)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pyinfra.api import FunctionCommand, Host, State, operation
@@ -10,9 +11,11 @@ from pyinfra.api.operation import OperationMeta
 
 from dlbox.bridge import compat
 from dlbox.bridge.runs import Member, Run, misplaced_settings, run_of
-from dlbox.engine import apply, compare, display
+from dlbox.engine import apply, compare
 from dlbox.engine.compare import Preview
-from dlbox.engine.session import STOPS, Session, failure_of
+from dlbox.report import preview as display
+from dlbox.session import Operation, Session
+from dlbox.session.outcome import STOPS, Stop
 from dlbox.settings import Settings
 from dlbox.steps.context import Step
 
@@ -30,7 +33,8 @@ def add(name: str, steps: Steps, arguments: dict[str, Any]) -> OperationMeta:
     if run.is_dry:
         compat.detect_changes(host.state)
     if not host.state.is_executing:
-        member.session.after_others = compat.count_operations(host) > len(member.operations)
+        after_others = compat.count_operations(host) > len(member.operations)
+        member.session.begin(replace(member.session.operation, after_others=after_others))
     member.operations.append(arguments.setdefault("name", name))
     meta: OperationMeta = converge(steps=steps, data=host.data.dict(), **arguments)
     return meta
@@ -49,20 +53,20 @@ def converge(steps: Steps, data: dict[str, Any]) -> Generator[FunctionCommand, N
     run = run_of(host.state)
     member = run.member(host)
     session = member.session
-    session.use(data)
+    if data != session.reader.data:  # a playbook may change a host's data between its operations
+        session.start_afresh(data)
     if not host.state.is_executing:
         if _look_ahead(run, host, member, steps):
             yield FunctionCommand(_fail, [], {})  # never run: pyinfra calls the operation again to execute
         return
-
     _begin(run, member)
     with _stopping(session):
         chosen = steps(session.settings) if callable(steps) else steps
         preview = apply.prepare(session, chosen, lambda found: _show(run, host, member, found, "will"))
         if not preview.changes:
-            _carry_out(session, chosen, preview)
+            _apply(session, chosen, preview)
     # Raising here would abort every host. A command that fails stops this one alone.
-    if session.progress.failure:
+    if session.outcome.stop:
         yield FunctionCommand(_fail, [], {})
     elif preview.changes:
         yield FunctionCommand(_change, [chosen, preview], {})
@@ -73,39 +77,42 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
     session = member.session
     try:
         chosen = steps(session.settings) if callable(steps) else steps
-        session.ahead += [step.name for step in chosen]
+        session.begin(replace(session.operation, ahead=[*session.operation.ahead, *chosen]))
         preview = compare.preview(session, chosen, with_apt=not run.is_quiet)
-        session.coming += preview.changes
-        session.progress.machine = session.machine
+        session.begin(replace(session.operation, coming=[*session.operation.coming, *preview.changes]))
+        session.remember_state()
         if run.is_dry:
-            session.progress.findings += preview.findings
+            session.outcome.findings += preview.findings
         else:
             _show(run, host, member, preview, "would")
         if error := preview.error:
             raise error
     except STOPS as error:
         member.stops.append(str(error))
-        session.say(failure := failure_of(error, changed=False), "error")
-        if compat.operation_arguments(host)["_ignore_errors"]:
-            session.progress.ignored.append(failure)
+        stop = Stop.of(error, has_changed=False)
+        session.say(str(stop), "error")
+        if run.is_dry and compat.operation_arguments(host)["_ignore_errors"]:
+            session.outcome.ignored.append(stop)
         elif run.is_dry:
-            session.progress.failure = session.progress.failure or failure
+            session.outcome.stopped(stop)
             compat.mark_failed(host)
         return False
     return bool(preview.changes)
 
 
 def _begin(run: Run, member: Member) -> None:
-    session = member.session
     if not run.has_begun:
         run.begin()
-    # Nothing holds from before the prompt, from before someone else's operation, or from a try that failed.
-    if not session.acts or member.started != 1:
-        session.start_afresh()
-    session.coming, session.after_others, session.progress.failure, member.started = [], False, None, 0
+    # Nothing holds from before someone else's operation, or from a try that failed.
+    if member.started != 1:
+        member.session.start_afresh(acts=True)
+    member.session.outcome.try_again()
+    member.started = 0
 
 
 def _show(run: Run, host: Host, member: Member, preview: Preview, verb: str) -> None:
+    """Log a host's preview, unless it was shown before the prompt. Hosts with the same changes share one list."""
+
     def lines(verb: str) -> tuple[str, ...]:
         return tuple(display.lines(preview.changes, verb, host.state.config.DIFF))
 
@@ -120,17 +127,13 @@ def _show(run: Run, host: Host, member: Member, preview: Preview, verb: str) -> 
 def _change(state: State, host: Host, steps: Sequence[Step], preview: Preview) -> bool:
     session = run_of(state).member(host).session
     with _stopping(session):
-        _carry_out(session, steps, preview)
-    return not session.progress.failure
+        _apply(session, steps, preview)
+    return not session.outcome.stop
 
 
-def _carry_out(session: Session, steps: Sequence[Step], preview: Preview) -> None:
-    try:
-        apply.carry_out(session, steps, preview)
-    finally:
-        session.ahead = []
-    if session.is_solved:
-        session.progress.machine = session.machine
+def _apply(session: Session, steps: Sequence[Step], preview: Preview) -> None:
+    apply.apply_changes(session, steps, preview)
+    session.remember_state()
 
 
 def _fail(state: State, host: Host) -> bool:
@@ -142,6 +145,6 @@ def _stopping(session: Session) -> Iterator[None]:
     try:
         yield
     except STOPS as error:
-        session.ahead = []
-        session.progress.failure = failure_of(error, session.progress.changed)
-        session.connection.log(session.progress.failure, "error")
+        session.begin(Operation())
+        session.outcome.stopped(stop := Stop.of(error, has_changed=bool(session.outcome.changed)))
+        session.connection.log(str(stop), "error")

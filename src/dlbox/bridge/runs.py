@@ -4,7 +4,7 @@ import ast
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,8 +13,10 @@ from pyinfra.api import BaseStateCallback, Host, State
 
 from dlbox.bridge import compat
 from dlbox.bridge.connection import HostConnection
-from dlbox.engine import elections, summary
-from dlbox.engine.session import Session
+from dlbox.build import elections
+from dlbox.report import summary
+from dlbox.session import Operation, Peers, Session
+from dlbox.session.outcome import Ending, Stop
 from dlbox.settings import PREFIX, Settings
 from dlbox.text import decode_saved
 
@@ -42,6 +44,9 @@ class Run(BaseStateCallback):
         self.has_begun = False
         # Each preview that has been printed, with the first host that had it.
         self.previews: dict[tuple[str, ...], str] = {}
+        # The hosts that one of dlbox's own commands was started on. pyinfra's command has its own list.
+        self.chosen: Collection[Host] = ()
+        self._peers = Peers(self._active_sessions, self._chosen_sessions)
         self._has_ended = False
         self._started = time.monotonic()
         state.add_callback_handler(self)
@@ -58,31 +63,32 @@ class Run(BaseStateCallback):
         """The operations start to execute, and what was found while they were prepared no longer counts."""
         self.has_begun = True
         elections.reset()
-        for session in (member.session for member in self._members.values()):
-            session.ahead, session.progress.ignored = [], []
-            session.reread_settings()
+        for member in self._members.values():
+            member.session.begin(Operation())
+            member.session.start_afresh(acts=True)
 
-    def _peers(self) -> Iterator[Session]:
+    def _active_sessions(self) -> Iterator[Session]:
         return (self.member(host).session for host in self._state.active_hosts - self._state.failed_hosts)
+
+    def _chosen_sessions(self) -> Iterator[Session]:
+        return (self.member(host).session for host in self.chosen or self._state.activated_hosts)
 
     def operation_host_start(self, state: State, host: Host, op_hash: str) -> None:  # type: ignore[override]
         self.member(host).started += 1
 
     def operation_host_error(self, state: State, host: Host, op_hash: str, *_: int) -> None:  # type: ignore[override]
-        progress = self.member(host).session.progress
-        if not compat.operation_arguments(host, op_hash)["_ignore_errors"]:
-            progress.failure = progress.failure or "failed. An operation that is not dlbox's failed; see above."
-            compat.mark_failed(host)
-            if progress.is_deferred and compat.is_command_line():
-                compat.explain_empty_run(state, self._why_empty)
-        elif progress.failure:
-            progress.ignored.append(progress.failure)
-            progress.failure = None
+        outcome = self.member(host).session.outcome
+        if compat.operation_arguments(host, op_hash)["_ignore_errors"]:
+            outcome.ignore_stop()
+            return
+        outcome.stopped(Stop(Ending.FAILED, "An operation that is not dlbox's failed; see above."))
+        compat.mark_failed(host)
+        if outcome.is_deferred and compat.is_command_line():
+            compat.explain_empty_run(state, self._why_empty)
 
     def host_disconnect(self, state: State, host: Host) -> None:  # type: ignore[override]
-        """pyinfra has no other hook after its table of results."""
+        """Print the summary. pyinfra has no other hook after its table of results."""
         member = self.member(host)
-        member.session.owns_host = False
         # pyinfra's own server.reboot disconnects too.
         if not (member.connection.is_closing or compat.is_executing_on(host)):
             self._end()
@@ -91,7 +97,7 @@ class Run(BaseStateCallback):
         return sorted((one.session for one in self._members.values() if one.operations), key=lambda one: one.name)
 
     def _why_empty(self) -> str | None:
-        deferred = [session.progress.is_deferred for session in self._sessions()]
+        deferred = [session.outcome.is_deferred for session in self._sessions()]
         if len(deferred) == len(self._state.failed_hosts) and all(deferred):
             return "Every host was deferred, for the reasons above. Nothing is wrong: run again later."
         return None
@@ -105,11 +111,11 @@ class Run(BaseStateCallback):
             summary.show_next(self._sessions(), compat.inventory_name(self._state), time.monotonic() - self._started)
 
     def _interrupted(self, *_: object) -> None:
-        """pyinfra's own handler exits 0, and only once every command in flight has ended."""
+        """End at once on Ctrl-C. pyinfra's own handler exits 0, and only once every command in flight has ended."""
         try:
-            for progress in (session.progress for session in self._sessions()):
-                progress.failure = (
-                    progress.failure or "interrupted. A change that had begun goes on; run again to finish."
+            for session in self._sessions():
+                session.outcome.stopped(
+                    Stop(Ending.INTERRUPTED, "A change that had begun goes on; run again to finish.")
                 )
             summary.show(self._sessions())
         finally:
@@ -123,7 +129,7 @@ def run_of(state: State) -> Run:
 
 @cache
 def misplaced_settings(state: State) -> str | None:
-    """pyinfra takes only lists of hosts from the top of an inventory, and says nothing of the rest."""
+    """Complain of a setting at the top of an inventory, from where pyinfra silently takes only lists of hosts."""
     path = Path(compat.inventory_name(state) or "")
     if not (path.suffix == ".py" and path.is_file()):
         return None

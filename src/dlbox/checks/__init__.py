@@ -1,21 +1,63 @@
 """Judge a machine against its stack. Nothing here touches a host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from dlbox.machine import Record
-
 Severity = Literal["error", "warning", "info"]
-# The fix for whatever is dlbox's to mend.
-DEPLOY = "Run the deploy."
 
 
 @dataclass(frozen=True)
-class Finding(Record):
+class Deploy:
+    """The fix for whatever is dlbox's to mend. `first` is a warning that holds whether or not a deploy can help."""
+
+    then: str = ""
+    first: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.first} Run the deploy. {self.then}".strip()
+
+
+@dataclass(frozen=True)
+class Restart:
+    """A fix that ends in a reboot."""
+
+    words: str
+
+    def __str__(self) -> str:
+        return self.words
+
+
+@dataclass(frozen=True)
+class TakeUpdate:
+    """The fix that has dlbox move the kernel and the driver."""
+
+    then: str = ""
+
+    def __str__(self) -> str:
+        return (
+            f"Run `dlbox update`, or deploy with dlbox_driver_updates = True when the host is idle. {self.then}".strip()
+        )
+
+
+# `dlbox.checks.advice` checks the first three against the host. Plain words are for a person to act on.
+Fix = Deploy | Restart | TakeUpdate | str
+DEPLOY = Deploy()
+
+
+@dataclass(frozen=True)
+class Finding:
     code: str
     severity: Severity
     message: str
-    fix: str
+    fix: Fix
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
+
+    def to_json(self) -> dict[str, str]:
+        return {"code": self.code, "severity": self.severity, "message": self.message, "fix": str(self.fix)}
+
+
+def warned(warning: str, fix: Fix) -> Fix:
+    """A fix with a warning before it."""
+    return replace(fix, first=warning) if isinstance(fix, Deploy) else f"{warning} {fix}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from dlbox import catalog
 from dlbox.checks import Finding
-from dlbox.machine import Machine
+from dlbox.records.machine import Machine
 
 
 def parts(machine: Machine) -> dict[str, str]:

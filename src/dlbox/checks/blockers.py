@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from dlbox.checks import DEPLOY, Finding, Severity
+from dlbox.checks import DEPLOY, Finding, Fix, Severity
 from dlbox.checks import driver as driver_checks
-from dlbox.machine import Machine, name_jobs
+from dlbox.checks.advice import next_boot_danger
+from dlbox.checks.in_use import jobs_on
 from dlbox.plan import presence
 from dlbox.plan.driver_packages import installed, members
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 STEPS = ("driver", "toolkit", "cudnn", "frameworks")
@@ -18,7 +20,7 @@ CUDNN_MB, VENV_MB = 1300, 6500
 
 
 def swaps_libraries(machine: Machine, driver: DriverChoice) -> bool:
-    """As against only building a module, which disturbs no job."""
+    """Whether this driver replaces the installed libraries. Only building a module disturbs no job."""
     old = installed(machine)
     return driver.version != machine.driver.library or bool(old and old.kind != driver.kind)
 
@@ -44,8 +46,8 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
     if held and needs_idle(machine, driver):
         message = f"The driver must change to {driver.version}, but someone has put these on hold: {held}."
         yield Finding("driver-held", "error", message, f"If they agree, run `apt-mark unhold {held}`.")
-    if machine.jobs and needs_idle(machine, driver):
-        users = f"a GPU is in use by {name_jobs(machine.jobs)}."
+    if needs_idle(machine, driver) and (jobs := jobs_on(machine)):
+        users = f"a GPU is in use by {jobs}."
         message = (
             f"The driver must change to {driver.version}, but {users} "
             "New libraries would not work with the loaded module."
@@ -83,17 +85,19 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
     yield from (finding for finding in driver_checks.reboot(machine, settings, stack) if finding.severity == "error")
     yield from _secure_boot(machine, stack)
     unsure = state.boot_entry and not state.chosen_kernel
-    fix = f"GRUB is set to start entry {state.boot_entry}, which may be that kernel." if unsure else DEPLOY
+    fix: Fix = f"GRUB is set to start entry {state.boot_entry}, which may be that kernel." if unsure else DEPLOY
     for kernel in state.kernels if unsure else filter(None, [state.next_kernel]):
         yield from driver_checks.module_for(machine, kernel, fix)
         if stack.driver.managed:
             yield from driver_checks.blacklist(machine, kernel)
+    if danger := next_boot_danger(state, has_cards=True):
+        yield Finding("unsafe-reboot", "error", f"It is not rebooted, since {danger}.", DEPLOY)
     if not presence.has_driver(machine, stack.driver) or machine.dpkg_interrupted or not state.kernels:
         yield Finding("unsafe-reboot", "error", "The driver's packages are not whole, so it is not rebooted.", DEPLOY)
 
 
 def boot_space(machine: Machine, severity: Severity) -> Iterator[Finding]:
-    """A new initramfs is written beside the old one."""
+    """Whether /boot has room for a new initramfs, which is written beside the old one."""
     disk = machine.disks.get("/boot")
     needed = max([20, *(1.1 * (kernel.initramfs_mb or 0) for kernel in machine.driver.kernels)])
     if disk and disk.free_gb * 1000 < needed:
@@ -124,7 +128,8 @@ def _needs(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[t
         # A new kernel, and the copy that is kept of the old driver's packages.
         if any(release not in (one.release for one in machine.driver.kernels) for release in stack.driver.kernels):
             yield from (("/usr", 700), ("/boot", 100))
-        yield "/var/cache", 1500 * bool(machine.driver.library)
+        if machine.driver.library:
+            yield "/var/cache", 1500
     for toolkit in stack.toolkits if "toolkit" in steps else ():
         if not presence.has_toolkit(machine, toolkit):
             yield from (

@@ -4,7 +4,7 @@ import re
 
 from dlbox import paths
 from dlbox.checks import Finding
-from dlbox.machine import BuildState
+from dlbox.records.extras import BuildState
 
 _OR_A_WHEEL = "Or do without a build, with dlbox_tensorflow_wheel."
 

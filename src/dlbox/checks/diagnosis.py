@@ -1,11 +1,13 @@
 """Every finding about a host, for the doctor, the report and the end of a deploy alike."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 
 from dlbox.checks import (
-    DEPLOY,
     Finding,
+    advice,
     alike,
     blockers,
     driver,
@@ -19,11 +21,12 @@ from dlbox.checks import (
     wear,
 )
 from dlbox.checks.verdict import against_twins, measured, obstacle, verdict
-from dlbox.machine import Machine
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.plan.systems import require_deployable
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
+from dlbox.unknown import Unknown, Unreadable, if_known
 
 SEVERITIES = ("error", "warning", "info")
 
@@ -41,14 +44,32 @@ class Examination:
 
 
 def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[Finding]:
-    """With no stack, as when none fits, it tells what can be told without one."""
-    proven = frozenset(() if obstacle(machine) else measured(machine))
-    found = list(hardware.judge(machine, settings, skip_links=proven))
-    found += [*kernel_log.judge(machine), *wear.judge(machine), *live.judge(machine), *driver.reboot_pending(machine)]
-    if machine.cards and _is_supported(machine):
-        found += [*packages.judge(machine, settings, stack), *_software(machine, settings, stack)]
-        found += verdict(machine).findings
-    return worst_first(found)
+    """
+    Every finding, worst first. With no stack, as when none fits, it tells what can be told without one. A check that
+    needs something unknown ends there, and the others go on.
+    """
+    found = [unseen_finding(machine, unknown) for unknown in machine.unseen]
+    for check in _checks(machine, settings, stack):
+        with suppress(Unreadable):
+            found.extend(check())
+    return worst_first(advice.checked(found, machine))
+
+
+def unseen_finding(machine: Machine, unknown: Unknown) -> Finding:
+    """A host is not called healthy while any part of it could not be seen."""
+    fix = "Whatever depends on that was not checked. Mend it, and look again."
+    return Finding("unseen", "error" if machine.lacks(unknown) else "warning", f"{unknown}.", fix)
+
+
+def _checks(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Callable[[], Iterable[Finding]]]:
+    proven = if_known(lambda: frozenset(() if obstacle(machine) else measured(machine))) or frozenset()
+    yield lambda: hardware.judge(machine, settings, skip_links=proven)
+    yield from (partial(check, machine) for check in (kernel_log.judge, wear.judge, live.judge, driver.reboot_pending))
+    if not if_known(lambda: machine.cards and _is_supported(machine)):
+        return
+    yield lambda: packages.judge(machine, settings, stack)
+    yield from _software(machine, settings, stack)
+    yield lambda: verdict(machine).findings
 
 
 def _is_supported(machine: Machine) -> bool:
@@ -60,31 +81,28 @@ def _is_supported(machine: Machine) -> bool:
     return True
 
 
-def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Finding]:
+def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Callable[[], Iterable[Finding]]]:
     try:
         cards = Cards(machine.cards, settings)
     except Conflict:
         return
-    yield from driver.judge(machine, settings, cards)
-    yield from leftovers.judge(machine, settings)
-    yield from services.judge(machine, settings)
-    yield from libraries.judge(machine, cards, stack)
-    yield from blockers.boot_space(machine, "warning")
+    yield lambda: driver.judge(machine, settings, cards)
+    yield lambda: leftovers.judge(machine, settings)
+    yield lambda: leftovers.login_scripts(machine)
+    yield lambda: services.judge(machine, settings)
+    yield lambda: libraries.judge(machine, cards, stack)
+    yield lambda: blockers.boot_space(machine, "warning")
     if stack:
-        yield from blockers.driver_change(machine, stack)
-        yield from blockers.disk_space(machine, stack, blockers.STEPS)
-        yield from driver.reboot(machine, settings, stack)
-
-
-def without_deploy(findings: Iterable[Finding], instead: str) -> list[Finding]:
-    """For a host where a deploy is known not to help. A warning that comes before that advice stays."""
-    return [replace(one, fix=one.fix.partition(DEPLOY)[0] + instead) if DEPLOY in one.fix else one for one in findings]
+        yield lambda: blockers.driver_change(machine, stack)
+        yield lambda: blockers.disk_space(machine, stack, blockers.STEPS)
+        yield lambda: driver.reboot(machine, settings, stack)
 
 
 def across(fleet: Mapping[str, Machine], groups: Mapping[str, Collection[str]]) -> dict[str, list[Finding]]:
     """What shows only when hosts are compared."""
     found = against_twins(fleet)
-    for host, finding in (*hardware.across_boards(fleet), *alike.judge(fleet, groups)):
+    whole = {name: machine for name, machine in fleet.items() if not any(map(machine.lacks, machine.unseen))}
+    for host, finding in (*hardware.across_boards(whole), *alike.judge(whole, groups)):
         found[host].append(finding)
     return found
 

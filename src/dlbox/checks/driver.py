@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 
 from dlbox import catalog, paths
-from dlbox.checks import DEPLOY, Finding, kernel_log
-from dlbox.machine import Kernel, Machine, name_jobs
-from dlbox.plan import freeze, kernels, presence
+from dlbox.checks import DEPLOY, Deploy, Finding, Fix, Restart, kernel_log, warned
+from dlbox.checks.in_use import once_jobs_end
+from dlbox.configuration import driver_pins
+from dlbox.plan import kernels, presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
+from dlbox.records.driver import Kernel
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 _MODULE = r"nvidia(-current(-open)?|[-_]uvm)?"
@@ -22,15 +25,16 @@ _DISCOURAGES = re.compile(r"blacklist nvidia(-current(-open)?)?|(modprobe|rd.dri
 
 def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Finding]:
     present, state, ours = installed(machine), machine.driver, settings.driver is not False
-    fix = DEPLOY if ours else "Tell whoever looks after the driver: dlbox_driver is False."
+    fix: Fix = DEPLOY if ours else "Tell whoever looks after the driver: dlbox_driver is False."
     if present is None:
         holders = f"{others(machine)} holds the cards, and no" if others(machine) else "No"
         yield Finding("driver-missing", "error", f"{holders} NVIDIA driver is installed.", fix)
         return
     if ours and present.source == "unmanaged":
         fix = "Install it again, or set dlbox_replace_runfile = True to move to packages."
+        if_so = "If so: install it again, or set dlbox_replace_runfile = True to move to packages."
         message = f"No package owns driver {present.version}, so a kernel update may leave it behind."
-        yield Finding("driver-unmanaged", "info", message, f"If so: {fix[0].lower()}{fix[1:]}")
+        yield Finding("driver-unmanaged", "info", message, if_so)
     if problem := cards.flavour_problem(present.flavour):
         yield Finding("wrong-module", "error", f"The {present.flavour} module is installed, but {problem}.", fix)
     if problem := cards.driver_problem(present.branch):
@@ -44,10 +48,10 @@ def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Findin
 
 def cannot_load(machine: Machine) -> list[Finding]:
     """Reasons why a reboot would not bring the driver."""
-    state, health, places = machine.driver, machine.health, dict[str, list[str]]()
-    for rule in health.rules:
+    state, places = machine.driver, dict[str, list[str]]()
+    for rule in machine.modules.rules:
         # What the running kernel was told counts only where it has kept out a module that was there to load.
-        is_past = rule.place == "/proc/cmdline" and not health.module_predates_boot
+        is_past = rule.place == "/proc/cmdline" and not machine.modules.module_predates_boot
         if not is_past and (_FORBIDS.fullmatch(rule.text) or (not state.loaded and _DISCOURAGES.fullmatch(rule.text))):
             places.setdefault(rule.place, []).append(f"`{rule.text}`")
     if len(places) > 1:
@@ -58,7 +62,7 @@ def cannot_load(machine: Machine) -> list[Finding]:
         )
         for place, rules in places.items()
     ]
-    if health.module_predates_boot and not (found or state.newer_kernel) and (failed := _last_boot(machine)):
+    if machine.modules.module_predates_boot and not (found or state.newer_kernel) and (failed := _last_boot(machine)):
         message = f"The module was there when the host booted, and {failed[0]}.{kernel_log.trouble(machine)}"
         found.append(Finding("module-not-loading", "error", message, f"A reboot will not help. {failed[1]}"))
     return found
@@ -72,7 +76,7 @@ def _last_boot(machine: Machine) -> tuple[str, str] | None:
     if not (kernel and kernel.module and kernel.module.version == state.library) or any(blacklist(machine, kernel)):
         return None
     if others(machine):
-        files = " and ".join(machine.health.forcing)
+        files = " and ".join(machine.modules.forcing)
         fix = f"Take it out of {files}, and run `update-initramfs -u`." if files else "Find what loads that driver."
         return f"{others(machine)} took the cards in spite of the blacklist", fix
     if state.loaded != state.library:
@@ -99,18 +103,22 @@ def last_good_kernel(machine: Machine) -> str:
     return f" The last kernel with a module is {working[-1]}." if working else ""
 
 
-def module_for(machine: Machine, kernel: Kernel, fix: str) -> Iterator[Finding]:
+def module_for(machine: Machine, kernel: Kernel, fix: Fix) -> Iterator[Finding]:
     library = machine.driver.library
     if kernel.module is None:
         cause = "" if kernel.headers else ", and its headers are not installed"
         message = f"The next boot will have no driver: kernel {kernel.release} has no NVIDIA module{cause}."
-        yield Finding("next-boot-no-driver", "error", message + last_good_kernel(machine), f"Do not reboot yet. {fix}")
+        yield Finding(
+            "next-boot-no-driver", "error", message + last_good_kernel(machine), warned("Do not reboot yet.", fix)
+        )
         if gcc := kernel_compiler(machine):
             message = f"Kernel {kernel.release} was built by gcc {gcc}, which is not this host's default compiler."
-            yield Finding("kernel-compiler", "warning", message, f"{DEPLOY} It uses gcc-{gcc} for that build alone.")
+            yield Finding(
+                "kernel-compiler", "warning", message, Deploy(then=f"It uses gcc-{gcc} for that build alone.")
+            )
     elif library and kernel.module.version not in (None, library):
         message = f"The module of kernel {kernel.release} is {kernel.module.version}, and the libraries are {library}."
-        yield Finding("driver-mismatch", "error", message, f"A reboot will not help. {fix}")
+        yield Finding("driver-mismatch", "error", message, warned("A reboot will not help.", fix))
 
 
 def kernel_compiler(machine: Machine) -> int | None:
@@ -121,7 +129,7 @@ def kernel_compiler(machine: Machine) -> int | None:
 
 
 def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
-    if not freeze.is_in_force(machine):
+    if not driver_pins.is_in_force(machine):
         message = (
             f"Driver {present.version} is not frozen together with its kernel, so an upgrade can change it under a "
             "running job, or leave the next boot without it."
@@ -146,7 +154,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
         yield Finding("nouveau-not-blocked", "warning", message, DEPLOY)
     if kernel.initramfs_stale:
         message = f"The initramfs of {kernel.release} holds an older NVIDIA module, which the next boot would load."
-        yield Finding("initramfs-stale", "error", message, f"Do not reboot yet. {DEPLOY}")
+        yield Finding("initramfs-stale", "error", message, warned("Do not reboot yet.", DEPLOY))
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
@@ -170,12 +178,12 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
         fix = f"Look for NVRM in dmesg, and at which kernel booted. To let dlbox try again, delete {paths.REBOOTED}."
         yield Finding("reboot-did-not-help", "error", f"{message} dlbox has already rebooted it for this.", fix)
     else:
-        wait = f" once {name_jobs(machine.jobs)} has finished" if machine.jobs else ""
-        yield Finding("reboot-needed", "warning", message, f"Reboot{wait}.")
+        wait = once_jobs_end(machine)
+        yield Finding("reboot-needed", "warning", message, Restart(f"Reboot{wait}."))
 
 
 def reboot_pending(machine: Machine) -> Iterator[Finding]:
-    """For the sake of something other than the driver."""
+    """A reboot that is due for the sake of something other than the driver."""
     state = machine.driver
     if state.newer_kernel:
         message = f"Kernel {state.newer_kernel.release} is installed, and {state.running_kernel} is running."
@@ -183,7 +191,9 @@ def reboot_pending(machine: Machine) -> Iterator[Finding]:
         message = "An updated package has asked for a reboot, in /run/reboot-required."
     else:
         return
-    yield Finding("reboot-pending", "info", message, "Reboot when nobody is using the host, and it has no error.")
+    yield Finding(
+        "reboot-pending", "info", message, Restart("Reboot when nobody is using the host, and it has no error.")
+    )
 
 
 def reboot_goal(machine: Machine, stack: Stack) -> str:

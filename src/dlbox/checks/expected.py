@@ -4,8 +4,8 @@ import re
 
 from dlbox import catalog
 from dlbox.checks import links
-from dlbox.machine import Machine
-from dlbox.results import Card
+from dlbox.records.machine import Machine
+from dlbox.records.results import Card
 
 
 def peak(machine: Machine, card: Card, name: str, *, least: bool = False) -> float | None:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from dlbox.checks import Finding, kernel_log, links, live
-from dlbox.machine import Fault, Machine
+from dlbox.checks import Finding, Fix, Restart, kernel_log, links, live
+from dlbox.records.hardware import Fault
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 _FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in the BIOS."
@@ -57,8 +58,11 @@ def faults(machine: Machine) -> Iterator[Finding]:
 
 
 def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
+    fix: Fix
     if fault.kind == "off-bus":
-        fix = "Power the host off and on. If it happens again, check its power cables, its riser and its cooling."
+        fix = Restart(
+            "Power the host off and on. If it happens again, check its power cables, its riser and its cooling."
+        )
         return Finding("gpu-off-bus", "error", f"The {name} has fallen off the bus.", fix)
     if fault.kind == "no-bar":
         return Finding("gpu-no-bar", "error", f"The firmware gave the {name} no address space (BAR).", _FIRMWARE)
@@ -67,7 +71,7 @@ def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
         return Finding("gpu-unseen", "error", f"{message} Its firmware did not load.{line}", live.firmware_fix(machine))
     fix = f"If the driver fits it, check its power. {_FIRMWARE}"
     if kernel_log.quote(machine, kernel_log.NO_POWER, fault.address):
-        fix = "Power the host off, and connect all of that card's power cables."
+        fix = Restart("Power the host off, and connect all of that card's power cables.")
     elif kernel_log.grave_xids(machine, fault.address):
         fix = "See the finding about that Xid."
     return Finding(

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from dlbox import catalog
-from dlbox.checks import Finding, Severity
-from dlbox.health import Xid
-from dlbox.machine import Machine
+from dlbox.checks import Finding, Fix, Restart, Severity
+from dlbox.records.health import KernelLog, Xid
+from dlbox.records.machine import Machine
 from dlbox.text import duration
+from dlbox.unknown import Unknown, required
 
 OFF_BUS = 79
 # Every unsigned module taints the kernel, and the last line of a failed start says only that it failed.
@@ -21,6 +22,11 @@ WAKING = "PM: .* exit"
 _POWER = "Check its fan, its power cables and its riser. If they are sound, a lower dlbox_power_limit often helps."
 
 
+def _log(machine: Machine) -> KernelLog:
+    """A finding stands without its quotation. That the log could not be read has a finding of its own."""
+    return KernelLog() if isinstance(machine.kernel_log, Unknown) else machine.kernel_log
+
+
 def _said(line: str | None) -> str:
     return f' The kernel says: "{line.strip()}"' if line else ""
 
@@ -28,14 +34,14 @@ def _said(line: str | None) -> str:
 def quote(machine: Machine, pattern: str, card: str | None = None) -> str:
     """A sentence with the last line that matches, or nothing. With a card's address, other cards' lines are skipped."""
     others = [gpu.address[:-2] for gpu in machine.gpus if card and gpu.address and gpu.address != card]
-    lines = (line for line in reversed(machine.health.log) if not any(other in line for other in others))
+    lines = (line for line in reversed(_log(machine).lines) if not any(other in line for other in others))
     return _said(next((line for line in lines if re.search(pattern, line)), None))
 
 
 def grave_xids(machine: Machine, card: str | None = None) -> list[Xid]:
     """Those of this boot that are not a program's own fault."""
     return [
-        one for one in machine.health.xids if one.this_boot and _kind(one) != "program" and card in (None, one.address)
+        one for one in _log(machine).xids if one.this_boot and _kind(one) != "program" and card in (None, one.address)
     ]
 
 
@@ -54,7 +60,7 @@ def _kind(xid: Xid) -> str:
 
 def judge(machine: Machine) -> Iterator[Finding]:
     names = {gpu.address: str(gpu) for gpu in machine.gpus}
-    for xid in machine.health.xids:
+    for xid in required(machine.kernel_log).xids:
         if xid.this_boot or _kind(xid) != "program":
             yield _xid(xid, names.get(xid.address, f"card at {xid.address}"))
 
@@ -68,9 +74,10 @@ def _xid(xid: Xid, name: str) -> Finding:
     if _kind(xid) == "program":
         return Finding("xid", "info", message, "That is usually a bug in a program, not in the card.")
     severity: Severity
+    fix: Fix
     if xid.this_boot:
         severity = "error" if _kind(xid) == "fatal" else "warning"
-        fix = "Restart the host when it is idle. If it returns, suspect the card."
+        fix = Restart("Restart the host when it is idle. If it returns, suspect the card.")
     else:
         severity = "warning" if _kind(xid) == "fatal" else "info"
         fix = "Its cause may outlast a restart. Run `dlbox bench --soak 10` when the card is idle."

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from dlbox import catalog, paths, versions
-from dlbox.checks import DEPLOY, Finding
-from dlbox.machine import Machine
-from dlbox.plan import loader_files, presence
+from dlbox.checks import DEPLOY, Deploy, Finding
+from dlbox.configuration import loader_files
+from dlbox.plan import presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Stack, WheelId
+from dlbox.records.machine import Machine
 
 
 def judge(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
@@ -22,15 +23,17 @@ def _toolkit(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Fi
     state = machine.cuda
     for toolkit in state.toolkits:
         is_default = toolkit.path == state.default or (
-            toolkit.path == "/usr" and state.facades.get(state.default or "")
+            toolkit.path == "/usr" and state.layouts.get(state.default or "")
         )
         if is_default and (problem := cards.cuda_problem(toolkit.version)):
             yield Finding("cuda-unfit", "error", f"{paths.CUDA} is CUDA {toolkit.version}, but {problem}.", DEPLOY)
         for choice in stack.toolkits if stack else ():
             if choice.path == toolkit.path and choice.compiler not in (None, toolkit.compiler):
                 message = f"This host's default gcc is too new for the nvcc of CUDA {toolkit.version}."
-                yield Finding("compiler-too-new", "error", message, f"{DEPLOY} It ties that nvcc to {choice.compiler}.")
-    if state.facades.get(state.default or "") is False:
+                yield Finding(
+                    "compiler-too-new", "error", message, Deploy(then=f"It ties that nvcc to {choice.compiler}.")
+                )
+    if state.layouts.get(state.default or "") is False:
         message = f"{state.default} links to a distribution's toolkit that has since been replaced."
         yield Finding("cuda-links-broken", "error", message, DEPLOY)
 
@@ -48,7 +51,7 @@ def _cudnn(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
         and versions.key(header).release < versions.key(chosen.version).release[:3]
     ):
         message = f"A copy of cuDNN {header} in {paths.CUDA} hides {chosen.version} in {chosen.home}."
-        yield Finding("cudnn-stale", "warning", message, f"{DEPLOY} It backs the copy up.")
+        yield Finding("cudnn-stale", "warning", message, Deploy(then="It backs the copy up."))
     if resolved and resolved not in machine.cuda.libraries:
         yield Finding(
             "cudnn-shadowed",
@@ -66,10 +69,7 @@ def _stubs(machine: Machine) -> Iterator[Finding]:
         yield Finding("stub-library", "error", message, DEPLOY)
     for link in machine.stub_links:
         message = f"{link} lets any program that has that folder on its path load the stub in place of the driver."
-        yield Finding("stub-link", "warning", message, f"{DEPLOY} It backs the link up.")
-    for script in machine.stub_scripts:
-        message = f"{script} puts CUDA's stubs on LD_LIBRARY_PATH, where they can hide the driver."
-        yield Finding("stub-in-environment", "warning", message, "Edit it: stubs belong on LIBRARY_PATH, for linking.")
+        yield Finding("stub-link", "warning", message, Deploy(then="It backs the link up."))
 
 
 def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
@@ -82,7 +82,7 @@ def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
             message = f"{venv.path} has lost its Python or its {choice.name} folder, so {choice.title} cannot start."
             if venv.import_error is not None:
                 message = f"{choice.title} no longer imports in {venv.path}: {venv.import_error}"
-            yield Finding("venv-broken", "error", message, f"{DEPLOY} It makes a new venv, and keeps the old.")
+            yield Finding("venv-broken", "error", message, Deploy(then="It makes a new venv, and keeps the old."))
             continue
         problems = [cards.cudnn_problem(found) for name, found in venv.packages.items() if "nvidia-cudnn" in name]
         if built := WheelId.parse(venv.built_wheel):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from dlbox import catalog
 from dlbox.checks import Finding, Severity
-from dlbox.machine import Hop, Machine, PcieDevice
-from dlbox.results import Card
+from dlbox.records.hardware import Hop, PcieDevice
+from dlbox.records.machine import Machine
+from dlbox.records.results import Card
 
 _RESEAT = "Power off, reseat it, and check any riser and the slot's lane setting in the BIOS."
 

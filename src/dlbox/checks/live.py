@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.checks import DEPLOY, Finding, kernel_log
-from dlbox.health import Trial
-from dlbox.machine import Machine, name_jobs
+from dlbox.checks import Deploy, Finding, Fix, Restart, kernel_log
+from dlbox.checks.in_use import once_jobs_end
+from dlbox.records.health import Logins, Trial
+from dlbox.records.machine import Machine
+from dlbox.unknown import Unknown
 
 _NOT_INITIALIZED, _STUB, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 34, 802, (803, 804), 999
 _BLOCKS_UVM = r"blacklist\b.*nvidia.uvm|(install|alias) nvidia.uvm \S*(true|false|off)$"
@@ -20,69 +22,71 @@ def should_work(machine: Machine) -> bool:
 
 
 def judge(machine: Machine) -> Iterator[Finding]:
-    if machine.health.smi_hung:
-        fix = "The driver is stuck, and only a restart frees it. If it returns, try another dlbox_driver."
+    if machine.smi.hung:
+        fix = Restart("The driver is stuck, and only a restart frees it. If it returns, try another dlbox_driver.")
         yield Finding("smi-hung", "error", f"nvidia-smi gave no answer in 30 s.{kernel_log.trouble(machine)}", fix)
     if _smi_failed(machine):
-        fix = "Mend any other error first. Otherwise restart the host when it is idle."
-        message = f'nvidia-smi fails, so no card can be watched: "{machine.health.smi_failure}"'
+        fix = Restart("Mend any other error first. Otherwise restart the host when it is idle.")
+        message = f'nvidia-smi fails, so no card can be watched: "{machine.smi.failure}"'
         yield Finding("smi-fails", "error", message + kernel_log.trouble(machine), fix)
     # One such card among others may be meant for the screen alone.
-    if machine.health.cards and all(card.prohibited for card in machine.health.cards):
+    if machine.smi.cards and all(card.prohibited for card in machine.smi.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
         yield Finding("compute-prohibited", "error", message, "Run `nvidia-smi -c DEFAULT` as root.")
     if trial := _failed(machine):
         yield _cause(machine, trial, f"CUDA does not start for {trial.user}: {trial.failure}.")
-    elif (trial := machine.health.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):
+    elif (trial := machine.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):
         message = f"CUDA shows {trial.user} {trial.cards} of the {len(machine.cards)} cards."
         yield _cause(machine, trial, message)
 
 
 def is_dead(machine: Machine) -> bool:
     """Whether a benchmark would only fail or hang, with a vaguer message."""
-    return machine.health.smi_hung or _smi_failed(machine) or _failed(machine) is not None
+    return machine.smi.hung or _smi_failed(machine) or _failed(machine) is not None
 
 
 def _smi_failed(machine: Machine) -> bool:
-    return bool(machine.health.smi_failure and should_work(machine) and not machine.simulated)
+    return bool(machine.smi.failure and should_work(machine) and not machine.simulated)
 
 
 def _failed(machine: Machine) -> Trial | None:
-    trial = machine.health.trial
+    trial = machine.trial
     return trial if trial and trial.failure and should_work(machine) else None
 
 
 def _expected(machine: Machine) -> int:
     """CUDA sees one part of a card that is partitioned with MIG, or none."""
-    return 0 if any(card.partitioned for card in machine.health.cards) else len(machine.cards)
+    return 0 if any(card.partitioned for card in machine.smi.cards) else len(machine.cards)
 
 
 def lacks_uvm(machine: Machine) -> bool:
-    trial, health = _failed(machine), machine.health
-    is_missing = trial and trial.status == _UNKNOWN and not (health.uvm_loaded and health.uvm_device)
-    return bool(is_missing or (trial and health.devices_came_late))
+    trial = _failed(machine)
+    is_missing = trial and trial.status == _UNKNOWN and not (machine.modules.uvm_loaded and machine.modules.uvm_device)
+    return bool(is_missing or (trial and machine.modules.devices_came_late))
 
 
 def slept(machine: Machine) -> bool:
     """Whether a suspend has left nvidia_uvm in a state that reloading it may mend."""
-    trial, health = _failed(machine), machine.health
+    trial = _failed(machine)
     is_stuck = trial and trial.status == _UNKNOWN and not lacks_uvm(machine) and not trial.denied
-    return bool(is_stuck and health.has_slept and not health.uvm_reloaded)
+    return bool(is_stuck and machine.modules.has_slept and not machine.modules.uvm_reloaded)
 
 
 def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
-    """From the bottom of the chain upwards. A link that has a finding of its own is only pointed to."""
-    health = machine.health
+    """The first broken link, from the bottom of the chain. One that has a finding of its own is only pointed to."""
+    fix: Fix
     if line := kernel_log.lost_firmware(machine):
         return Finding(
             "cuda-fails", "error", f"{failure} The card's firmware did not load.{line}", firmware_fix(machine)
         )
     if lacks_uvm(machine):
-        what = "/dev/nvidia-uvm is missing" if health.uvm_loaded else "nvidia_uvm is not loaded"
-        what = "The cards get device files only when root runs nvidia-smi" if health.devices_came_late else what
-        rules = [one for one in health.rules if re.search(_BLOCKS_UVM, one.text)]
+        what = "/dev/nvidia-uvm is missing" if machine.modules.uvm_loaded else "nvidia_uvm is not loaded"
+        what = (
+            "The cards get device files only when root runs nvidia-smi" if machine.modules.devices_came_late else what
+        )
+        rules = [one for one in machine.modules.rules if re.search(_BLOCKS_UVM, one.text)]
         named = "".join(f" {one.place} says `{one.text}`." for one in rules)
-        fix = f"{DEPLOY} It loads the module, now and at each boot."
+        fix = Deploy(then="It loads the module, now and at each boot.")
         if paths.boot_script("uvm") in machine.files:
             fix = f"Run {paths.boot_script('uvm')} as root, and mend what it reports."
         return Finding(
@@ -97,17 +101,17 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
     if trial.status == _STUB:
         fix = "That is the toolkit's stub, which is for linking only. Keep it off the loader's path."
         return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", fix)
-    if health.strays or health.damaged or trial.status in _MISMATCHES:
+    if machine.driver_files.strays or machine.driver_files.damaged or trial.status in _MISMATCHES:
         return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", _library_fix(machine))
     if trial.status == _NOT_READY:
         fix = "See the finding about Fabric Manager, or else `journalctl -u nvidia-fabricmanager`."
         return Finding("cuda-fails", "error", f"{failure} The cards wait for Fabric Manager to set up NVLink.", fix)
     if slept(machine):
-        wait = f" once {name_jobs(machine.jobs)} has ended" if machine.jobs else ""
+        wait = once_jobs_end(machine)
         message = f"{failure} The host has been suspended.{kernel_log.quote(machine, kernel_log.WAKING)}"
-        fix = f"{DEPLOY} It reloads nvidia_uvm{wait}. `systemctl mask sleep.target` keeps the host awake."
+        fix = Deploy(then=f"It reloads nvidia_uvm{wait}. `systemctl mask sleep.target` keeps the host awake.")
         return Finding("uvm-suspended", "error", message, fix)
-    if trial.status == _NOT_INITIALIZED and health.hmm and machine.driver.loaded_flavour == "open":
+    if trial.status == _NOT_INITIALIZED and machine.modules.hmm and machine.driver.loaded_flavour == "open":
         message = f"{failure} The open module has HMM turned on, which gives this error with some kernels."
         fix = "Put `options nvidia_uvm uvm_disable_hmm=1` in a file in /etc/modprobe.d, and reload nvidia_uvm."
         return Finding("uvm-hmm", "error", message, fix)
@@ -118,17 +122,18 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
 
 def _put_there_by(machine: Machine, trial: Trial) -> str | None:
     """The system's login script that leads to a libcuda other than the driver's."""
-    shadows = (one for one in machine.health.shadows if one.script.startswith("/etc/") and one.file == trial.library)
+    logins = Logins() if isinstance(machine.logins, Unknown) else machine.logins
+    shadows = (one for one in logins.shadows if one.script.startswith("/etc/") and one.file == trial.library)
     return next((one.script for one in shadows if one.file not in (entry.file for entry in machine.cuda.loader)), None)
 
 
 def options(machine: Machine) -> str:
-    found = [f"`{one.text}` in {one.place}" for one in machine.health.rules if "NVreg_" in one.text]
+    found = [f"`{one.text}` in {one.place}" for one in machine.modules.rules if "NVreg_" in one.text]
     return f" The module's options are {', '.join(found[:5])}." if found else ""
 
 
 def firmware_fix(machine: Machine) -> str:
-    if machine.health.damaged:
+    if machine.driver_files.damaged:
         return "See the finding about the damaged package."
     return f"Check that /lib/firmware/nvidia/{machine.driver.loaded} is there, and in the initramfs if the module is."
 
@@ -136,10 +141,10 @@ def firmware_fix(machine: Machine) -> str:
 def _library(machine: Machine, trial: Trial) -> str:
     if not trial.library:
         return ""
-    return f"The loader gave {trial.library}, of {machine.health.owners.get(trial.library, 'no package')}."
+    return f"The loader gave {trial.library}, of {machine.driver_files.owners.get(trial.library, 'no package')}."
 
 
 def _library_fix(machine: Machine) -> str:
-    if machine.health.strays or machine.health.damaged:
+    if machine.driver_files.strays or machine.driver_files.damaged:
         return "See the finding about the driver's files."
     return f"The loaded module is {machine.driver.loaded}. Take that folder out of /etc/ld.so.conf.d, and run ldconfig."

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from dlbox.checks import DEPLOY, Finding, leftovers
-from dlbox.machine import AptSource, Machine
-from dlbox.plan import apt_files, driver_packages
+from dlbox.checks import DEPLOY, Deploy, Finding, leftovers
+from dlbox.configuration import apt_files
+from dlbox.plan import driver_packages
 from dlbox.plan.stack import Stack
+from dlbox.records.machine import Machine
+from dlbox.records.packages import AptSource
 from dlbox.settings import Settings
 from dlbox.text import without_passwords
 
@@ -26,7 +28,7 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
         names = " ".join([name for name, package in machine.packages.items() if not package.configured][:8])
         message = f"dpkg was interrupted, or could not configure a package{f': {names}' if names else ''}."
         yield Finding(
-            "dpkg-interrupted", "error", message, f"{DEPLOY} If it stays, see what `dpkg --configure -a` says."
+            "dpkg-interrupted", "error", message, Deploy(then="If it stays, see what `dpkg --configure -a` says.")
         )
     elif machine.unmet:
         yield _unmet(machine, settings)
@@ -50,11 +52,25 @@ def unreadable_source(problems: Sequence[str]) -> str | None:
     return next((one for one in problems if re.search(_UNREADABLE, one)), None)
 
 
+def archive_outage(machine: Machine, problems: Sequence[str]) -> str | None:
+    """apt's complaint, if no server of the distribution's own archive has answered."""
+    servers = {_server(one) for one in machine.sources if apt_files.is_archive(machine, one)}
+    outages = [one for one in problems if re.search(_NO_ROUTE, one) or re.search(r"\s5\d\d\s|Connection failed", one)]
+    if servers and all(any(server in one for one in outages) for server in servers):
+        return next(one for one in outages if any(server in one for server in servers))
+    return None
+
+
+def _server(source: AptSource) -> str:
+    """A source's URL without its scheme and its login."""
+    return source.uri.partition("//")[2].rpartition("@")[2]
+
+
 def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:
-    """From apt's complaints. If the distribution's own archive is out of reach too, no source is to blame."""
+    """The findings in apt's complaints. If the distribution's archive is out of reach too, no source is to blame."""
     troubled: dict[str, str] = {}
     for problem in problems:
-        sources = [one for one in machine.sources if one.uri.partition("//")[2].rpartition("@")[2] in problem]
+        sources = [one for one in machine.sources if _server(one) in problem]
         if re.search(_NO_ROUTE, problem) and any(apt_files.is_archive(machine, one) for one in sources):
             message = (
                 f"It cannot reach its distribution's archive, so dlbox knows only what apt last fetched: {problem}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dlbox import paths, versions
-from dlbox.checks import DEPLOY, Finding, Severity, live
-from dlbox.machine import Machine
+from dlbox.checks import DEPLOY, Deploy, Finding, Fix, Severity, live
 from dlbox.plan import fabric
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 _PREREQUISITES = {"nvlsm": "install NVIDIA's package nvlsm", "ib_umad": "load the module ib_umad, now and at each boot"}
@@ -17,8 +17,8 @@ def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
 
 
 def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
-    driver, manager, service = machine.driver.library, fabric.installed(machine), machine.health.fabric_service
-    fix = "Tell whoever looks after the driver." if settings.driver is False else DEPLOY
+    driver, manager, service = machine.driver.library, fabric.installed(machine), machine.modules.fabric_service
+    fix: Fix = "Tell whoever looks after the driver." if settings.driver is False else DEPLOY
     if not (driver and fabric.is_needed(machine)):
         return
     if manager and versions.upstream(manager.version) != driver:
@@ -30,14 +30,16 @@ def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
             "fabric-manager", "error", "The cards are joined by an NVSwitch, and have no Fabric Manager.", fix
         )
     elif fabric.has_switch(machine) and live.should_work(machine) and service and "active" not in service:
-        fix += " If it stops again, see `journalctl -u nvidia-fabricmanager`."
+        again = "If it stops again, see `journalctl -u nvidia-fabricmanager`."
+        fix = f"{fix} {again}" if settings.driver is False else Deploy(then=again)
         if missing := fabric.prerequisites_missing(machine):
             fix = f"On this board it cannot start until you {' and '.join(_PREREQUISITES[name] for name in missing)}."
         yield Finding("fabric-manager", "error", f"Fabric Manager's service is {' and '.join(service)}.", fix)
 
 
 def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
-    state = machine.health.containers
+    state = machine.containers
+    fix: Fix
     for spec, gone in state.stale_specs.items():
         fix = DEPLOY if live.should_work(machine) else "It is written again once the new driver is loaded."
         fix = fix if state.has_toolkit else "Install the NVIDIA Container Toolkit, or delete that file."
@@ -49,8 +51,10 @@ def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
         yield Finding("device-links-missing", "warning", message, deploy)
     if state.uses_systemd_cgroups:
         message = "systemd runs Docker's cgroups, so any reload of systemd takes the cards from --gpus containers."
-        fix = "Give Docker the option native.cgroupdriver=cgroupfs, as dlbox_docker does where nothing else is chosen, "
-        fix += "or start containers through CDI, with --device nvidia.com/gpu=all."
+        fix = (
+            "Give Docker the option native.cgroupdriver=cgroupfs, as dlbox_docker does where nothing else is chosen, "
+            "or start containers through CDI, with --device nvidia.com/gpu=all."
+        )
         yield Finding("container-cgroups", "info" if state.has_specs else "warning", message, fix)
     for rule in state.bad_settings:
         yield Finding("container-runtime", "warning", f"In {rule.place}, {rule.text}.", "Correct that setting.")
@@ -62,7 +66,7 @@ def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
 
 
 def docker_failure(machine: Machine, settings: Settings) -> Iterator[Finding]:
-    if failure := machine.health.containers.daemon_failure:
+    if failure := machine.containers.daemon_failure:
         fix = "Mend that, and run `systemctl restart docker`."
         if "both as a flag and in the configuration file" in failure:
             fix = f"Keep that setting in {paths.DOCKER_CONF} or in Docker's unit, not in both. Then restart Docker."
@@ -72,4 +76,4 @@ def docker_failure(machine: Machine, settings: Settings) -> Iterator[Finding]:
 
 def has_own_engine(machine: Machine) -> bool:
     """Whether the packaged Docker is in use. A rootless one comes from the same package, with its daemon off."""
-    return machine.health.containers.daemon_runs and any(map(machine.has, ("docker-ce", "docker.io")))
+    return machine.containers.daemon_runs and any(map(machine.has, ("docker-ce", "docker.io")))

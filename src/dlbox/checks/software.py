@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths
 from dlbox.checks import Finding
-from dlbox.results import RATES, Card, Measurement, Result
+from dlbox.records.results import RATES, Card, Measurement, Result
 
 _TITLES = {
     **{name: f"the {title} test" for name, (title, _) in RATES.items()},

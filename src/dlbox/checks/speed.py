@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from dlbox.checks import Finding, Severity, expected, links
-from dlbox.machine import Machine
-from dlbox.results import RATES, Card
+from dlbox.checks import Finding, Restart, Severity, expected, links
+from dlbox.records.machine import Machine
+from dlbox.records.results import RATES, Card
 
 PRODUCTS = ("fp32", "tf32", "fp16", "bf16")
 # Shares of the theoretical peak: below the first is a warning, and below the second an error. Healthy cards
@@ -94,7 +94,7 @@ def _counters(card: Card) -> Iterator[Finding]:
             "error" if after.ecc_uncorrected else "warning",
             f"The {card} has had {after.ecc_uncorrected or 0} uncorrected memory errors since its driver loaded, "
             f"and {corrected} corrected ones during the benchmark.",
-            "Reboot, so that it retires the bad rows. If they return, have the card replaced.",
+            Restart("Reboot, so that it retires the bad rows. If they return, have the card replaced."),
         )
     if (replays := (after.replays or 0) - (before.replays or 0)) > _REPLAYS:
         message = f"The {card} had to resend {replays} PCIe packets during the benchmark."

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from dlbox import paths, versions
-from dlbox.checks import Finding
+from dlbox.checks import Finding, Fix, TakeUpdate
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
 from dlbox.plan.updates import Update
 from dlbox.settings import Settings
-
-_TAKE = "Run `dlbox update`, or deploy with dlbox_driver_updates = True when the host is idle."
 
 
 def held_back(
@@ -18,12 +16,12 @@ def held_back(
     """`days` says how long ago each package's URL was published, where that is known."""
     for update in updates:
         age = days.get(update.offer.url)
-        waited = "" if age is None else f" It has waited {age} day{'s' * (age != 1)}."
+        waited = "" if age is None else f" It has waited {age} {'day' if age == 1 else 'days'}."
         message = f"The freeze holds back {update.part} {update.version}; the host has {update.installed}.{waited}"
         yield Finding("update-held", "warning", message, _way_out(update, settings, planned))
 
 
-def _way_out(update: Update, settings: Settings, planned: DriverChoice | None) -> str:
+def _way_out(update: Update, settings: Settings, planned: DriverChoice | None) -> Fix:
     if update.offer.source not in ("distro", "nvidia"):
         return (
             "dlbox does not install from a PPA or from backports. When the host is idle, delete "
@@ -36,7 +34,7 @@ def _way_out(update: Update, settings: Settings, planned: DriverChoice | None) -
             "No driver that the settings allow has a pre-signed module for the kernel that would boot. "
             "Check dlbox_driver and GRUB's default entry, or wait for Ubuntu to publish the module."
         )
-    return _TAKE
+    return TakeUpdate()
 
 
 def retired(archive: Archive, driver: DriverChoice) -> Iterator[Finding]:
@@ -45,5 +43,5 @@ def retired(archive: Archive, driver: DriverChoice) -> Iterator[Finding]:
             f"Ubuntu has retired the driver's branch, {driver.series}, in favour of {successor}. "
             f"Driver {driver.version} goes on working, and gets no more fixes."
         )
-        fix = f"{_TAKE} It moves to {successor} if the cards and dlbox_driver allow, or else to NVIDIA's build."
+        fix = TakeUpdate(f"It moves to {successor} if the cards and dlbox_driver allow, or else to NVIDIA's build.")
         yield Finding("driver-retired", "warning", message, fix)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from dlbox import paths
-from dlbox.checks import Finding, driver, hardware, kernel_log, live, software, speed, wear
-from dlbox.machine import Machine
-from dlbox.results import RATES, Card, Result, UnreadableResult
+from dlbox.checks import Finding, advice, driver, hardware, kernel_log, live, software, speed, wear
+from dlbox.records.machine import Machine
+from dlbox.records.results import RATES, Card, Result, UnreadableResult
 from dlbox.settings import Settings
+from dlbox.unknown import Unknown, attempt, if_known
 
 _SINCE_LAST = 0.85
 _AGAINST_TWINS = 0.85
@@ -76,7 +78,14 @@ def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[
 
 
 def verdict(machine: Machine, *, newest_only: bool = False) -> Verdict:
-    """A card that was busy keeps an earlier pass, unless `newest_only`."""
+    """Whether the present stack has passed. A card that was busy keeps an earlier pass, unless `newest_only`."""
+    found = attempt(lambda: _verdict(machine, newest_only))
+    if isinstance(found, Unknown):
+        return Verdict("not verified", str(found))
+    return replace(found, findings=tuple(advice.checked(found.findings, machine)))
+
+
+def _verdict(machine: Machine, newest_only: bool) -> Verdict:
     proven = _benchmarked(machine, newest_only)
     if failures := present_errors(machine):
         return Verdict("failed", "", (*failures, *proven.findings), proven.unproven)
@@ -93,7 +102,7 @@ def fresh_verdict(machine: Machine, settings: Settings, run: str) -> Verdict:
     """The verdict for a run that was asked to measure. It rests on that run's own result, and on no earlier one."""
     is_unreadable = bool(machine.benchmarks) and isinstance(machine.benchmarks[0], UnreadableResult)
     if not (made_by(machine, run) or is_unreadable):
-        machine = replace(machine, benchmarks=())
+        machine = machine.edited(benchmarks=())
     outcome, miscounted = verdict(machine, newest_only=True), tuple(hardware.count(machine, settings))
     if any(finding.severity == "error" for finding in miscounted):
         outcome = replace(outcome, status="failed", reason="")
@@ -104,7 +113,10 @@ def present_errors(machine: Machine) -> list[Finding]:
     """What is wrong with CUDA or a card right now, whatever a benchmark once showed."""
     found = [] if machine.simulated else list(live.judge(machine))
     if not obstacle(machine):
-        found += [*hardware.faults(machine), *kernel_log.judge(machine), *wear.judge(machine)]
+        found += [*hardware.faults(machine), *wear.judge(machine)]
+        # An error that is seen fails the host, even if the log cannot be read.
+        if not (isinstance(machine.kernel_log, Unknown) and any(one.severity == "error" for one in found)):
+            found += kernel_log.judge(machine)
     return [one for one in found if one.severity == "error"]
 
 
@@ -190,7 +202,7 @@ def against_twins(fleet: Mapping[str, Machine]) -> dict[str, list[Finding]]:
     """For each host, its cards that lag behind the fleet's identical ones. Copies depend on the slot, not the card."""
     models: dict[object, list[tuple[str, Card]]] = {}
     for host, machine in fleet.items():
-        for _, card in measured(machine).values():
+        for _, card in (if_known(partial(measured, machine)) or {}).values():
             models.setdefault((card.name, card["device"].sms, card["device"].bus_bits), []).append((host, card))
     findings: dict[str, list[Finding]] = {host: [] for host in fleet}
     for twins in models.values():

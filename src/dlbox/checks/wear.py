@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from dlbox.checks import Finding, kernel_log
-from dlbox.health import CardState
-from dlbox.machine import Machine
+from dlbox.checks import Finding, Restart, kernel_log
+from dlbox.records.health import CardState
+from dlbox.records.machine import Machine
 from dlbox.text import duration
+from dlbox.unknown import required
 
 # A sound link has a few of these in weeks, and a bad riser thousands in an hour.
 _MANY_ERRORS = 1000
@@ -22,10 +23,10 @@ _RAPTOR_LAKE, _FIXED_MICROCODE = r"i[579]-1[34]\d00(K|KF|KS|F)?\b", 0x12B
 
 def judge(machine: Machine) -> Iterator[Finding]:
     names = {gpu.address: str(gpu) for gpu in machine.gpus}
-    for card in machine.health.cards:
+    for card in machine.smi.cards:
         yield from _memory(card, names.get(card.address, "card"))
         yield from _running(machine, card, names.get(card.address, "card"))
-    for port in machine.health.ports:
+    for port in machine.ports:
         if port.uncorrected_errors or port.corrected_errors >= _MANY_ERRORS:
             message = (
                 f"The link at {port.address} has had {port.corrected_errors} corrected and "
@@ -48,16 +49,18 @@ def _memory(card: CardState, name: str) -> Iterator[Finding]:
         yield Finding("memory-rows", "error", message, "Have the card replaced.")
     elif card.remap_pending:
         message = f"The {name} has found bad memory, and uses it until it is reset."
-        yield Finding("memory-rows", "warning", message, "Restart the host when it is idle.")
+        yield Finding("memory-rows", "warning", message, Restart("Restart the host when it is idle."))
     elif card.remapped_rows:
         message = f"The {name} has set aside {card.remapped_rows} bad rows or pages of memory."
         yield Finding("memory-rows", "info", message, "Nothing is needed unless the number grows.")
     if card.uncorrected:
         message = f"The {name} has had {card.uncorrected} uncorrected memory errors since its driver loaded."
-        yield Finding("ecc-errors", "error", message, "Restart the host. If they return, have the card replaced.")
+        yield Finding(
+            "ecc-errors", "error", message, Restart("Restart the host. If they return, have the card replaced.")
+        )
     if card.recovery:
         message = f"The driver says that the {name} needs this to recover: {card.recovery}."
-        yield Finding("gpu-needs-reset", "error", message, "Restart the host when its jobs have ended.")
+        yield Finding("gpu-needs-reset", "error", message, Restart("Restart the host when its jobs have ended."))
 
 
 def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
@@ -79,7 +82,8 @@ def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
         message = f"The {name} has had to resend {card.replays} PCIe packets since its driver loaded."
         yield Finding("pcie-replays", "warning", message, "Reseat it, and replace any riser.")
     # A container, which has no kernel of its own, cannot see the processes of others.
-    is_held = any(card.address in one.cards and one.user for one in machine.holders)
+    holders = required(machine.usage.holders)
+    is_held = holders.gap is not None or any(card.address in one.cards and one.user for one in holders.jobs)
     # Older drivers count what they reserve for themselves as used.
     load, used = card.load_percent, card.memory_used_mib or 0
     is_in_use = ((load or 0) >= 90 and used >= 1024) or (load == 0 and used >= 2048)
@@ -91,7 +95,7 @@ def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
 
 def peer_path(machine: Machine) -> str:
     """What stands between the cards, as a sentence, or nothing."""
-    ports = machine.health.ports
+    ports = machine.ports
     mode = next((port.iommu for port in ports if (port.iommu or "").startswith("DMA")), None)
     bridges = " and ".join(port.address for port in ports if port.redirects)
     parts = [mode and f"the IOMMU translates ({mode})", bridges and f"ACS is on at {bridges}"]

@@ -1,87 +1,74 @@
 """`dlbox undo`, `dlbox unmanage` and `dlbox prune`: each shows its changes, asks, and then makes them."""
 
-import json
-import sys
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from dlbox.cli.options import F, fleet_options
-from dlbox.text import printable
+from dlbox.cli.runner import Runner, fleet_command, progress
 
 if TYPE_CHECKING:
-    from dlbox.engine.session import Session
+    from dlbox.cli.fleet import Fleet
+    from dlbox.session import Session
     from dlbox.steps.context import Step
 
 
-def _options(command: F) -> F:
-    for option in (
-        click.option("-y", "--yes", is_flag=True, help="Do not ask first."),
-        click.option("--dry", is_flag=True, help="Only show what would change."),
-        click.argument("inventory"),
-    ):
-        command = option(command)
-    return fleet_options(command)
+def _options(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")(fleet_command(command))
+    return click.option("--dry", is_flag=True, help="Only show what would change.")(command)
 
 
 @click.command()
 @click.option("--run", help="Its name, from `dlbox history`.  [default: the last run that still stands]")
 @_options
-def undo(run: str | None, **options: Any) -> None:
-    """Reverse a run on each host in INVENTORY: its packages, files, links and venvs."""
-    _show_and_make("undo", lambda module: module.step(run and run.strip()), **options)
+def undo(runner: Runner, run: str | None, dry: bool, yes: bool) -> None:
+    """Reverse a run on the hosts in INVENTORY that had it: its packages, files, links and venvs."""
+    fleet = runner.fleet()
+    from dlbox.steps.undo import step
+
+    _show_and_make(runner, fleet, step(run and run.strip()), dry, yes)
 
 
 @click.command()
 @_options
-def unmanage(**options: Any) -> None:
+def unmanage(runner: Runner, dry: bool, yes: bool) -> None:
     """Remove dlbox's pins from each host in INVENTORY, and leave its stack working."""
-    _show_and_make("unmanage", lambda module: module.STEP, **options)
+    fleet = runner.fleet()
+    from dlbox.steps.unmanage import STEP
+
+    _show_and_make(runner, fleet, STEP, dry, yes)
 
 
 @click.command()
 @_options
-def prune(**options: Any) -> None:
+def prune(runner: Runner, dry: bool, yes: bool) -> None:
     """Delete the old venvs, toolkits, saved packages and caches that nothing uses on each host in INVENTORY."""
-    _show_and_make("prune", lambda module: module.STEP, **options)
+    fleet = runner.fleet()
+    from dlbox.steps.prune import STEP
+
+    _show_and_make(runner, fleet, STEP, dry, yes)
 
 
-def _show_and_make(
-    name: str,
-    pick: Callable[[Any], "Step"],
-    inventory: str,
-    dry: bool,
-    yes: bool,
-    limit: tuple[str, ...],
-    data: dict[str, Any],
-    as_json: bool,
-) -> None:
-    from dlbox.cli.fleet import visit
+def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes: bool) -> None:
+    from dlbox.commands.single_step import Report, grouped, look, make
 
-    # isort: split
-    from dlbox.engine import command
-    from dlbox.engine.command import Report
+    def make_agreed(session: "Session") -> Report:
+        return make(session, step, shown.get(session.name), lambda text: progress(f"[{session.name}] {text}"))
 
-    def look(session: "Session") -> Report:
-        return command.look(session, step)
-
-    def make(session: "Session") -> Report:
-        return command.make(
-            session, step, shown.get(session.name), lambda text: click.echo(f"[{session.name}] {text}", err=True)
-        )
-
-    step, shown = pick(import_module(f"dlbox.steps.{name}")), dict[str, Report]()
+    # An undo reads every host before it chooses its run.
+    unreachable = fleet.connect()
+    reachable, shown = [host.name for host in fleet.hosts if host.name not in unreachable], dict[str, Report]()
+    reports = {name: Report.unreachable(cause) for name, cause in unreachable.items()}
     if dry or not yes:
-        shown = visit(inventory, limit, data, look, lambda why: Report(error=why))
-        click.echo(printable("\n".join(command.grouped(shown))), err=as_json)
-    ready = any(one.changes and not one.error for one in shown.values())
-    reports = shown
-    if not dry and (yes or (ready and click.confirm("Go on?", err=True))):
-        reports = visit(inventory, limit, data, make, lambda why: Report(error=why))
-        for host, report in reports.items():
-            click.echo(printable(f"{host}: {report.outcome}"), err=as_json)
-    if as_json:
-        click.echo(json.dumps({"format": 1, "hosts": {host: one.to_json() for host, one in reports.items()}}, indent=2))
-    sys.exit(any(one.error for one in reports.values()) * 1)
+        shown = fleet.visit(lambda session: look(session, step), Report.unreachable, reachable, stay_connected=True)
+        reports |= shown
+        runner.say("\n".join(grouped(reports)))
+    has_changes = any(one.changes and not one.stop for one in shown.values())
+    # An undo that has no change left may still have to be closed, for which nobody need be asked.
+    if not dry and (yes or (click.confirm("Go on?", err=True) if has_changes else step.undoes)):
+        reports |= fleet.visit(make_agreed, Report.unreachable, reachable, stay_connected=True)
+        if yes or has_changes:
+            runner.say("\n".join(f"{host}: {report.outcome}" for host, report in reports.items()))
+    runner.print_json({host: one.to_json() for host, one in reports.items()})
+    stops = [one.stop for one in reports.values() if one.stop]
+    runner.finish(has_error=not all(stop.is_deferral for stop in stops), has_waiting=bool(stops))

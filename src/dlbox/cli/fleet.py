@@ -13,16 +13,18 @@ import click
 from dlbox.bridge import inventories
 
 # isort: split
-from dlbox.engine.session import Session
+from dlbox.session import Session
 
 T = TypeVar("T")
 
 
 class Fleet:
-    def __init__(self, inventory: str, limit: tuple[str, ...], data: Mapping[str, Any]) -> None:
+    def __init__(
+        self, inventory: str, limit: tuple[str, ...], data: Mapping[str, Any], sudo_password: str | None
+    ) -> None:
         # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
-        self._listed = _load(inventory, data)
+        self._listed = _load(inventory, data, sudo_password)
         self.hosts = [
             host
             for host in self._listed
@@ -32,8 +34,13 @@ class Fleet:
             raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
 
     def members(self, group: str) -> list[str]:
-        """With those that --limit leaves out."""
+        """The names of a group's hosts, with those that --limit leaves out."""
         return [host.name for host in self._listed if group == "all" or group in host.groups]
+
+    def connect(self) -> dict[str, str]:
+        """Connect to every host, and give the cause for each that cannot be reached."""
+        causes = self.visit(lambda _: "", str, stay_connected=True)
+        return {name: cause for name, cause in causes.items() if cause}
 
     def visit(
         self,
@@ -48,24 +55,14 @@ class Fleet:
         return inventories.each(chosen, action, failure, stay_connected=stay_connected) if chosen else {}
 
 
-def visit(
-    inventory: str,
-    limit: tuple[str, ...],
-    data: Mapping[str, Any],
-    action: Callable[[Session], T],
-    failure: Callable[[str], T],
-) -> dict[str, T]:
-    return Fleet(inventory, limit, data).visit(action, failure)
-
-
-def _load(inventory: str, data: Mapping[str, Any]) -> list[inventories.Host]:
+def _load(inventory: str, data: Mapping[str, Any], sudo_password: str | None) -> list[inventories.Host]:
     path, convert = Path(inventory), f"`dlbox init DIR --from {inventory}` converts an inventory of Ansible's."
     if path.suffix.lower() in (".ini", ".yml", ".yaml"):
         raise click.UsageError(f"{inventory} is not a pyinfra inventory. {convert}")
     if path.is_dir() or (path.suffix == ".py" and not path.exists()):
         raise click.UsageError(f"There is no inventory file {inventory}. `dlbox init .` writes one.")
     try:
-        return inventories.load(inventory, data, click.get_current_context().meta.get("sudo_password"))
+        return inventories.load(inventory, data, sudo_password)
     except click.UsageError as error:
         hint = f" {convert}" if path.is_file() and path.suffix != ".py" else ""
         raise click.UsageError(error.message + hint) from None

@@ -1,63 +1,54 @@
 """`dlbox status`: who is on which card."""
 
-import json
-import sys
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from dlbox.cli.options import fleet_options
+from dlbox.cli.runner import Runner, fleet_command
 from dlbox.text import printable
+from dlbox.unknown import required
 
 if TYPE_CHECKING:
-    from dlbox.engine.session import Session
-    from dlbox.machine import Machine
+    from dlbox.records.status import HostStatus
+    from dlbox.session import Session
 
 
 @click.command()
-@click.argument("inventory")
 @click.option("--free", is_flag=True, help="List only the cards that nobody is using.")
 @click.option("--watch", is_flag=True, help="Refresh over open connections, until Ctrl-C.")
 @click.option("--every", type=click.IntRange(1, 86400), default=2, metavar="SECONDS", help="How often.  [default: 2]")
-@fleet_options
-def status(
-    inventory: str, free: bool, watch: bool, every: int, limit: tuple[str, ...], data: dict[str, Any], as_json: bool
-) -> None:
+@fleet_command
+def status(runner: Runner, free: bool, watch: bool, every: int) -> None:
     """Show each card's load and jobs, and whether its host can be rebooted. Changes nothing, and needs no sudo."""
-    from dlbox.cli.fleet import Fleet
+    fleet = runner.fleet()
+    from dlbox.facts.status import STATUS
 
-    # isort: split
-    from dlbox.facts.status import PROBES, glance
-    from dlbox.report import usage
-
-    fleet = Fleet(inventory, limit, data)
-
-    def look(session: "Session") -> "Machine | str":
-        return glance(session.shell.read(*PROBES, needs_root=False))
+    def look(session: "Session") -> "HostStatus | str":
+        return required(session.reader.shell.ask(STATUS, needs_root=False))
 
     while True:
         answers = fleet.visit(look, str, stay_connected=watch)
-        if as_json:
-            unread: dict[str, object] = {"summary": None, "safe_to_reboot": False, "cards": []}
-            hosts = {
-                name: {"error": one, **unread}
-                if isinstance(one, str)
-                else {"error": None, **usage.to_json(one, only_free=free)}
-                for name, one in answers.items()
-            }
-            click.echo(json.dumps({"format": 1, "hosts": hosts}, indent=None if watch else 2))
-        else:
+        runner.print_json({name: _to_json(one, free) for name, one in answers.items()}, on_one_line=watch)
+        if not runner.as_json:
             if watch:
                 click.clear()
             click.echo("\n".join(_lines(answers, free)) or "No card is free.")
         if not watch:
-            sys.exit(any(isinstance(one, str) for one in answers.values()) * 1)
+            runner.finish(has_error=any(isinstance(one, str) for one in answers.values()))
         time.sleep(every)
 
 
-def _lines(answers: Mapping[str, "Machine | str"], only_free: bool) -> list[str]:
+def _to_json(answer: "HostStatus | str", only_free: bool) -> dict[str, object]:
+    from dlbox.report import usage
+
+    if isinstance(answer, str):
+        return {"error": answer, "summary": None, "safe_to_reboot": False, "cards": []}
+    return {"error": None, **usage.to_json(answer, only_free=only_free)}
+
+
+def _lines(answers: Mapping[str, "HostStatus | str"], only_free: bool) -> list[str]:
     from dlbox.report import usage
 
     uses = {name: usage.cards(one) for name, one in answers.items() if not isinstance(one, str)}

@@ -49,20 +49,20 @@ def data_drive(**arguments: Any) -> OperationMeta:
     return add("data_drive | Set up the data drive", [steps.data_drive.STEP], arguments)
 
 
-def base_packages(packages: Sequence[str] = (), upgrade: bool = False, **arguments: Any) -> OperationMeta:
+def base_packages(packages: Sequence[str] = (), **arguments: Any) -> OperationMeta:
     """
     Install `packages` and dlbox_packages, and with dlbox_base_packages the build tools and scientific Python.
-    With `upgrade` or dlbox_upgrade, upgrade everything but the driver and its kernel first.
+    With dlbox_upgrade, upgrade everything but the driver and its kernel first.
     """
-    return add("base_packages | Install the base packages", [steps.base.step(packages, upgrade)], arguments)
+    return add("base_packages | Install the base packages", [steps.base.step(packages)], arguments)
 
 
-def cuda_repo(only_if_needed: bool = False, **arguments: Any) -> OperationMeta:
+def cuda_repo(**arguments: Any) -> OperationMeta:
     """
     Add NVIDIA's repository for this release, with its key checked by fingerprint. Other entries for it are
-    backed up and disabled. With `only_if_needed`, a host whose stack comes from elsewhere does not get it.
+    backed up and disabled.
     """
-    return add("cuda_repo | Set up the repositories", [steps.repositories.step(only_if_needed)], arguments)
+    return add("cuda_repo | Set up the repositories", [steps.repositories.ALWAYS], arguments)
 
 
 def driver(**arguments: Any) -> OperationMeta:
@@ -96,12 +96,12 @@ def nsight(version: str | None = None, **arguments: Any) -> OperationMeta:
     return add("nsight | Set up Nsight Compute", [steps.nsight.step(version or True)], arguments)
 
 
-def docker(version: str | None = None, toolkit: str | None = None, **arguments: Any) -> OperationMeta:
+def docker(**arguments: Any) -> OperationMeta:
     """
     Install Docker and the NVIDIA Container Toolkit, and give Docker the nvidia runtime. dlbox_docker and
-    dlbox_container_toolkit override the versions.
+    dlbox_container_toolkit choose the versions.
     """
-    return add("docker | Set up Docker", [steps.docker.step(version, toolkit)], arguments)
+    return add("docker | Set up Docker", [steps.docker.STEP], arguments)
 
 
 def docker_login(registry: str, user: str, token_variable: str, **arguments: Any) -> OperationMeta:
@@ -127,19 +127,16 @@ def reboot(**arguments: Any) -> OperationMeta:
     return add("reboot | Load the new driver", [steps.reboot.STEP], arguments)
 
 
-def benchmark(
-    only_if_needed: bool = False, soak: float = 0, programs: Sequence[str] = (), **arguments: Any
-) -> OperationMeta:
+def benchmark(*, soak: float = 0, programs: Sequence[str] = (), **arguments: Any) -> OperationMeta:
     """
     Measure every idle GPU, and fail the host if one falls short. `soak` holds the load for that many minutes.
-    `programs` are CUDA programs on the host, to run and to check for native code. With `only_if_needed`, a
-    host that has passed with its present stack is skipped, and one that cannot be measured yet does not fail.
+    `programs` are CUDA programs on the host, to run and to check for native code.
     """
-    return add("benchmark | Verify on the GPUs", [steps.benchmark.step(only_if_needed, soak, programs)], arguments)
+    return add("benchmark | Verify on the GPUs", [steps.benchmark.required_to_pass(soak, programs)], arguments)
 
 
 def undo(run: str | None = None, **arguments: Any) -> OperationMeta:
-    """Reverse the run of that name, or the one in dlbox_undo_run, or else the host's last that still stands."""
+    """Reverse the run of that name, or the one in dlbox_undo_run, or else the last that the chosen hosts had."""
     from dlbox.steps.undo import step  # no other playbook pays for importing it
 
     return add("undo | Reverse a run", [step(run)], arguments)

@@ -1,14 +1,17 @@
 """Make a host match what the steps declare: send the changes, read again and compare again, until nothing differs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 
-from dlbox.engine import compare, display, guards, turns
+from dlbox import steps as all_steps
+from dlbox.engine import compare, guards, other_runs
+from dlbox.engine.applier import Applier
 from dlbox.engine.compare import Preview
-from dlbox.engine.making import Maker
-from dlbox.engine.session import Session
-from dlbox.errors import HostError
+from dlbox.errors import ChangedSinceRead, HostError
+from dlbox.report.preview import minutes
 from dlbox.resources import Action, Change, Later, Packages, Tree
+from dlbox.resources.base import batches
+from dlbox.session import Operation, Session
 from dlbox.steps.context import Step
 from dlbox.steps.overall import require_health
 
@@ -16,81 +19,102 @@ _PASSES = 3
 
 
 def prepare(session: Session, steps: Sequence[Step], show: Callable[[Preview], None] = lambda _: None) -> Preview:
-    """The preview of a settled host, which this run then owns if there is anything to do. Nothing is changed yet."""
-    session.acts, session.ahead = True, [step.name for step in steps]
-    session.also_read(name for step in steps for name in step.reads)
+    """
+    Wait until nobody else is changing the host, preview the steps, and claim the host if there is anything to do.
+    Nothing is changed yet. It raises the preview's error, if there is one.
+    """
+    if not session.reader.may_remember:
+        session.start_afresh(acts=True)
+    session.begin(Operation(ahead=list(steps)))
     while True:
-        if turns.settle(session):
-            session.start_afresh()
+        session.reader.include(all_steps.reads(steps))
+        if other_runs.wait_for_other_runs(session):
+            session.start_afresh(acts=True)
         preview = compare.preview(session, steps)
         if error := preview.error:
             show(preview)
             raise error
-        if not preview.changes or turns.claim(session):
+        if not preview.changes or other_runs.claim(session):
             show(preview)
             return preview
-        session.start_afresh()
+        session.start_afresh(acts=True)
 
 
-def carry_out(session: Session, steps: Sequence[Step], preview: Preview) -> None:
-    maker, progress, listed = Maker(session), session.progress, {change.step for change in preview.changes}
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(one.step for one in preview.changes), 1)}
-    progress.findings += preview.findings
-    if minutes := display.minutes(preview.changes):
-        session.connection.log(f"This takes roughly {minutes} minutes on a fast network, apart from any build.")
-    for position, step in enumerate(steps):
-        if len(listed) > 1 and step.name in numbers:
-            session.connection.log(f"step {numbers.pop(step.name)} of {len(listed)}: {step.title}")
-        session.ahead, progress.stopped_at = [one.name for one in steps[position:]], step.title
-        progress.steps.setdefault(step.title, False)
-        if step.name in listed or maker.has_changed:
-            with maker.tidying():
-                _converge(session, step, maker)
-        for note in step.judge(compare.context(session)):
-            session.say(note.text)
-    if any(step.needs_cards for step in steps) and not session.stack():
-        require_health(compare.context(session))
-    progress.stopped_at = None
+def apply_changes(session: Session, steps: Sequence[Step], preview: Preview) -> None:
+    """Go through the steps, and make the changes of each. `preview` is what `prepare` has given."""
+    applier, outcome = Applier(session), session.outcome
+    names = list(dict.fromkeys(change.step for change in preview.changes))
+    numbers = {name: number for number, name in enumerate(names, 1)}
+    outcome.findings += preview.findings
+    if expected := minutes(preview.changes):
+        session.connection.log(f"This takes roughly {expected} minutes on a fast network, apart from any build.")
+    try:
+        for position, step in enumerate(steps):
+            if len(names) > 1 and step.name in numbers:
+                session.connection.log(f"step {numbers.pop(step.name)} of {len(names)}: {step.title}")
+            session.begin(Operation(ahead=list(steps[position:])))
+            outcome.begin(step)
+            # An earlier change may have given a step something to do that its preview did not have.
+            if step.name in names or applier.has_changed:
+                with applier.cleaning_up():
+                    _converge(session, step, applier)
+            for note in step.judge(compare.context(session, step)):
+                session.say(note.text)
+            if step.undoes:
+                applier.close_undos()
+        if any(step.needs_cards for step in steps) and not session.reader.stack():
+            require_health(compare.context(session))
+        outcome.finish()
+    finally:
+        session.begin(Operation())
 
 
 def converge(session: Session, steps: Sequence[Step]) -> None:
-    carry_out(session, steps, prepare(session, steps))
+    apply_changes(session, steps, prepare(session, steps))
 
 
-def _converge(session: Session, step: Step, maker: Maker) -> None:
-    made: list[Change] = []
+def _converge(session: Session, step: Step, applier: Applier) -> None:
+    """Make one step's changes, in as many passes as it takes for those that depend on others to be known."""
+    made: set[str] = set()
     for passes_made in range(_PASSES + 1):
-        found = Preview()
-        compare.compare(session, step, (), found)
-        changes = [change for change in found.changes if not _is_done(change, made)]
-        found.obstacles += guards.for_jobs(session.machine, changes)
-        if error := found.error:
-            raise error
+        changes = _still_to_make(session, step, made)
         if not changes:
             return
         ready = list(takewhile(lambda change: change.known, changes))
         if not ready or passes_made == _PASSES or any(_is_costly_repeat(change, made) for change in ready):
             raise _stuck(changes[0])
-        turns.claim(session)
-        for batch in display.batches(ready):
-            maker.make(batch, step.title)
-        made += ready
-        if ready == changes and all(_is_done(change, made) for change in ready):
+        try:
+            for batch in batches(ready):
+                applier.apply(batch, step)
+                made |= {change.resource.identity for change in batch}
+        except ChangedSinceRead:
+            if passes_made == _PASSES - 1:
+                raise
+        if all(_is_done(change, made) for change in changes):
             return
-        turns.settle(session)
+        other_runs.wait_for_other_runs(session)
 
 
-def _is_done(change: Change, made: Sequence[Change]) -> bool:
-    """Of what the host cannot show: an action that leaves no trace, or a transaction that apt has carried out."""
+def _still_to_make(session: Session, step: Step, made: Collection[str]) -> list[Change]:
+    found = Preview()
+    compare.compare(session, step, (), found)
+    changes = [change for change in found.changes if not _is_done(change, made)]
+    found.obstacles += guards.for_jobs(session.machine, changes)
+    if error := found.error:
+        raise error
+    return changes
+
+
+def _is_done(change: Change, made: Collection[str]) -> bool:
+    """Whether a change has been made that the host cannot show, such as an action that leaves no trace."""
     resource = change.resource
-    taken_on_trust = (
-        resource.once if isinstance(resource, Action) else isinstance(resource, Packages) and not resource.due
-    )
-    return taken_on_trust and any(one.description == change.description for one in made)
+    if isinstance(resource, Action):
+        return resource.once and resource.identity in made
+    return isinstance(resource, Packages) and not resource.due and resource.identity in made
 
 
-def _is_costly_repeat(change: Change, made: Sequence[Change]) -> bool:
-    return isinstance(change.resource, Packages | Tree) and any(one.description == change.description for one in made)
+def _is_costly_repeat(change: Change, made: Collection[str]) -> bool:
+    return isinstance(change.resource, Packages | Tree) and change.resource.identity in made
 
 
 def _stuck(change: Change) -> HostError:

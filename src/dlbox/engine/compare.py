@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from dlbox import steps as all_steps
+from dlbox.build import elections
 from dlbox.checks import Finding, blockers
-from dlbox.engine import elections, guards
-from dlbox.engine.lookups import HostLookups
-from dlbox.engine.session import STOPS, Session
+from dlbox.engine import guards
 from dlbox.errors import Deferred, HostError
-from dlbox.facts.simulation import outcomes, simulation_probe
-from dlbox.machine import Outcome
-from dlbox.resources import UNKNOWN, Change, File, Packages, Present
+from dlbox.facts.simulation import simulation
+from dlbox.plan.systems import require_deployable
+from dlbox.records.packages import Simulation
+from dlbox.resources import UNKNOWN, Change, File, Packages, Present, Purpose
+from dlbox.session import Session
+from dlbox.session.lookups import HostLookups
+from dlbox.session.outcome import STOPS
 from dlbox.steps.context import Context, Note, Obstacle, Step, obstacles
+from dlbox.unknown import Unknown, Unreadable
 
 
 @dataclass
@@ -19,6 +24,8 @@ class Preview:
     changes: list[Change] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # The steps that have changes.
+    steps: list[Step] = field(default_factory=list)
 
     @property
     def error(self) -> HostError | None:
@@ -26,15 +33,18 @@ class Preview:
         return kind(" ".join(dict.fromkeys(one.text for one in self.obstacles))) if self.obstacles else None
 
 
-def context(session: Session, coming: Sequence[Change] = ()) -> Context:
-    lookups = HostLookups(session, elections.elect)
-    return Context(session.machine, session.settings, lookups, tuple(coming), session.after_others)
+def context(session: Session, step: Step | None = None, coming: Sequence[Change] = ()) -> Context:
+    """What a step is given. `coming` are the changes before it that have not been made yet."""
+    lookups, extra_cuda = HostLookups(session, elections.elect), step.extra_cuda if step else None
+    return Context(
+        session.machine, session.settings, lookups, tuple(coming), session.operation.after_others, extra_cuda
+    )
 
 
 def compare(session: Session, step: Step, coming: Sequence[Change], found: Preview) -> None:
     """Add one step's changes to `found`. Those before an error stay there."""
     planned = list(coming)
-    for declared in step.declare(context(session, coming)):
+    for declared in step.declare(context(session, step, coming)):
         if isinstance(declared, Note):
             session.say(declared.text, "warning" if declared.warning else "info")
         elif isinstance(declared, Finding):
@@ -47,57 +57,72 @@ def compare(session: Session, step: Step, coming: Sequence[Change], found: Previ
 
 
 def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -> Preview:
-    """On top of the changes that are still to come. Without `with_apt`, only an upgrade is simulated."""
-    session.also_read(name for step in steps for name in step.reads)
-    session.undoing = None
-    found = _simulated(session, steps, with_apt)
-    found.obstacles += guards.for_jobs(session.machine, found.changes)
-    if found.changes and with_apt:
-        found.obstacles += guards.for_disks(session, found.changes)
-    return found
-
-
-def _simulated(session: Session, steps: Sequence[Step], with_apt: bool) -> Preview:
+    """What the steps would change after the operation's coming changes. Without `with_apt`, apt is asked less."""
+    session.reader.include(all_steps.reads(steps))
     found = _declared(session, steps, ())
     asked = [change.resource for change in found.changes if isinstance(change.resource, Packages)]
-    if not (asked and (with_apt or any(one.verb != "install" for one in asked))):
-        return found
-    simulated = _simulate(session, found.changes)
-    # Later steps must not hold anything back for a transaction that has turned out to be empty.
-    if empty := [one for one, outcome in simulated if not (one.due or outcome.packages or outcome.refusal is not None)]:
-        found = _declared(session, steps, empty)
-    for position, change in enumerate(found.changes):
-        for packages, outcome in simulated:
-            if packages == change.resource:
-                # One that installs nothing is there for its proof, which an earlier mend may make needless.
-                is_moot = not outcome.packages and outcome.refusal is None and any(one.name == "mend" for one in asked)
-                found.changes[position] = replace(change, after=UNKNOWN if is_moot else outcome)
-                found.obstacles += [Obstacle(text) for text in [packages.objection(outcome)] if text]
+    # An upgrade or a repair may be nothing at all, which only apt can tell.
+    if asked and (with_apt or any(one.verb != "install" for one in asked)):
+        found = _simulated(session, steps, found)
+    found.obstacles += guards.for_jobs(session.machine, found.changes)
+    if found.changes and with_apt:
+        found.obstacles += guards.for_disks(session.reader, found.changes)
     return found
 
 
 def _declared(session: Session, steps: Sequence[Step], empty: Sequence[Packages]) -> Preview:
+    """Compare each step in turn, as if the transactions in `empty` had not been declared."""
     machine, found = session.machine, Preview()
     try:
+        if not all(step.runs_anywhere for step in steps):
+            require_deployable(machine.os)
         for step in steps:
-            compare(session, step, [*session.coming, *found.changes], found)
+            count = len(found.changes)
+            compare(session, step, [*session.operation.coming, *found.changes], found)
             found.changes = [change for change in found.changes if change.resource not in empty]
-        if (parts := {part for step in steps for part in step.installs}) and (stack := session.stack()):
+            if len(found.changes) > count:
+                found.steps.append(step)
+        installing = [step for step in steps if step.installs]
+        if installing and (stack := context(session, installing[0]).stack):
+            parts = {part for step in installing for part in step.installs}
             found.obstacles += obstacles(blockers.disk_space(machine, stack, parts))
     except STOPS as error:
         found.obstacles.append(Obstacle(str(error), passing=isinstance(error, Deferred)))
     return found
 
 
-def _simulate(session: Session, changes: Sequence[Change]) -> list[tuple[Packages, Outcome]]:
-    """Each transaction on top of those before it, with the sources that the host is to have."""
-    everything = [*session.coming, *changes]
-    probe = simulation_probe(_requests(everything), None if session.offline else _apt_files(everything))
+def _simulated(session: Session, steps: Sequence[Step], found: Preview) -> Preview:
+    """The preview with what apt would do in each transaction."""
+    simulated = _simulate(session, found.changes)
+    if isinstance(simulated, Unknown):
+        found.obstacles.append(Obstacle(str(Unreadable(simulated))))
+        return found
+    # Later steps must not hold anything back for a transaction that has turned out to be empty.
+    if empty := [packages for packages, result in simulated if result.is_empty and not packages.due]:
+        found = _declared(session, steps, empty)
+    follows_repair = any(packages.purpose is Purpose.REPAIR for packages, _ in simulated)
+    for position, change in enumerate(found.changes):
+        for packages, result in simulated:
+            if packages == change.resource:
+                # One that installs nothing is there for its proof, which an earlier repair may make needless.
+                found.changes[position] = replace(
+                    change, after=UNKNOWN if result.is_empty and follows_repair else result
+                )
+                if objection := packages.objection(result):
+                    found.obstacles.append(Obstacle(objection))
+    return found
+
+
+def _simulate(session: Session, changes: Sequence[Change]) -> list[tuple[Packages, Simulation]] | Unknown:
+    """Simulate each transaction on top of those before it, with the sources that the host is to have."""
+    everything = [*session.operation.coming, *changes]
+    files = None if session.operation.is_offline else _apt_files(everything)
+    results = session.reader.ask(simulation(_requests(everything), files))
     asked = [change.resource for change in everything if isinstance(change.resource, Packages)]
-    return list(zip(asked, outcomes(session.shell.read(probe), probe), strict=False))
+    return results if isinstance(results, Unknown) else list(zip(asked, results, strict=False))
 
 
-def _requests(changes: Sequence[Change]) -> Iterator[tuple[str, str, str]]:
+def _requests(changes: Sequence[Change]) -> Iterator[dict[str, str]]:
     for position, change in enumerate(changes):
         if isinstance(packages := change.resource, Packages):
             pins = {path: pin for path, pin in _apt_files(changes[:position]).items() if "/preferences.d/" in path}

@@ -3,30 +3,64 @@
 from collections.abc import Iterator, Sequence
 
 from dlbox import paths
-from dlbox.engine.session import Session
-from dlbox.machine import Job, Machine, name_jobs
-from dlbox.remote.probe import Probe
-from dlbox.resources import Change
+from dlbox.checks.in_use import InUse, Whole, jobs_on, who_uses
+from dlbox.errors import Deferred
+from dlbox.facts.questions import room
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Simulation
+from dlbox.records.usage import MONITORS
+from dlbox.remote.script import Script, words
+from dlbox.resources import Change, Packages
+from dlbox.session.reader import Reader
 from dlbox.steps.context import Obstacle
+from dlbox.text import size
+from dlbox.unknown import Unknown, Unreadable, required
+
+# Less than this will not take even a journal's entry.
+_FULL_BYTES = 65536
 
 
 def for_jobs(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
-    harmful: dict[str, None] = {}
-    jobs: dict[Job, None] = {}
-    for change in changes:
-        for job in machine.jobs:
-            if change.resource.disturbs(change, job):
-                harmful[change.description] = jobs[job] = None
-    if jobs:
+    harmful = dict.fromkeys(change.description for change in changes if change.resource.disturbs_jobs(change))
+    if not harmful:
+        return
+    use, deeds = who_uses(Whole.CARDS, machine.usage), ", or to ".join(harmful)
+    if isinstance(use, InUse):
+        text = f"To {deeds} would take files from under {use}. Run again when those jobs have finished."
+        yield Obstacle(text, passing=True)
+    elif isinstance(use, Unknown):
+        yield Obstacle(f"To {deeds} could take files from under a job, and {use}.")
+
+
+def last_moment_check(machine: Machine, description: str) -> Script:
+    """For a change that needs idle cards: the script that stops it if a job has started since the host was read."""
+    if jobs := jobs_on(machine):
+        raise Deferred(f"It cannot {description} now, since a GPU is in use by {jobs}. Run again later.")
+    holders = required(machine.usage.holders)
+    harmless = (*holders.system_pids, *(pid for program in holders.jobs for pid in program.pids))
+    return Script("change/require-idle", harmless=words(map(str, harmless)), monitors=words(MONITORS))
+
+
+def for_disks(reader: Reader, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    written = [paths.JOURNAL, paths.LOGS, *(folder for change in changes for folder in change.resource.folders)]
+    rooms = reader.ask(room(dict.fromkeys(filter(None, [*written, paths.BACKUPS]))))
+    if isinstance(rooms, Unknown):
+        yield Obstacle(str(Unreadable(rooms)))
+        return
+    blocked = [one for one in rooms if not one.is_writable or one.free_bytes < _FULL_BYTES or one.is_out_of_inodes]
+    for one in blocked[:3]:
         yield Obstacle(
-            f"To {', or to '.join(harmful)} would take files from under {name_jobs(list(jobs))}. "
-            "Run again when those jobs have finished.",
-            passing=True,
+            f"{one.folder} cannot be written, since its disk is {'full' if one.is_writable else 'read-only'}."
         )
+    kept = sum(change.after.replaced for change in changes if _keeps_packages(change))
+    for one in rooms:
+        if one.folder == paths.BACKUPS and one.free_bytes < kept:
+            yield Obstacle(
+                f"{paths.BACKUPS} has {size(one.free_bytes)} free, and the copies of the packages that this replaces "
+                f"need up to {size(kept)}. Free some space and run again."
+            )
 
 
-def for_disks(session: Session, changes: Sequence[Change]) -> Iterator[Obstacle]:
-    folders = [paths.JOURNAL, paths.LOGS, *(folder for change in changes for folder in change.resource.folders)]
-    probe = Probe("writable", tuple(dict.fromkeys(filter(None, folders))))
-    for folder, cause in list(session.shell.read(probe).rows(probe, 2))[:3]:
-        yield Obstacle(f"{folder} cannot be written, since its disk {cause}.")
+def _keeps_packages(change: Change) -> bool:
+    is_simulated = isinstance(change.after, Simulation)
+    return is_simulated and isinstance(change.resource, Packages) and change.resource.handling.keeps_debs

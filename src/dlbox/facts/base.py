@@ -9,6 +9,7 @@ from pyinfra.api.exceptions import FactProcessError
 from dlbox.errors import HostError
 from dlbox.remote import probe
 from dlbox.remote.probe import Probe, Readings
+from dlbox.unknown import Cause, Unknown
 
 T = TypeVar("T")
 
@@ -21,6 +22,8 @@ _PLACEHOLDERS = re.compile(
 
 
 class ProbeFact(FactBase[T]):
+    """A pyinfra fact that is made of probes. If one of them has no answer, the fact fails with the cause."""
+
     probes: ClassVar[tuple[Probe, ...]]
 
     def parse(self, readings: Readings) -> T:
@@ -31,7 +34,8 @@ class ProbeFact(FactBase[T]):
 
     def process(self, output: list[str]) -> T:
         try:
-            return self.parse(probe.readings(output))
+            never_begun = {one.name: Unknown(one.what, Cause.TIMED_OUT) for one in self.probes}
+            return self.parse(Readings(never_begun | probe.answers(output, self.probes)))
         except HostError as error:
             raise FactProcessError(str(error)) from None
 

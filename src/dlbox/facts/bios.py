@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from dlbox.facts.base import ProbeFact, known, pci_address
-from dlbox.machine import Firmware, Slot
+from dlbox.records.hardware import Firmware, Slot
 from dlbox.remote.probe import Probe, Readings
 
-DMI = Probe("dmi")
-DMIDECODE = Probe("dmidecode")
-SECURE_BOOT = Probe("secure-boot")
+DMI = Probe("dmi", "its firmware")
+DMIDECODE = Probe("dmidecode", "its firmware's tables")
+SECURE_BOOT = Probe("secure-boot", "whether Secure Boot is on")
 
 
 class Bios(ProbeFact[Firmware]):
@@ -27,7 +27,7 @@ class Bios(ProbeFact[Firmware]):
 
     def parse(self, readings: Readings) -> Firmware:
         sysfs = {name: known(value) for name, value in readings.rows(DMI, 2)}
-        records = _records(readings.text(DMIDECODE))
+        records = _records(readings.text_if_known(DMIDECODE))
 
         def value(name: str, record_type: int, field: str) -> str | None:
             return sysfs.get(name) or known(records.get(record_type, [{}])[0].get(field))
@@ -40,8 +40,13 @@ class Bios(ProbeFact[Firmware]):
             board=value("board_name", 2, "Product Name"),
             product=value("product_name", 1, "Product Name"),
             secure_boot={"0": False, "1": True}.get(readings.text(SECURE_BOOT).strip()),
-            slots=_slots(records.get(9, [])) if records else None,
+            slots=slots_of(readings),
         )
+
+
+def slots_of(readings: Readings) -> tuple[Slot, ...] | None:
+    records = _records(readings.text_if_known(DMIDECODE))
+    return _slots(records.get(9, [])) if records else None
 
 
 def _records(text: str) -> dict[int, list[dict[str, str]]]:

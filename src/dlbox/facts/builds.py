@@ -3,14 +3,14 @@
 import re
 
 from dlbox.facts.base import integer
-from dlbox.machine import BuildState
-from dlbox.remote.probe import Probe, Readings
+from dlbox.records.extras import BuildState
+from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.text import printable, without_passwords
 
-BUILDS = Probe("builds")
+BUILDS = Probe("builds", "the build of TensorFlow")
 
 
-def build_state(readings: Readings) -> BuildState:
+def _parse(readings: Readings) -> BuildState:
     rows = list(readings.rows(BUILDS, 2))
     values = {row[0]: row[1] for row in rows}
     wheels = [path for name, path in rows if name == "wheel" and re.fullmatch(r"[\w/.+-]+", path, re.ASCII)]
@@ -30,3 +30,6 @@ def build_state(readings: Readings) -> BuildState:
 
 def _shown(line: str) -> str:
     return printable(without_passwords(line))
+
+
+BUILD_STATE = Question((BUILDS,), _parse)

@@ -1,14 +1,16 @@
 """The CUDA toolkits on a host."""
 
 import re
+from collections.abc import Mapping
 
 from dlbox import paths, versions
 from dlbox.facts import loader, packages
 from dlbox.facts.base import ProbeFact
-from dlbox.machine import CudaState, Toolkit
+from dlbox.records.libraries import CudaState, Toolkit
+from dlbox.records.packages import Package
 from dlbox.remote.probe import Probe, Readings
 
-FOLDERS = Probe("toolkits")
+FOLDERS = Probe("toolkits", "its CUDA toolkits")
 
 
 class Cuda(ProbeFact[CudaState]):
@@ -23,29 +25,58 @@ class Cuda(ProbeFact[CudaState]):
     probes = (FOLDERS, packages.INSTALLED, loader.CACHE)
 
     def parse(self, readings: Readings) -> CudaState:
-        installed = packages.packages(readings)
-        default, toolkits, facades, libraries = None, {}, {}, []
-        for kind, path, compiler, define in readings.rows(FOLDERS, 4):
-            found = re.search(r"CUDA_VERSION\s+(\d{4,5})\b", define)
-            version = f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}" if found else None
-            if kind == "default":
-                default = path
-            elif kind.startswith("/"):
-                libraries.append(kind)
-            elif kind.endswith("facade"):
+        installed, rows = packages.packages(readings), readings.rows(FOLDERS, 5)
+        toolkits, layouts, names = {}, {}, folder_names(readings)
+        for row, real, kind, compiler, define in rows:
+            if row != "contents" or real not in names:
+                continue
+            path, version = names[real], toolkit_version(define)
+            if kind.endswith("layout"):
                 # After a release upgrade the links lead to another version than the folder's name says.
-                facades[path] = kind == "facade" and path == f"{paths.CUDA}-{version}"
-            elif version:
-                nvcc = "nvidia-cuda-toolkit" if path == "/usr" else f"cuda-nvcc-{version.replace('.', '-')}"
-                if nvcc in installed and not installed[nvcc].configured:
-                    continue
-                own = path == "/usr" or (nvcc in installed and "ubuntu" in installed[nvcc].version)
-                source = "manual" if nvcc not in installed else "distro" if own else "nvidia"
+                layouts[path] = kind == "layout" and path == f"{paths.CUDA}-{version}"
+            elif version and (source := _source(path, version, installed)):
                 toolkits[path] = Toolkit(path, version, source, compiler or None)
+        libraries = [row[0] for row in rows if row[0].startswith("/")]
         return CudaState(
-            default=default,
+            default=toolkit_names(readings).get(paths.CUDA),
             toolkits=tuple(sorted(toolkits.values(), key=lambda toolkit: versions.key(toolkit.version))),
-            facades=facades,
+            layouts=layouts,
             libraries=tuple(dict.fromkeys(libraries)),
             loader=loader.libraries(readings),
         )
+
+
+def folder_names(readings: Readings) -> dict[str, str]:
+    """
+    By its real path, the name that each toolkit's folder goes by. Labs move toolkits and /usr/local to other disks and
+    link them back, so a name under /usr/local stays its name, and its other links are aliases.
+    """
+    rows, names = readings.rows(FOLDERS, 5), dict[str, str]()
+    version = {real: toolkit_version(define) for kind, real, _, _, define in rows if kind == "contents"}
+    listed = [(name, real, bool(is_link)) for kind, name, real, is_link, _ in rows if kind == "name"]
+    for name, real, is_link in sorted(listed, key=lambda one: one[2]):
+        if not is_link or name == f"{paths.CUDA}-{version.get(real)}":
+            names.setdefault(real, name)
+    return {real: real for name, real, _ in listed if name == paths.CUDA} | names
+
+
+def toolkit_names(readings: Readings) -> dict[str, str]:
+    """For each name under which a toolkit was found, the one that it goes by."""
+    names = folder_names(readings)
+    return {name: names[real] for kind, name, real, _ in readings.rows(FOLDERS, 4) if kind == "name" and real in names}
+
+
+def toolkit_version(define: str) -> str | None:
+    """From the line of cuda.h that defines it."""
+    found = re.search(r"CUDA_VERSION\s+(\d{4,5})\b", define)
+    return f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}" if found else None
+
+
+def _source(path: str, version: str, installed: Mapping[str, Package]) -> str | None:
+    """Where a toolkit came from, or None if its package is only half installed."""
+    package = installed.get("nvidia-cuda-toolkit" if path == "/usr" else f"cuda-nvcc-{version.replace('.', '-')}")
+    if not package:
+        return "manual"
+    if not package.configured:
+        return None
+    return "distro" if path == "/usr" or "ubuntu" in package.version else "nvidia"

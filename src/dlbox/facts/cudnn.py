@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 
 from dlbox import paths, versions
-from dlbox.facts import loader, packages
+from dlbox.facts import cuda, loader, packages
 from dlbox.facts.base import ProbeFact
-from dlbox.machine import CudnnInstall, CudnnState, Package
+from dlbox.records.libraries import CudnnInstall, CudnnState
+from dlbox.records.packages import Package
 from dlbox.remote.probe import Probe, Readings
 
 _SYSTEM_HEADERS = ("/usr/include/x86_64-linux-gnu", "/usr/include")
 _SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
-FILES = Probe("cudnn")
+FILES = Probe("cudnn", "its cuDNN")
 
 
 class Cudnn(ProbeFact[CudnnState]):
@@ -25,20 +26,20 @@ class Cudnn(ProbeFact[CudnnState]):
         print(cudnn.header, cudnn.resolved)
     """
 
-    probes = (FILES, packages.INSTALLED, loader.CACHE)
+    probes = (FILES, cuda.FOLDERS, packages.INSTALLED, loader.CACHE)
 
     def parse(self, readings: Readings) -> CudnnState:
-        default, links, present = None, {}, set()
+        names, links, present = cuda.toolkit_names(readings), {}, set()
+        default = names.get(paths.CUDA)
         macros: dict[str, dict[str, str]] = {}
-        for kind, path, file_type, target in readings.rows(FILES, 4):
-            if kind == "default":
-                default = path
-            elif kind == "file":
-                links[path] = target
+        for line in readings.text(FILES).split("\n"):
+            kind, path, file_type, target = [*line.split("\t"), "", "", ""][:4]
+            if kind == "file":
+                links[path := _under_own_name(path, names)] = target
                 if file_type == "f":
                     present.add(path)
-            elif define := re.fullmatch(r"(.*):#\s*define\s+CUDNN_(\w+)\s+(\d{1,6})\b.*", path, re.ASCII):
-                macros.setdefault(define[1], {})[define[2]] = define[3]
+            elif define := re.fullmatch(r"(.*):#\s*define\s+CUDNN_(\w+)\s+(\d{1,6})\b.*", line, re.ASCII):
+                macros.setdefault(_under_own_name(define[1], names), {})[define[2]] = define[3]
         headers = {
             path: "{MAJOR}.{MINOR}.{PATCHLEVEL}".format(**found)
             for path, found in macros.items()
@@ -57,6 +58,12 @@ class Cudnn(ProbeFact[CudnnState]):
         sonames = [entry.soname for entry in loader.libraries(readings) if entry.soname.startswith("libcudnn.so")]
         soname = f"libcudnn.so.{versions.major(header)}" if header else next(iter(sonames), "")
         return CudnnState(tuple(installs), placed, header, loader.resolve(readings, soname))
+
+
+def _under_own_name(path: str, names: Mapping[str, str]) -> str:
+    """A path in a toolkit's include or lib64, with the name that the toolkit goes by in place of an alias."""
+    root = path.rsplit("/", 2)[0]
+    return names.get(root, root) + path.removeprefix(root)
 
 
 def _version_in(folder: str, headers: Mapping[str, str]) -> str | None:
@@ -96,9 +103,9 @@ def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[st
             if deb is None:
                 yield CudnnInstall(version, None, "manual", "/usr", files)
             elif deb.configured and versions.matches(deb.version, version):
-                cuda = re.search(r"cuda-?(\d{1,2})", f"{deb.name} {deb.version}")
+                built_for = re.search(r"cuda-?(\d{1,2})", f"{deb.name} {deb.version}")
                 yield CudnnInstall(
-                    versions.upstream(deb.version), int(cuda[1]) if cuda else None, "nvidia", "/usr", files
+                    versions.upstream(deb.version), int(built_for[1]) if built_for else None, "nvidia", "/usr", files
                 )
 
 

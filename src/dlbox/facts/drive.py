@@ -4,12 +4,12 @@ import re
 from urllib.parse import unquote
 
 from dlbox.facts.base import known
-from dlbox.machine import Drive, FstabEntry, Volume
+from dlbox.records.drive import Drive, FstabEntry, Volume
 from dlbox.remote.probe import Probe, Readings
 
 
 def probe(disk: str | None = None, folder: str | None = None) -> Probe:
-    return Probe("volumes", (disk, folder))
+    return Probe("volumes", "the data drive", disk=disk, folder=folder)
 
 
 def drive(readings: Readings) -> Drive:
@@ -34,5 +34,5 @@ def _volume(
     tags = {"UUID": uuid, "LABEL": label, "PARTLABEL": name, "PARTUUID": part_uuid}
     names = (device, *(f"{tag}={value}" for tag, value in tags.items() if value))
     # findmnt writes a space, and any byte beyond ASCII, as \x20 and the like.
-    folders = tuple(unquote(folder.replace("%", "%25").replace("\\x", "%")) for folder in mounts.split())
+    folders = tuple(unquote(folder.replace("%", "%25").replace("\\x", "%")) for folder in dict.fromkeys(mounts.split()))
     return Volume(device, kind, bool(blank), known(content), known(uuid), known(name), folders, names)

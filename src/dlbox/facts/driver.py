@@ -6,13 +6,15 @@ from dataclasses import replace
 from dlbox import versions
 from dlbox.facts import driver_files, loader
 from dlbox.facts.base import ProbeFact, integer, known
-from dlbox.facts.holders import OPEN_FILES, holders
+from dlbox.facts.holders import HOLDERS, holders
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.machine import DriverState, Kernel, Module
+from dlbox.records.driver import DriverState, Kernel, Module
 from dlbox.remote.probe import Probe, Readings
 
-LOADED = Probe("driver")
-KERNELS = Probe("kernels")
+LOADED = Probe("driver", "the loaded driver")
+KERNELS = Probe("kernels", "its kernels and their modules", quick=False)
+# The same without opening any initramfs.
+KERNELS_AT_A_GLANCE = Probe("kernels", KERNELS.what, quick=True)
 
 
 class Driver(ProbeFact[DriverState]):
@@ -25,13 +27,13 @@ class Driver(ProbeFact[DriverState]):
         reboot_pending = driver.loaded != driver.library
     """
 
-    probes = (LOADED, KERNELS, OPEN_FILES, loader.CACHE, SMI, driver_files.FILES)
+    probes = (LOADED, KERNELS, HOLDERS, loader.CACHE, SMI, driver_files.FILES)
 
     def parse(self, readings: Readings) -> DriverState:
         now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
         smi_version = parse_smi(readings.text(SMI)).driver
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
-        gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings)
+        gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings).jobs
         library = loader.without_stubs(readings, "libcuda.so.1") or loader.without_stubs(readings, "libnvidia-ml.so.1")
         version = _version((library or "").rpartition(".so.")[2])
         if "runfile" not in now and library in driver_files.strays(readings, loaded):
@@ -89,6 +91,7 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
             initramfs_mb=(size := integer(block.get("initramfs"))) and size // 10**6 + 1,
             gcc=integer(block.get("gcc")),
             initramfs_stale="initramfs-has-module" in block and "module-is-newer" in block,
+            initramfs_unreadable=block.get("blacklist") == "unreadable",
         )
         for block in blocks
         if re.fullmatch(r"\d[A-Za-z0-9.+~_-]*", block["kernel"])

@@ -6,7 +6,7 @@ from dlbox import versions
 from dlbox.facts import loader
 from dlbox.remote.probe import Probe, Readings
 
-FILES = Probe("driver-files")
+FILES = Probe("driver-files", "the driver's files")
 _LIBRARY = re.compile(r".*/(lib[\w-]+)\.so\.(\d{3}\.[\d.]*\d)", re.ASCII)
 
 

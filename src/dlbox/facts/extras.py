@@ -4,12 +4,12 @@ import re
 
 from dlbox import paths
 from dlbox.facts.base import known
-from dlbox.machine import Docker, Nsight
+from dlbox.records.extras import Docker, Nsight
 from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
 
-DOCKER = Probe("docker", extra_seconds=40)
-NSIGHT = Probe("nsight")
+DOCKER = Probe("docker", "Docker's state", extra_seconds=40)
+NSIGHT = Probe("nsight", "Nsight Compute's files")
 
 
 def docker(readings: Readings) -> Docker:

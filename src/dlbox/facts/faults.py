@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dlbox.facts import kernel_log
 from dlbox.facts.base import pci_address
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.machine import Fault, Gpu
+from dlbox.records.hardware import Fault, Gpu
+from dlbox.records.health import KernelLog
 from dlbox.remote.probe import Probe, Readings
 from dlbox.text import decode
+from dlbox.unknown import Unknown
 
-CARDS = Probe("card-health")
+CARDS = Probe("card-health", "the cards' state on the bus")
 
 
 def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
@@ -25,10 +27,11 @@ def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
         starts = bars.split()
         if kind == "bars" and len(starts) == 5 and sum(not re.fullmatch("0x0+", start) for start in starts) < 2:
             yield Fault(address, "no-bar")
-    yield from (
-        Fault(one.address, "off-bus") for one in kernel_log.xids(readings) if one.this_boot and one.number == 79
-    )
-    log = "\n".join(kernel_log.other_lines(readings))
+    # A log that cannot be read has a finding of its own, and the bus shows most such cards anyway.
+    logged = readings.parsed(kernel_log.kernel_log)
+    logged = KernelLog() if isinstance(logged, Unknown) else logged
+    yield from (Fault(one.address, "off-bus") for one in logged.xids if one.this_boot and one.number == 79)
+    log = "\n".join(logged.lines)
     for slot in re.findall(r"NVRM: GPU (?:at )?([0-9a-fA-F:.]+\.\d):? (?:GPU )?has fallen off the bus", log):
         if address := pci_address(slot):
             yield Fault(address, "off-bus")

@@ -7,10 +7,10 @@ from dlbox import catalog
 from dlbox.facts import pci
 from dlbox.facts.base import ProbeFact, known
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.machine import Gpu
+from dlbox.records.hardware import Gpu
 from dlbox.remote.probe import Probe, Readings
 
-NAMES = Probe("pci-names")
+NAMES = Probe("pci-names", "the cards' names")
 
 
 class Gpus(ProbeFact[tuple[Gpu, ...]]):
@@ -37,7 +37,7 @@ class Gpus(ProbeFact[tuple[Gpu, ...]]):
                     model=seen.model or function.model,
                     driver=function.driver or seen.driver,
                 )
-        names = readings.text(NAMES)
+        names = readings.text_if_known(NAMES)
         return tuple(_identify(gpus[address], names) for address in sorted(filter(None, gpus)))
 
 

@@ -6,63 +6,58 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
+from dlbox import programs
 from dlbox.facts import driver_files, kernel_log
 from dlbox.facts.base import integer, known, pci_address
-from dlbox.facts.smi import SMI, failure, has_hung, parse_smi
-from dlbox.health import Containers, Health, Port, Rule, Shadow, Trial
-from dlbox.remote import programs
+from dlbox.facts.logins import LOGINS
+from dlbox.facts.smi import SMI
+from dlbox.records.health import Containers, DriverFiles, Modules, Port, Rule, Trial
 from dlbox.remote.probe import Probe, Readings
-from dlbox.remote.script import Script
 from dlbox.text import printable, without_secrets
 
-TRIAL = Probe("trial", (programs.source("trial"),))
-CHAIN = Probe("chain")
-PORTS = Probe("ports")
-SHADOWS = Probe("shadows", (Script("read/login-folders"), Script("read/shadowing-files")))
-CONTAINERS = Probe("containers")
-PROBES = (CHAIN, PORTS, SHADOWS, CONTAINERS, driver_files.FILES, kernel_log.KERNEL_LOG)
-
+TRIAL = Probe("trial", "whether CUDA starts", program=programs.source("cuda_trial"))
+CHAIN = Probe("chain", "the settings of its kernel modules")
+PORTS = Probe("ports", "the PCIe ports")
+CONTAINERS = Probe("containers", "what its containers need")
+# The evidence for the causes of a trial that fails.
+PROBES = (CHAIN, PORTS, LOGINS, CONTAINERS, driver_files.FILES, kernel_log.KERNEL_LOG)
 _ACS, _REDIRECTS = 0x000D, 0b1100
 
 
-def health(readings: Readings, loaded: str | None) -> Health:
-    chain = list(readings.rows(CHAIN, 3))
+def modules(readings: Readings) -> Modules:
+    chain, text = readings.rows(CHAIN, 3), readings.text(CHAIN)
     signs = {row[0] for row in chain}
-    checked = (*readings.rows(TRIAL, 3), *readings.rows(SMI, 3))
-    changed = {path: name.removesuffix(":amd64") for kind, name, path in checked if kind == "changed"}
-    log, logins = kernel_log.other_lines(readings), list(readings.rows(SHADOWS, 4))
-    return Health(
-        trial=_trial(readings),
-        smi_hung=has_hung(readings.text(SMI)),
-        smi_failure=failure(readings.text(SMI)),
-        cards=parse_smi(readings.text(SMI)).states,
-        xids=kernel_log.xids(readings),
-        log=log,
-        ports=tuple(dict.fromkeys(_ports(readings))),
-        rules=tuple(_rules(readings.text(CHAIN))),
-        forcing=tuple(path for kind, path, _ in chain if kind == "forced"),
+    forcing = re.findall(r"^(/[^:\n]+):\s*(?:nouveau|nova)", text, re.MULTILINE)
+    has_woken = "PM: " in readings.text_if_known(kernel_log.KERNEL_LOG)
+    return Modules(
+        rules=tuple(rule for rule in _rules(text) if "nvidia" in rule.text),
+        forcing=tuple(dict.fromkeys(forcing)),
         module_predates_boot="predates-boot" in signs,
         uvm_loaded="uvm-loaded" in signs,
         uvm_device="uvm-device" in signs,
-        devices_came_late="control-device" in signs and ["no-devices"] in map(list, readings.rows(TRIAL, 1)),
+        devices_came_late="control-device" in signs and ["no-devices"] in readings.rows(TRIAL, 1),
         hmm="hmm" in signs,
-        has_slept="slept" in signs or any("PM: " in line for line in log),
+        has_slept="slept" in signs or has_woken,
         uvm_reloaded="uvm-reloaded" in signs,
-        damaged=driver_files.missing(readings) | changed,
-        owners=driver_files.owners(readings),
-        strays=driver_files.strays(readings, loaded),
         dkms_dangling=tuple(path for kind, path, _ in chain if kind == "dangling"),
         dkms_failures={path: printable(error)[:200] for kind, path, error in chain if kind == "make-log" and error},
-        has_nvswitch=any(row[0] == "nvswitch" for row in readings.rows(PORTS, 1)),
         fabric_service=tuple(state or "unknown" for kind, state, _ in chain if kind == "fabric"),
         fabric_lacks=tuple(name for name in ("nvlsm", "ib_umad") if f"no-{name.replace('_', '-')}" in signs),
-        shadows=tuple(dict.fromkeys(_shadow(*row) for row in logins if row[2])),
-        hiding_cards=tuple(row[0] for row in logins if row[1] == "CUDA_VISIBLE_DEVICES"),
-        containers=_containers(readings),
     )
 
 
-def _trial(readings: Readings) -> Trial | None:
+def files_of_driver(readings: Readings, loaded: str | None) -> DriverFiles:
+    checked = (*readings.rows(TRIAL, 3), *readings.rows(SMI, 3))
+    changed = {path: name.removesuffix(":amd64") for kind, name, path in checked if kind == "changed"}
+    damaged = driver_files.missing(readings) | changed
+    return DriverFiles(damaged, driver_files.owners(readings), driver_files.strays(readings, loaded))
+
+
+def has_nvswitch(readings: Readings) -> bool:
+    return ["nvswitch"] in readings.rows(PORTS, 1)
+
+
+def trial(readings: Readings) -> Trial | None:
     rows = list(readings.rows(TRIAL, 3))
     said = {row[0]: row[1:] for row in rows}
     if "user" not in said:
@@ -88,10 +83,13 @@ def _rules(text: str) -> Iterator[Rule]:
             yield from (Rule(place, word) for word in re.split(r"""[\s"']+""", printable(line)) if "nvidia" in word)
 
 
-def _ports(readings: Readings) -> Iterator[Port]:
+def ports(readings: Readings) -> tuple[Port, ...]:
+    found = []
     for name, corrected, uncorrected, iommu, config in readings.rows(PORTS, 5):
         if address := pci_address(name):
-            yield Port(address, integer(corrected) or 0, integer(uncorrected) or 0, known(iommu), _redirects(config))
+            errors = integer(corrected) or 0, integer(uncorrected) or 0
+            found.append(Port(address, *errors, known(iommu), _redirects(config)))
+    return tuple(dict.fromkeys(found))
 
 
 def _redirects(config: str) -> bool:
@@ -107,20 +105,18 @@ def _redirects(config: str) -> bool:
     return False
 
 
-def _shadow(script: str, path: str, file: str, version: str) -> Shadow:
-    number = integer(version)
-    return Shadow(script, path, file, f"{number // 1000}.{number % 1000 // 10}" if number else None)
-
-
 def _shown(words: str) -> str:
     return without_secrets(printable(words))[:400]
 
 
-def _containers(readings: Readings) -> Containers:
+def containers(readings: Readings) -> Containers:
     rows = list(readings.rows(CONTAINERS, 3))
     signs = {row[0] for row in rows}
+    rootless = re.findall(r"^rootless\t(.*)$", readings.text_if_known(LOGINS), re.MULTILINE)
+    others = [printable(words) for kind, words, _ in rows if kind == "other"]
+    others += [f"rootless, for {printable(user)}" for user in rootless]
     return Containers(
-        other_engine=next((printable(words) for kind, words, _ in rows if kind == "other"), None),
+        other_engine=next(iter(others), None),
         daemon_runs="daemon" in signs,
         daemon_failure=next((_shown(words or result) for kind, result, words in rows if kind == "failed"), None),
         has_toolkit="toolkit" in signs,

@@ -3,15 +3,17 @@
 import re
 
 from dlbox.facts.base import integer, pci_address
-from dlbox.health import Xid
+from dlbox.records.health import KernelLog, Xid
 from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
+from dlbox.unknown import Cause, Unknown
 
-KERNEL_LOG = Probe("kernel-log")
+KERNEL_LOG = Probe("kernel-log", "the kernel's log")
+_JOURNAL_TIMED_OUT = "nvidia: dlbox-journal-timed-out"
 _XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,4})\b", re.ASCII)
 
 
-def xids(readings: Readings) -> tuple[Xid, ...]:
+def _xids(readings: Readings) -> tuple[Xid, ...]:
     """Of this boot, the ring buffer may have lost some and the journal may lack some, so the fuller one counts."""
     found: dict[tuple[str, int, bool], Xid] = {}
     for origin, count, age, line in readings.rows(KERNEL_LOG, 4):
@@ -22,5 +24,7 @@ def xids(readings: Readings) -> tuple[Xid, ...]:
     return tuple(found.values())
 
 
-def other_lines(readings: Readings) -> tuple[str, ...]:
-    return tuple(printable(line) for *_, line in readings.rows(KERNEL_LOG, 4) if not _XID.search(line))
+def kernel_log(readings: Readings) -> KernelLog:
+    lines = [printable(line) for *_, line in readings.rows(KERNEL_LOG, 4) if not _XID.search(line)]
+    gap = Unknown("the kernel's log of earlier boots", Cause.TIMED_OUT) if _JOURNAL_TIMED_OUT in lines else None
+    return KernelLog(_xids(readings), tuple(line for line in lines if line != _JOURNAL_TIMED_OUT), gap)

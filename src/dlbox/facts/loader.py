@@ -1,9 +1,9 @@
 """Which files the dynamic loader really gives for the GPU libraries."""
 
-from dlbox.machine import Library
+from dlbox.records.libraries import Library
 from dlbox.remote.probe import Probe, Readings
 
-CACHE = Probe("loader")
+CACHE = Probe("loader", "the loader's cache")
 
 
 def libraries(readings: Readings) -> tuple[Library, ...]:

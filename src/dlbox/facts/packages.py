@@ -1,42 +1,68 @@
-"""The installed Debian packages that bear on the GPU stack."""
+"""The installed Debian packages."""
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
-from dlbox.machine import Package
+from dlbox.records.packages import Package
 from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
 
-INSTALLED = Probe("packages")
-UNMET = Probe("unmet")
-EVERYTHING = Probe("all-packages")
-
-
-def provided(readings: Readings) -> set[str]:
-    """The names of all installed packages, and of the virtual ones that they provide."""
-    return {
-        word.split()[0]
-        for status, name, provides in readings.rows(EVERYTHING, 3)
-        for word in (name, *provides.split(","))
-        if _configured(status) and word.strip()
-    }
-
-
-def names(readings: Readings) -> set[str]:
-    return {name for status, name, _ in readings.rows(EVERYTHING, 3) if _present(status)}
+_STACK = "nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-"
+INSTALLED = Probe("packages", "the installed packages", detailed=_STACK)
+UNMET = Probe("unmet", "whether the packages' dependencies are met")
+_ARCHITECTURES = ("amd64", "all", "i386")
 
 
 def packages(readings: Readings) -> dict[str, Package]:
-    found = {}
-    for status, arch, name, version, maintainer, depends in readings.rows(INSTALLED, 6):
-        if arch in ("amd64", "all", "i386") and _present(status):
-            key, from_nvidia = qualified(name, arch), "nvidia.com" in maintainer
-            half = status[1:2] == "H" or status[2:3] == "R"
-            found[key] = Package(
-                key, version, _configured(status), from_nvidia, leads_on(name, depends), depends, half, status[0] == "h"
-            )
+    """The packages that bear on the GPU stack, and any that dpkg has left unfinished."""
+    return _parse(readings.text(INSTALLED))[0]
+
+
+def other_packages(readings: Readings) -> dict[str, str]:
+    """The version of each of the others."""
+    return _parse(readings.text(INSTALLED))[1]
+
+
+def provided(readings: Readings) -> frozenset[str]:
+    """The names of the virtual packages that the installed ones provide."""
+    return _parse(readings.text(INSTALLED))[2]
+
+
+def with_unmet(readings: Readings) -> dict[str, Package]:
+    """As `packages`, each with its relation that does not hold, if it has one."""
     needs = unmet(readings)
-    return {key: replace(one, unmet=needs[key]) if key in needs else one for key, one in found.items()}
+    return {key: replace(one, unmet=needs[key]) if key in needs else one for key, one in packages(readings).items()}
+
+
+@lru_cache(maxsize=1)  # several facts of one snapshot ask
+def _parse(text: str) -> tuple[dict[str, Package], dict[str, str], frozenset[str]]:
+    detailed, others, virtual = {}, {}, set()
+    for status, arch, name, version, provides, *details in (line.split("\t") for line in _lines(text)):
+        if arch not in _ARCHITECTURES or not _present(status):
+            continue
+        key = qualified(name, arch)
+        if provides and _configured(status):
+            virtual.update(re.findall(r"(?:^|,)\s*([^\s,]+)", provides))
+        if len(details) < 2:
+            others[key] = version
+            continue
+        maintainer, depends = details[:2]
+        detailed[key] = Package(
+            key,
+            version,
+            configured=_configured(status),
+            from_nvidia="nvidia.com" in maintainer,
+            transitional=leads_on(name, depends),
+            depends=depends,
+            half_installed=status[1:2] == "H" or status[2:3] == "R",
+            held=status.startswith("h"),
+        )
+    return detailed, others, frozenset(virtual)
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.count("\t") >= 4]
 
 
 def unmet(readings: Readings) -> dict[str, str]:
@@ -56,7 +82,9 @@ def leads_on(name: str, depends: str) -> bool:
 
 
 def interrupted(readings: Readings) -> bool:
-    return any(_present(status) and not _configured(status) for status, *_ in readings.rows(INSTALLED, 5))
+    """Whether dpkg has left a package unfinished, or changes in its own journal."""
+    is_unfinished = any(not package.configured for package in packages(readings).values())
+    return is_unfinished or readings.text(INSTALLED).endswith("\njournal\n")
 
 
 def _present(status: str) -> bool:

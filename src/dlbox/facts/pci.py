@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, replace
 
 from dlbox.facts.base import integer, known, number, pci_address
-from dlbox.machine import Hop
+from dlbox.records.hardware import Hop
 from dlbox.remote.probe import Probe, Readings
 
-SYSFS = Probe("pci")
-LSPCI = Probe("lspci")
+SYSFS = Probe("pci", "its PCI devices")
+LSPCI = Probe("lspci", "what lspci says")
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 
 from dlbox.facts import pci
 from dlbox.facts.base import ProbeFact
-from dlbox.facts.bios import Bios
+from dlbox.facts.bios import DMIDECODE, slots_of
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.machine import Hop, PcieDevice
+from dlbox.records.hardware import Hop, PcieDevice
 from dlbox.remote.probe import Readings
 
 # Intel's chipsets have their ports at 00:1a to 00:1d. AMD's are switches with ids of their own.
@@ -24,12 +24,12 @@ class PcieLanes(ProbeFact[tuple[PcieDevice, ...]]):
             print(device.address, device.hops[0].width, "of", device.hops[0].max_width)
     """
 
-    probes = (pci.SYSFS, pci.LSPCI, SMI, *Bios.probes)
+    probes = (pci.SYSFS, pci.LSPCI, SMI, DMIDECODE)
 
     def parse(self, readings: Readings) -> tuple[PcieDevice, ...]:
         functions = pci.functions(readings)
         driver_links = {link.address: link for link in parse_smi(readings.text(SMI)).links}
-        slots = {slot.address: slot.name for slot in Bios().parse(readings).slots or () if slot.in_use}
+        slots = {slot.address: slot.name for slot in slots_of(readings) or () if slot.in_use}
         devices = {address: PcieDevice(address, "gpu", (link,)) for address, link in driver_links.items()}
         for address, function in functions.items():
             if not function.kind:

@@ -4,11 +4,11 @@ import json
 
 import msgspec
 
+from dlbox.records.results import Result, UnreadableResult
 from dlbox.remote.probe import Probe, Readings
-from dlbox.results import Result, UnreadableResult
 from dlbox.text import decode, printable
 
-RESULTS = Probe("results")
+RESULTS = Probe("results", "its benchmark results")
 
 
 def results(readings: Readings) -> tuple[Result | UnreadableResult, ...]:

@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 
 from dlbox import versions
 from dlbox.facts.base import integer, known, number, pci_address
-from dlbox.health import CardState
-from dlbox.machine import Gpu, Hop
-from dlbox.remote.probe import Probe
+from dlbox.records.hardware import Gpu, Hop
+from dlbox.records.health import CardState, SmiReport
+from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
 
-SMI = Probe("nvidia-smi")
+SMI = Probe("nvidia-smi", "what nvidia-smi says")
 _MPS_SERVER = "nvidia-cuda-mps-server"
 _SPEEDS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 
@@ -136,3 +136,8 @@ def _state(address: str, node: ElementTree.Element) -> CardState:
             if _first(one, "process_name")
         },
     )
+
+
+def smi_report(readings: Readings) -> SmiReport:
+    text = readings.text(SMI)
+    return SmiReport(has_hung(text), failure(text), parse_smi(text).states, parse_smi(text).busy)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from urllib.parse import unquote
 
-from dlbox.machine import AptSource, File
+from dlbox.records.packages import AptSource
+from dlbox.records.system import File
 from dlbox.remote.probe import Probe
 
-ORIGINS = Probe("origins")
+ORIGINS = Probe("origins", "who publishes its repositories")
 _FILE = re.compile(r"/etc/apt/(sources\.list|sources\.list\.d/[\w.:-]+\.(list|sources))")
 _LINE = re.compile(r"\s*deb\s+(?:\[([^]]*)\]\s*)?(.*)")
 _WORD = re.compile(r'(?:"[^"]*"|\[[^]]*\]|\S)+')

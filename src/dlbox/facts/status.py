@@ -1,55 +1,27 @@
 """The least that tells who is using a host, and whether it can be rebooted. Any user can read most of it."""
 
-from contextlib import suppress
-
-import msgspec
-
-from dlbox.facts import holders
+from dlbox.facts import workload
 from dlbox.facts.activity import ACTIVITY, activity
-from dlbox.facts.driver import KERNELS, Driver
+from dlbox.facts.driver import KERNELS, KERNELS_AT_A_GLANCE, Driver
 from dlbox.facts.gpus import Gpus
-from dlbox.facts.smi import SMI, has_hung, parse_smi
-from dlbox.health import Health
-from dlbox.machine import LoggedChange, Machine, Os, Workload
-from dlbox.remote.probe import Probe, Readings
-from dlbox.text import printable
-
-WORKLOAD = Probe("workload")
-RECENT = Probe("recent")
-PROBES = (
-    *Gpus.probes,
-    *(one for one in Driver.probes if one != KERNELS),
-    Probe("kernels", ("quick",)),
-    WORKLOAD,
-    ACTIVITY,
-)
+from dlbox.facts.holders import holders
+from dlbox.facts.smi import smi_report
+from dlbox.records.hardware import PASSTHROUGH
+from dlbox.records.status import HostStatus
+from dlbox.records.usage import Usage
+from dlbox.remote.probe import Question, Readings
+from dlbox.unknown import Cause, Unknown
 
 
-def glance(readings: Readings) -> Machine:
-    """A machine of which only the cards, the driver and the people's work are known."""
-    said = readings.text(SMI)
-    return Machine(
-        Os("unknown", ""),
-        Gpus().parse(readings),
-        driver=Driver().parse(readings),
-        health=Health(smi_hung=has_hung(said), cards=parse_smi(said).states),
-        holders=holders.holders(readings),
-        workload=workload(readings),
-        activity=activity(readings),
-    )
+def usage(readings: Readings) -> Usage:
+    not_asked = Unknown("who is using its folders", Cause.NOT_ASKED)
+    return Usage(readings.parsed(holders), readings.parsed(activity), readings.parsed(workload.workload), not_asked)
 
 
-def workload(readings: Readings) -> Workload:
-    rows = list(readings.rows(WORKLOAD, 2))
-    signs = {kind for kind, _ in rows}
-    others = tuple(printable(text) for kind, text in rows if kind == "other")
-    return Workload(others, "limited" in signs, "notice" in signs)
+def _parse(readings: Readings) -> HostStatus:
+    cards = tuple(gpu for gpu in Gpus().parse(readings) if gpu.driver not in PASSTHROUGH)
+    return HostStatus(cards, Driver().parse(readings), smi_report(readings), usage(readings))
 
 
-def recent(readings: Readings) -> tuple[LoggedChange, ...]:
-    """Newest first. A line that is damaged is passed over."""
-    found = []
-    for line in readings.text(RECENT).split("\n"):
-        with suppress(msgspec.DecodeError):
-            found.append(msgspec.json.decode(line, type=LoggedChange))
-    return tuple(reversed(found))
+_DRIVER = tuple(KERNELS_AT_A_GLANCE if one == KERNELS else one for one in Driver.probes)
+STATUS = Question((*Gpus.probes, *_DRIVER, workload.probe(seconds=0.2), ACTIVITY), _parse)

@@ -1,13 +1,12 @@
-"""Places that put CUDA's stub libraries on a run-time path. /etc/ld.so.conf.d is read with the other files."""
+"""Links named libcuda.so.1 beside CUDA's stubs, through which a program can load a stub in place of the driver."""
 
 from dlbox.remote.probe import Probe, Readings
 
-STUBS = Probe("stubs")
+STUBS = Probe("stubs", "the links to CUDA's stubs")
 
 
 def links(readings: Readings) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(path for kind, path in readings.rows(STUBS, 2) if kind == "link"))
-
-
-def scripts(readings: Readings) -> tuple[str, ...]:
-    return tuple(path for path, _ in readings.rows(STUBS, 2) if path.startswith("/"))
+    """Those that no package owns, each under one of its names."""
+    rows = readings.rows(STUBS, 3)
+    owned = {folder for _, folder, is_owned in rows if is_owned}
+    return tuple({folder: link for link, folder, _ in rows if folder not in owned}.values())

@@ -1,58 +1,37 @@
-"""The rest of a host: its OS, configuration files, Pythons, venvs and disks."""
+"""The rest of a host: its OS, Pythons, venvs, processor and disks."""
 
-import io
 import re
-import tarfile
 
 from dlbox import catalog, paths
 from dlbox.facts.base import integer, known, number
-from dlbox.machine import Cpu, Disk, File, Os, Venv
+from dlbox.records.hardware import Cpu
+from dlbox.records.libraries import Venv
+from dlbox.records.system import Disk, Os
 from dlbox.remote.probe import Probe, Readings
+from dlbox.remote.script import words
 from dlbox.text import printable
+from dlbox.unknown import Cause, Unknown, Unreadable
 
 DISK_FOLDERS = ("/usr", "/usr/local", "/opt", "/var/cache", "/boot")
 
-OS = Probe("os")
-ARCHITECTURES = Probe("architectures")
-SIMULATED = Probe("simulated")
-FILES = Probe("files")
-PYTHONS = Probe("pythons")
-CPU = Probe("cpu")
-BAZELS = Probe("bazels")
-LINKS = Probe("links")
-DISKS = Probe("disks")
-
-
-def links(readings: Readings) -> dict[str, str]:
-    return {row[0]: row[1] for row in readings.rows(LINKS, 2) if row[0] != "mount"}
-
-
-def mounts(readings: Readings) -> tuple[str, ...]:
-    return tuple(path for kind, path in readings.rows(LINKS, 2) if kind == "mount")
+OS = Probe("os", "its operating system")
+SIMULATED = Probe("simulated", "whether it is a sandbox")
+PYTHONS = Probe("pythons", "its Pythons and venvs", frameworks=words(catalog.FRAMEWORKS))
+CPU = Probe("cpu", "its processor and memory")
+BAZELS = Probe("bazels", "its versions of Bazel")
+DISKS = Probe("disks", "the room on its disks", *DISK_FOLDERS)
 
 
 def operating_system(readings: Readings) -> Os:
     fields = dict(re.findall(r"""^[\s\ufeff]*(\w+)=["']?([^"'\n#]*)""", readings.text(OS), re.MULTILINE))
     name, version, arch = (known(fields.get(key)) for key in ("ID", "VERSION_ID", "ARCH"))
-    foreign = tuple(other for other in readings.text(ARCHITECTURES).split() if other != arch)
+    foreign = tuple(other for other in re.findall(r"^FOREIGN=(\S+)", readings.text(OS), re.MULTILINE) if other != arch)
     name, arch = (name or "unknown").lower(), arch or "unknown"
     codename = known(fields.get("UBUNTU_CODENAME") or fields.get("DEBIAN_CODENAME"))
     base = next((row for row in catalog.os_releases() if row.codename == codename), None)
     if base and name != base.family:
         return Os(base.family, base.name.removeprefix(base.family), arch, foreign, derivative=name)
     return Os(name, version or "", arch, foreign)
-
-
-def files(readings: Readings) -> dict[str, File]:
-    found = {}
-    try:
-        with tarfile.open(fileobj=io.BytesIO(readings.bytes(FILES)), mode="r:") as archive:
-            for member in archive:
-                if member.isfile() and (content := archive.extractfile(member)):
-                    found[member.name] = File(content.read(), member.mode)
-    except tarfile.TarError:
-        pass
-    return found
 
 
 def pythons(readings: Readings) -> dict[str, str]:
@@ -75,8 +54,9 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         error = re.search(r"^import-error\t(.*)$", block, re.M)
         usable = python if python in {row[0] for row in rows} and "\nhollow\n" not in block and not error else None
         if name in catalog.FRAMEWORKS:
+            shown = printable(error[1])[:200] if error else None
             found[name] = Venv(
-                path, usable, packages, built[1] if built else None, printable(error[1])[:200] if error else None
+                path, usable, packages, built[1] if built else None, shown, "\nimport-timed-out\n" in block
             )
     return found
 
@@ -105,7 +85,7 @@ def bazels(readings: Readings) -> tuple[str, ...]:
 def disks(readings: Readings) -> dict[str, Disk]:
     rows = re.findall(r"^\s*(\d{1,18}) (/.*)$", readings.text(DISKS), re.MULTILINE | re.ASCII)
     if len(rows) != len(DISK_FOLDERS):
-        return {}
+        raise Unreadable(Unknown(DISKS.what, Cause.FAILED, "df did not list them"))
     return {folder: Disk(mount, int(kib) * 1024 / 1e9) for folder, (kib, mount) in zip(DISK_FOLDERS, rows, strict=True)}
 
 

@@ -7,13 +7,14 @@ from functools import cache
 from packaging.utils import canonicalize_name
 
 from dlbox import paths, versions
-from dlbox.machine import Machine, Venv
-from dlbox.plan import cudnn, driver, jax, systems, tensorflow, toolkit, torch
+from dlbox.plan import cudnn, driver, driver_packages, jax, presence, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
 from dlbox.plan.request import Request
 from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, Stack, ToolkitChoice, WheelId
 from dlbox.plan.tensorflow import Candidate
+from dlbox.records.libraries import Venv
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 
@@ -31,7 +32,7 @@ def choose(
         name: one for name, one in machine.venvs.items() if _has_pins(one, settings.python_packages.get(name, ()))
     }
     request = Request(
-        replace(machine, venvs=fitting),
+        machine.edited(venvs=fitting),
         settings,
         release,
         Cards(machine.cards, settings),
@@ -52,10 +53,29 @@ def choose(
         found = next((stack for group in groups if group for stack in search.stacks(group)), None)
     if found is None:
         raise search.conflict
+    _require_answers(request, found)
     chosen = {
         one.name: _in_place_of(machine, one, settings.python_packages.get(one.name, ())) for one in found.frameworks
     }
     return replace(found, tensorflow=chosen.get("tensorflow"), torch=chosen.get("torch"), jax=chosen.get("jax"))
+
+
+def _require_answers(request: Request, stack: Stack) -> None:
+    """Refuse to choose a part while a source that might offer a better one is down, since it would stay for good."""
+    machine, settings, present = request.machine, request.settings, driver_packages.installed(request.machine)
+    lacking = presence.lacking(machine, stack)
+    is_new_branch = stack.driver in lacking and not (present and present.branch == stack.driver.branch)
+    is_open = (
+        (is_new_branch and not settings.driver_source)
+        or (any(one in lacking and one.packages for one in stack.toolkits) and not settings.cuda_source)
+        or (stack.cudnn in lacking and not (settings.cudnn_source or settings.cudnn_archive))
+    )
+    if is_open and (silent := request.offers().silent):
+        without = " To do without NVIDIA's repository, set dlbox_cuda_repo = False." if "nvidia" in silent else ""
+        raise Conflict(
+            f"{' '.join(silent.values())} A stack that is chosen without it would stay for good. "
+            f"Run again when it answers.{without}"
+        )
 
 
 class _Search:

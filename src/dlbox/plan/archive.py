@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dlbox import versions
-from dlbox.machine import Offer
+from dlbox.records.packages import Offer
 
 
 class Archive:

@@ -5,8 +5,8 @@ from functools import cache
 
 from dlbox import catalog, versions
 from dlbox.catalog import Capability
-from dlbox.machine import Gpu
 from dlbox.plan.stack import Conflict, runs_on
+from dlbox.records.hardware import Gpu
 from dlbox.settings import Settings
 
 # Version numbers beyond either end of every list.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import catalog, versions
-from dlbox.machine import CudnnInstall
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, CudnnChoice, ToolkitChoice
+from dlbox.records.libraries import CudnnInstall
 
 _SOURCES = {"nvidia": "NVIDIA's debs", "wheel": "NVIDIA's wheels", "archive": "an archive from NVIDIA's site"}
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import catalog, versions
-from dlbox.machine import Machine
 from dlbox.plan import driver_packages, fabric, kernels, presence, updates
 from dlbox.plan.offers import with_kernels
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import Conflict, DriverChoice
+from dlbox.records.machine import Machine
 
 
 def options(request: Request) -> Iterator[DriverChoice]:

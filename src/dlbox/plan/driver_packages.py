@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from dlbox import catalog, versions
-from dlbox.machine import Machine, Package
 from dlbox.plan import kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Package
 
 # NVIDIA's metapackages that tie a toolkit to a driver.
 BUNDLES = re.compile(r"cuda|cuda-\d+-\d+|cuda-(runtime|demo-suite)-\d+-\d+")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 
 from dlbox import versions
-from dlbox.machine import Machine, Offer, Package
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer, Package
 
 NAME = r"nvidia-fabricmanager(-\d+)?"
 
@@ -18,7 +19,7 @@ def installed(machine: Machine) -> Package | None:
 
 
 def has_switch(machine: Machine) -> bool:
-    return machine.health.has_nvswitch or _has_subnet(machine)
+    return machine.has_nvswitch or _has_subnet(machine)
 
 
 def _has_subnet(machine: Machine) -> bool:
@@ -28,7 +29,7 @@ def _has_subnet(machine: Machine) -> bool:
 
 def prerequisites_missing(machine: Machine) -> tuple[str, ...]:
     """What the manager cannot start without, and dlbox does not provide."""
-    return machine.health.fabric_lacks if _has_subnet(machine) else ()
+    return machine.modules.fabric_lacks if _has_subnet(machine) else ()
 
 
 def is_needed(machine: Machine) -> bool:

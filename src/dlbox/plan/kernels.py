@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dlbox import catalog, versions
-from dlbox.machine import Machine, Package
 from dlbox.plan.archive import Archive
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Package
 
 # A package of one kernel has that kernel's release in its name.
 _RELEASE = r"\d+\.\d+\.\d+"

@@ -1,15 +1,16 @@
 """What can be installed: read from a host's repositories, or, with no host, taken from the catalog."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dlbox import catalog, versions
 from dlbox.catalog import OsRelease
-from dlbox.machine import Machine, Offer
 from dlbox.plan import driver_packages, kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Offers:
     archive: Archive = field(default_factory=Archive)
     # Why NVIDIA's repository is not among the sources, if it was wanted.
     missing: str | None = None
+    # The sources that did not answer, "distro" or "nvidia", each with the cause. What they offer is unknown.
+    silent: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, package: str) -> bool:
         return self.archive.has(package)

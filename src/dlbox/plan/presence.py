@@ -1,9 +1,10 @@
 """Whether a host has each part of a stack."""
 
 from dlbox import versions
-from dlbox.machine import CudnnInstall, Machine, Venv
 from dlbox.plan import driver_packages
 from dlbox.plan.stack import Build, CudnnChoice, DriverChoice, FrameworkChoice, Stack, ToolkitChoice, WheelId
+from dlbox.records.libraries import CudnnInstall, Venv
+from dlbox.records.machine import Machine
 
 
 def has_driver(machine: Machine, driver: DriverChoice) -> bool:

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from dlbox import versions
 from dlbox.catalog import JaxRelease, OsRelease, TorchRelease
-from dlbox.machine import Machine
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import Conflict, WheelId
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 SOURCES = {"distro": "the distribution", "nvidia": "NVIDIA's repository"}

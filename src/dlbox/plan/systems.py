@@ -2,8 +2,8 @@
 
 from dlbox import catalog
 from dlbox.catalog import OsRelease
-from dlbox.machine import Os
 from dlbox.plan.stack import Conflict
+from dlbox.records.system import Os
 
 
 def refuse_derivative(name: str | None) -> None:

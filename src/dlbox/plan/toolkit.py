@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from dlbox import catalog, paths, versions
 from dlbox.catalog import OsRelease
-from dlbox.machine import Toolkit
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import DriverChoice, ToolkitChoice
+from dlbox.records.libraries import Toolkit
 
 
 def check_version(request: Request, key: str, wanted: str) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dlbox import versions
-from dlbox.machine import Machine, Offer, Package
-from dlbox.plan import driver_packages, freeze, kernels
+from dlbox.plan import driver_packages, kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer, Package
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def waiting(machine: Machine, archive: Archive, driver: DriverChoice) -> Iterato
     for package in kernels.metapackages(machine):
         now = kernels.image_of(package.depends)
         for offer in _newer(archive, package, "distro")[-1:]:
-            if now and freeze.holds_back(machine, package, offer.version):
+            if now and holds_back(machine, package, offer.version):
                 release = kernels.image_of(offer.depends)
                 shown = (now, release) if release and release != now else (package.version, offer.version)
                 yield Update("kernel", *shown, offer)
@@ -48,3 +49,15 @@ def _newer(archive: Archive, package: Package, source: str) -> list[Offer]:
     offers = (offer for one in sources for offer in archive.listed(package.name, one))
     newer = (offer for offer in offers if versions.newer(offer.version, package.version))
     return sorted(newer, key=lambda offer: versions.package(offer.version))
+
+
+def follows_series(machine: Machine) -> bool:
+    """Whether DKMS builds a module for each new kernel, so that kernels of the installed series may come."""
+    driver, kernel = driver_packages.installed(machine), machine.driver.next_kernel
+    if driver and driver.source == "unmanaged":
+        return bool(kernel and kernel.module and "/dkms/" in kernel.module.path)
+    return not (driver and driver.signed)
+
+
+def holds_back(machine: Machine, metapackage: Package, version: str) -> bool:
+    return not follows_series(machine) or versions.series(version) != versions.series(metapackage.version)

@@ -25,7 +25,7 @@ class Project:
     def _add(
         self,
         title: str,
-        block: Callable[[place.Place], Iterable[Declared]],
+        block: Callable[[place.ProjectPlace], Iterable[Declared]],
         arguments: dict[str, Any],
         installs: tuple[str, ...] = (),
     ) -> OperationMeta:

@@ -1,3 +1,4 @@
 #!/bin/sh
 # The start of every command.
-[ "$(id -u)" = 0 ] || { printf '\n%s\n' "$1"; exit 0; }
+: "${refusal?}"
+[ "$(id -u)" = 0 ] || { printf '\n%s\n' "$refusal"; exit 0; }

@@ -17,25 +17,43 @@ _FOLDER = Path(__file__).parent
 @dataclass(frozen=True, init=False)
 class Script:
     """
-    Bytes arrive as base64, None and False as an empty word, and another script as text to `eval`. The arguments
-    are set by the shell itself, so they never appear in a list of processes.
+    A script with its arguments. It declares the named ones in lines such as `: "${folder?}"`, and gets them as
+    variables. Any others are a list, which it gets as "$@".
 
-        Script("change/mount", "/data")
+        Script("change/mount", folder="/data")
+
+    Bytes arrive as base64, None and False as an empty word, and another script as text to `eval`. The arguments are
+    set by the shell itself, so they never appear in a list of processes.
     """
 
     name: str
-    arguments: tuple["str | int | bytes | Script | None", ...]
+    items: tuple["Argument", ...]
+    named: tuple[tuple[str, "Argument"], ...]
 
-    def __init__(self, name: str, *arguments: "str | int | bytes | Script | None") -> None:
+    def __init__(self, name: str, /, *items: "Argument", **named: "Argument") -> None:
         object.__setattr__(self, "name", name)
-        object.__setattr__(self, "arguments", arguments)
+        object.__setattr__(self, "items", items)
+        object.__setattr__(self, "named", tuple(named.items()))
 
     @property
     def text(self) -> str:
-        return f"set -- {shlex.join(map(_word, self.arguments))}\n{source(self.name)}"
+        if (given := {name for name, _ in self.named}) != parameters(self.name):
+            raise TypeError(f"{self.name} takes {sorted(parameters(self.name))}, and was given {sorted(given)}")
+        variables = "".join(f"{name}={shlex.quote(_word(value))}\n" for name, value in self.named)
+        return f"set -- {shlex.join(map(_word, self.items))}\n{variables}{source(self.name)}"
 
 
-def _word(argument: str | int | bytes | Script | None) -> str:
+Argument = str | int | bytes | Script | None
+
+
+@cache
+def parameters(name: str) -> set[str]:
+    """The names of the arguments that a script declares."""
+    declarations = re.findall(r"^: (.*)$", source(name), re.MULTILINE)
+    return set(re.findall(r"\$\{(\w+)\?\}", " ".join(declarations)))
+
+
+def _word(argument: Argument) -> str:
     if isinstance(argument, Script):
         return argument.text
     if isinstance(argument, bytes):
@@ -45,20 +63,20 @@ def _word(argument: str | int | bytes | Script | None) -> str:
 
 @cache
 def source(name: str) -> str:
-    """With the libraries that it names put in, and each $DL_NAME that it uses set from `dlbox.paths`."""
+    """A script's text, with its libraries put in, and each $DL_NAME that it uses set from `dlbox.paths`."""
     text = _with_libraries(name)
     used = sorted(set(re.findall(r"\$\{?DL_([A-Z_]+)", text)))
     return "".join(f"DL_{one}={shlex.quote(getattr(paths, one))}\n" for one in used) + text
 
 
 def _with_libraries(name: str) -> str:
-    """Every other line goes as it is written: one that starts with # may be part of a here-document."""
+    """Put each library in place of the line that includes it. Every other line goes as it is written."""
     text = (_FOLDER / f"{name}.sh").read_text().removeprefix("#!/bin/sh\n")
     return re.sub(r"^\. (lib/[\w-]+)\.sh\n", lambda found: _with_libraries(found[1]), text, flags=re.MULTILINE)
 
 
 def in_turn(*scripts: Script | None) -> Script:
-    """One after another, until one fails."""
+    """A script that runs these one after another, until one fails."""
     return Script("change/in-turn", *filter(None, scripts))
 
 
@@ -77,17 +95,21 @@ def contents(name: str) -> str:
     return re.sub(r"^(#!|# shellcheck).*\n", "", (_FOLDER / f"{name}.sh").read_text(), flags=re.MULTILINE)
 
 
-def download_arguments(url: str, proxy: str | None) -> tuple[str, str, str]:
-    """The URL, the configuration and the login that lib/download.sh takes."""
+def download_arguments(url: str, proxy: str | None) -> dict[str, str]:
+    """The `url`, the `apt_conf` and the `netrc` that lib/download.sh takes."""
     conf = "".join(f'Acquire::{scheme}::Proxy "{proxy}";' for scheme in ("http", "https") if proxy)
-    address, server, user, password = login_apart(url)
-    return (address, conf, f"machine {server} login {user} password {password}") if password else (url, conf, "")
+    login = login_apart(url)
+    if not login["password"]:
+        return {"url": url, "apt_conf": conf, "netrc": ""}
+    netrc = "machine {server} login {user} password {password}".format(**login)
+    return {"url": login["url"], "apt_conf": conf, "netrc": netrc}
 
 
-def login_apart(url: str) -> tuple[str, str, str, str]:
-    """The URL without its login, then the server, the user and the password, as lib/git-login.sh takes them."""
+def login_apart(url: str) -> dict[str, str]:
+    """The `url` without its login, and the `server`, the `user` and the `password` that lib/git-login.sh takes."""
     if not re.match(r"https?://[^/:]*:[^/]+@", url):
-        return url, "", "", ""
+        return {"url": url, "server": "", "user": "", "password": ""}
     parts = urlsplit(url)
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2])
-    return bare.geturl(), f"{bare.scheme}://{bare.netloc}", unquote(parts.username or ""), unquote(parts.password or "")
+    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    return {"url": bare.geturl(), "server": f"{bare.scheme}://{bare.netloc}", "user": user, "password": password}

@@ -5,23 +5,28 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import gevent
 
 from dlbox import paths
-from dlbox.errors import Deferred, HostError
+from dlbox.errors import ChangedSinceRead, Deferred, HostError
 from dlbox.remote import probe
-from dlbox.remote.probe import Probe, Readings
+from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.remote.script import Script
 from dlbox.text import decode, printable, without_passwords
+from dlbox.unknown import Unknown
 
 RUN_ID = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
 PROGRESS_SECONDS = 20
 _CHANGE_LOG_FORMAT = 1
-# The exit status of lib/later.sh.
-_LATER = "75"
+_LOGGED = ("step", "change", "key")
+_GRACE_SECONDS = 10
+# The exit statuses of lib/later.sh.
+_LATER, _CHANGED = "75", "76"
 _ERROR = re.compile(r"^E: |\berror\b[:!]|^ERROR|No space left|Read-only file system|Error:", re.IGNORECASE)
+
+T = TypeVar("T")
 
 
 class Connection(Protocol):
@@ -32,7 +37,7 @@ class Connection(Protocol):
     groups: tuple[str, ...]
 
     def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
-        """Gives whether it succeeded, and its lines."""
+        """Run a script, and give whether it succeeded, and its lines."""
 
     def upload(self, source: str, target: str) -> None: ...
 
@@ -55,11 +60,23 @@ class Shell:
         self._read_seconds = read_seconds
 
     def read(self, *probes: Probe, may_remember: bool = False, needs_root: bool = True) -> Readings:
-        limit = self._read_seconds + max(one.extra_seconds for one in probes)
-        late = HostError(f"It did not answer within {limit} s. If it is only slow, raise dlbox_read_timeout.")
+        """Run probes as one command. If one of them is stuck, those after it are sent again."""
+        found: dict[str, bytes | Unknown] = {}
+        while waiting := [one for one in dict.fromkeys(probes) if one.name not in found]:
+            seconds = self._read_seconds + max(one.extra_seconds for one in waiting)
+            command = probe.command(waiting, seconds=seconds, may_remember=may_remember)
+            found |= probe.answers(self._run_within(seconds, command, needs_root), waiting, seconds)
+        return Readings(found)
+
+    def ask(self, question: Question[T], *, needs_root: bool = True) -> T | Unknown:
+        return self.read(*question.probes, needs_root=needs_root).parsed(question.parse)
+
+    def _run_within(self, seconds: int, command: str, needs_root: bool) -> list[str]:
+        """The host keeps that time limit itself, so one that misses it has frozen."""
+        late = HostError(f"It did not answer within {seconds} s. If it is only slow, raise dlbox_read_timeout.")
         try:
-            with gevent.Timeout(limit, late):
-                ok, lines = self.connection.run(probe.command(probes, may_remember=may_remember), needs_root=needs_root)
+            with gevent.Timeout(seconds + _GRACE_SECONDS, late):
+                ok, lines = self.connection.run(command, needs_root=needs_root)
         except HostError as error:
             if error is late:
                 # SSH itself would wait for hours on a host that has frozen, and so would a change in flight.
@@ -71,26 +88,41 @@ class Shell:
                 f"The host could not be read{' as root' if needs_root else ''}: "
                 f"{said or 'its shell failed and printed nothing. See whether ssh can run a command there'}."
             )
-        return probe.readings(lines)
+        return lines
 
-    def answer(self, one: Probe) -> str:
-        return self.read(one).text(one).strip()
+    def run_unjournalled(self, script: Script) -> None:
+        """Run a script that only does dlbox's own bookkeeping."""
+        self._run_within(self._read_seconds, script.text, needs_root=True)
 
     def upload(self, source: str, target: str) -> None:
-        """The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
-        self.connection.run(Script("change/private-folder", target.rpartition("/")[0]).text)
-        watcher = gevent.spawn(self._watch, Probe("progress", (target,)))
+        """Upload a file. The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
+        self.connection.run(Script("change/private-folder", folder=target.rpartition("/")[0]).text)
+        watcher = gevent.spawn(self._watch, Probe("progress", "the upload", path=target))
         try:
             self.connection.upload(source, target)
         finally:
             watcher.kill()
 
-    def apply(self, script: Script, step: str, description: str, record: Mapping[str, Any]) -> None:
-        """`record` goes into the journal first. The output goes to the step's log on the host."""
-        log = f"{paths.LOGS}/{step}.log"
-        line = json.dumps({"format": _CHANGE_LOG_FORMAT, "run": RUN_ID, "step": step, "change": description})
-        whole = Script("apply", probe.MARKER, RUN_ID, log, description, line[:-1], json.dumps(record), script)
-        watcher = gevent.spawn(self._watch, Probe("log", (log,)))
+    def apply(self, script: Script, record: Mapping[str, Any], *, keeps_old_runs: bool = False) -> None:
+        """
+        Make a change. `record` goes into the journal first, and the output goes to the step's log on the host.
+        It raises Deferred for a change that must wait, and ChangedSinceRead for one whose grounds are gone.
+        """
+        log, description = f"{paths.LOGS}/{record['step']}.log", record["change"]
+        logged = {"format": _CHANGE_LOG_FORMAT, "run": RUN_ID} | {name: record[name] for name in _LOGGED}
+        whole = Script(
+            "apply",
+            marker=probe.MARKER,
+            RUN=RUN_ID,
+            log=log,
+            description=description,
+            # The script adds the time and the status, and closes it.
+            line=json.dumps(logged).removesuffix("}"),
+            record=json.dumps(record),
+            script=script,
+            keeps_old_runs=keeps_old_runs,
+        )
+        watcher = gevent.spawn(self._watch, Probe("log", "the log", path=log))
         try:
             ok, lines = self.connection.run(whole.text)
         finally:
@@ -103,7 +135,7 @@ class Shell:
         while True:
             gevent.sleep(PROGRESS_SECONDS)
             try:
-                last = self.answer(latest).rpartition("\n")[2]
+                last = self.read(latest).text_if_known(latest).strip().rpartition("\n")[2]
             except HostError:
                 return
             minutes, seconds = divmod(int(time.monotonic() - start), 60)
@@ -116,9 +148,12 @@ def _failure(output: list[str], description: str, log: str) -> HostError:
     if not status:  # it ended before the change began, or was killed
         said = "\n".join(output).replace(probe.MARKER, "")
     lines = [printable(without_passwords(line))[:300] for line in said.split("\n") if line.strip()]
-    reasons = [line.removeprefix("later: ") for line in lines if line.startswith("later: ")]
-    if status == _LATER and reasons:
+    if status == _LATER and (reasons := [line.removeprefix("later: ") for line in lines if line.startswith("later: ")]):
         return Deferred(f"It cannot {description} now, since {reasons[-1]}. Run again later.")
+    if status == _CHANGED and (
+        things := [one.removeprefix("changed: ") for one in lines if one.startswith("changed: ")]
+    ):
+        return ChangedSinceRead(f"It cannot {description} now, since {things[-1]} keeps changing. Run again later.")
     # The first error in a log is usually the real one.
     first = [line for line in lines[:-6] if _ERROR.search(line)][:1]
     silence = f"It ended with status {status}, and printed nothing." if status else "It was ended, and printed nothing."

@@ -3,14 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 from dlbox.catalog import FRAMEWORKS
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import verdict
+from dlbox.records.machine import Machine
 from dlbox.report import usage
 from dlbox.text import printable
+from dlbox.unknown import if_known, required
 
 COLUMNS = {
     "host": "Host",
@@ -28,6 +32,8 @@ STATUSES = ("unreachable", "error", "warning", "ok")
 _REBOOTS = ("reboot-needed", "reboot-pending")
 _FORMAT = 1
 
+T = TypeVar("T")
+
 
 def status(host: Examination) -> str:
     found = {word for finding in host.findings for word in (finding.code, finding.severity)}
@@ -39,22 +45,34 @@ def worst_first(fleet: Mapping[str, Examination]) -> dict[str, Examination]:
 
 
 def row(name: str, host: Examination) -> dict[str, Any]:
-    """What is installed, not what is planned. None is unknown or absent."""
+    """A host's row, with what is installed and not what is planned. None is unknown or absent."""
     values: dict[str, Any] = {**dict.fromkeys(COLUMNS), "host": name, "status": status(host)}
     if machine := host.machine:
-        names = [gpu.name for gpu in machine.gpus]
-        installed = (f"{FRAMEWORKS[key]} {venv.packages.get(key, '?')}" for key, venv in machine.venvs.items())
         values |= {
-            "cards": ", ".join(f"{names.count(one)} x {one}".removeprefix("1 x ") for one in dict.fromkeys(names)),
-            "driver": machine.driver.library,
-            "cuda": machine.cuda.version,
-            "cudnn": machine.cudnn.header,
-            "frameworks": ", ".join(installed),
-            "bios": machine.firmware.version,
+            "cards": if_known(lambda: _cards(machine)),
+            "driver": if_known(lambda: machine.driver.library),
+            "cuda": if_known(lambda: machine.cuda.version),
+            "cudnn": if_known(lambda: machine.cudnn.header),
+            "frameworks": if_known(lambda: _frameworks(machine)),
+            "bios": if_known(lambda: machine.firmware.version),
             "reboot_pending": any(finding.code in _REBOOTS for finding in host.findings),
-            "verdict": verdict(machine).status if machine.cards else None,
+            "verdict": None if if_known(lambda: machine.cards) == () else verdict(machine).status,
         }
     return values
+
+
+def _cards(machine: Machine) -> str:
+    counts = Counter(gpu.name for gpu in machine.gpus)
+    return ", ".join(name if count == 1 else f"{count} x {name}" for name, count in counts.items())
+
+
+def _frameworks(machine: Machine) -> str:
+    return ", ".join(f"{FRAMEWORKS[name]} {venv.packages.get(name, '?')}" for name, venv in machine.venvs.items())
+
+
+def part_of(host: Examination, get: Callable[[Machine], T]) -> T | None:
+    """Something about a host, or None if that or the whole host could not be read. The findings give the cause."""
+    return if_known(partial(get, host.machine)) if host.machine else None
 
 
 def cell(value: object) -> str:
@@ -66,16 +84,15 @@ def cell(value: object) -> str:
 def as_json(fleet: Mapping[str, Examination]) -> dict[str, Any]:
     hosts = {}
     for name, host in worst_first(fleet).items():
-        machine = host.machine
         hosts[name] = row(name, host) | {
             "findings": [finding.to_json() for finding in host.findings],
             "stack": host.stack.to_json() if host.stack else None,
-            "gpus": [gpu.to_json() for gpu in machine.gpus] if machine else [],
-            "pcie": [device.to_json() for device in machine.pcie] if machine else [],
-            "results": [result.stored for result in machine.results] if machine else [],
-            "usage": usage.to_json(machine) if machine else None,
+            "gpus": [gpu.to_json() for gpu in part_of(host, lambda machine: machine.gpus) or ()],
+            "pcie": [device.to_json() for device in part_of(host, lambda machine: machine.pcie) or ()],
+            "results": [result.stored for result in part_of(host, lambda machine: machine.results) or ()],
+            "usage": part_of(host, lambda machine: usage.to_json(machine.status)),
             "updates": host.updates,
-            "recent_changes": [change.to_json() for change in machine.recent] if machine else [],
+            "recent_changes": [one.to_json() for one in part_of(host, lambda machine: required(machine.recent)) or ()],
         }
     return {"format": _FORMAT, "hosts": hosts}
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dlbox.catalog import FRAMEWORKS
 from dlbox.checks import expected, software
-from dlbox.machine import Machine
-from dlbox.results import RATES, Card, Measurement, Result
+from dlbox.records.machine import Machine
+from dlbox.records.results import RATES, Card, Measurement, Result
 from dlbox.text import size
 
 _CODE = {"native": "native code", "ptx": "PTX only", "none": "no code for this card", None: ""}

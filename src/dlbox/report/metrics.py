@@ -34,9 +34,9 @@ def render(fleet: Mapping[str, Examination]) -> str:
         put("verified", "Whether the present stack has passed the benchmark.", row["verdict"] == "verified", host=name)
         put("reboot_pending", "Whether a reboot is due.", row["reboot_pending"], host=name)
         put("updates_waiting", "Kernel and driver updates that are held back.", len(host.updates), host=name)
-        for use in usage.cards(host.machine):
+        for use in table.part_of(host, lambda machine: usage.cards(machine.status)) or ():
             card, state = {"host": name, "gpu": use.index, "model": use.gpu.name}, use.state
-            put("gpu_jobs", "Processes that compute on the card.", len(use.jobs), **card)
+            put("gpu_jobs", "Jobs that compute on the card.", len(use.jobs), **card)
             put("gpu_load_ratio", "The card's load.", state.load_percent and state.load_percent / 100, **card)
             put(
                 "gpu_memory_used_bytes", "Memory in use.", state.memory_used_mib and state.memory_used_mib << 20, **card

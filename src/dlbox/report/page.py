@@ -2,17 +2,19 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import earlier, stack_of
-from dlbox.machine import Machine
+from dlbox.records.journal import REFRESH_LISTS
+from dlbox.records.machine import Machine
 from dlbox.report import fleet as table
 from dlbox.report import measurements, tree, usage
 from dlbox.text import printable
+from dlbox.unknown import required
 
 
 def render(fleet: Mapping[str, Examination]) -> str:
@@ -35,19 +37,21 @@ def render(fleet: Mapping[str, Examination]) -> str:
 
 
 def _host(name: str, host: Examination) -> dict[str, Any]:
-    machine = host.machine
+    def part(get: Callable[[Machine], Any]) -> Any:
+        return table.part_of(host, get) or []
+
     return {
         "row": {column: table.cell(value) for column, value in table.row(name, host).items()},
-        "about": [machine.os.name, machine.firmware.board, machine.driver.running_kernel] if machine else [],
-        "summary": usage.summary(machine) if machine else "",
-        "uses": usage.cards(machine) if machine else [],
+        "about": part(lambda machine: [machine.os.name, machine.firmware.board, machine.driver.running_kernel]),
+        "summary": part(lambda machine: usage.summary(machine.status)) or "",
+        "uses": part(lambda machine: usage.cards(machine.status)),
         "updates": host.updates,
-        "recent": [one for one in machine.recent if "apt's package lists" not in one.change][:6] if machine else [],
+        "recent": part(lambda machine: [one for one in required(machine.recent) if one.key != REFRESH_LISTS][:6]),
         "findings": host.findings,
         "reasons": host.stack.reasons if host.stack else (),
-        "tree": tree.nodes(machine) if machine and machine.pcie else [],
-        "cards": _cards(machine) if machine else [],
-        "totals": list(measurements.box(machine.results[0])) if machine and machine.results else [],
+        "tree": part(lambda machine: machine.pcie and tree.nodes(machine)),
+        "cards": part(_cards),
+        "totals": part(lambda machine: machine.results and list(measurements.box(machine.results[0]))),
     }
 
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dlbox.checks import Finding
-from dlbox.machine import Machine
+from dlbox.records.machine import Machine
 from dlbox.report import measurements
 from dlbox.text import printable
 

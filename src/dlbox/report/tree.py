@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from dlbox.checks import links
 from dlbox.checks.verdict import measured
-from dlbox.machine import Machine, PcieDevice
+from dlbox.records.hardware import PcieDevice
+from dlbox.records.machine import Machine
 
 
 @dataclass

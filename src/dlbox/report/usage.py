@@ -3,16 +3,18 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dlbox.health import CardState
-from dlbox.machine import Gpu, Job, Machine
-from dlbox.text import duration
-
-# An idle card's screen may take a little of its memory, but none of its time.
-_IDLE_PERCENT = 10
+from dlbox.checks.advice import next_boot_danger
+from dlbox.checks.in_use import InUse, Whole, who_uses
+from dlbox.records.hardware import Gpu
+from dlbox.records.health import CardState
+from dlbox.records.status import HostStatus
+from dlbox.records.usage import NEEDS_SUDO, Job
+from dlbox.text import duration, several
+from dlbox.unknown import Unknown
 
 
 @dataclass(frozen=True)
-class Use:
+class CardUse:
     """One card. `index` is its number in nvidia-smi."""
 
     index: int
@@ -20,10 +22,11 @@ class Use:
     state: CardState
     jobs: tuple[Job, ...]
     is_usable: bool
+    may_be_loaded: bool
 
     @property
     def is_free(self) -> bool:
-        return self.is_usable and not self.jobs and (self.state.load_percent or 0) < _IDLE_PERCENT
+        return self.is_usable and not self.jobs and not self.may_be_loaded
 
     @property
     def cells(self) -> tuple[str, str, str]:
@@ -38,18 +41,25 @@ class Use:
 
     @property
     def lines(self) -> list[str]:
-        """One for each job."""
-        idle = "free" if self.is_free else "in use" if self.is_usable else "the driver does not run it"
-        return [self._line(job) for job in self.jobs] or [idle]
+        """A line for each job, or one that says how the card stands."""
+        if self.jobs:
+            return [self._line(job) for job in self.jobs]
+        if not self.is_usable:
+            return ["the driver does not run it"]
+        return ["free" if self.is_free else "in use"]
+
+    def _memory_mib(self, job: Job) -> int | None:
+        return sum(self.state.memory_by_process.get(pid) or 0 for pid in job.pids) or None
 
     def _line(self, job: Job) -> str:
-        memory = self.state.memory_by_process.get(job.pid)
+        memory = self._memory_mib(job)
         parts = (
             job.user or "someone",
             job.seconds is not None and duration(job.seconds),
             memory and f"{memory / 1024:.1f} GiB",
             job.container and f"in container {job.container}",
             f"{job.command or job.name} ({job.pid})",
+            job.workers and f"with {len(job.workers)} more processes",
         )
         return ", ".join(part for part in parts if part)
 
@@ -57,7 +67,7 @@ class Use:
         gpu, state = self.gpu, self.state
         jobs = [
             {key: asdict(job)[key] for key in ("pid", "user", "seconds", "command", "container")}
-            | {"memory_mib": state.memory_by_process.get(job.pid)}
+            | {"memory_mib": self._memory_mib(job), "workers": len(job.workers)}
             for job in self.jobs
         ]
         numbers = {key: getattr(state, key) for key in ("load_percent", "memory_used_mib", "temperature_c")}
@@ -65,9 +75,11 @@ class Use:
         return identity | numbers | {"memory_mib": gpu.memory_mib, "free": self.is_free, "jobs": jobs}
 
 
-def cards(machine: Machine) -> list[Use]:
-    states = {state.address: state for state in machine.health.cards}
-    addresses = {gpu.address for gpu in machine.cards}
+def cards(status: HostStatus) -> list[CardUse]:
+    states = {state.address: state for state in status.smi.cards}
+    addresses, holders = {gpu.address for gpu in status.cards}, status.usage.holders
+    use = who_uses(Whole.CARDS, status.usage)
+    jobs = [user.job for user in use.users if user.job] if isinstance(use, InUse) else []
 
     def is_on(job: Job, index: int, gpu: Gpu) -> bool:
         # A job whose card is unknown might be on any.
@@ -75,31 +87,32 @@ def cards(machine: Machine) -> list[Use]:
         return not is_placed or gpu.address in job.cards or f"/dev/nvidia{index}" in job.cards
 
     return [
-        Use(
+        CardUse(
             index,
             gpu,
             states.get(gpu.address or "", CardState("")),
-            tuple(job for job in machine.jobs if is_on(job, index, gpu)),
-            gpu.address in states,
+            tuple(job for job in jobs if is_on(job, index, gpu)),
+            is_usable=gpu.address in states,
+            may_be_loaded=isinstance(holders, Unknown) or gpu.address in holders.loaded_cards,
         )
-        for index, gpu in enumerate(machine.cards)
+        for index, gpu in enumerate(status.cards)
     ]
 
 
-def in_the_way(machine: Machine) -> list[str]:
-    """Whose work a reboot would break, each once."""
-    holders = [f"{job.user or 'someone'}'s {job.name}" for job in machine.holders]
-    known = [f"({job.pid}," for job in machine.holders] + [f"container {job.container}" for job in machine.holders]
-    others = [one for one in machine.workload.others if not any(part in one for part in known)]
-    unnamed = [f"whatever runs on card {use.index}" for use in cards(machine) if use.lines == ["in use"]]
-    activity = machine.activity
-    changing = activity.dpkg or ("a run of dlbox" if activity.changing or activity.run_pid else None)
-    return list(dict.fromkeys(filter(None, [*holders, *others, *unnamed, changing])))
+def _reboot_blockers(status: HostStatus) -> list[str] | Unknown:
+    """Whose work a reboot would break, each once. That includes whoever is changing the host's packages."""
+    use, activity = who_uses(Whole.HOST, status.usage), status.usage.activity
+    people = [user.brief for user in use.users] if isinstance(use, InUse) else []
+    if isinstance(activity, Unknown):
+        return people or activity
+    if activity.dpkg or activity.changing or activity.run_pid:
+        people.append(activity.dpkg or "a run of dlbox")
+    return use if isinstance(use, Unknown) and not people else list(dict.fromkeys(people))
 
 
-def _pending(machine: Machine) -> str | None:
-    state = machine.driver
-    if machine.workload.update_waits:
+def _pending(status: HostStatus) -> str | None:
+    state, workload = status.driver, status.usage.workload
+    if not isinstance(workload, Unknown) and workload.update_waits:
         return "an update"
     if state.library and state.loaded != state.library:
         return f"a reboot into driver {state.library}"
@@ -108,30 +121,27 @@ def _pending(machine: Machine) -> str | None:
     return "a reboot" if state.reboot_required else None
 
 
-def _would_lose_driver(machine: Machine) -> bool:
-    kernel, library = machine.driver.next_kernel, machine.driver.library
-    return bool(
-        machine.cards and library and kernel and (not kernel.module or kernel.module.version not in (None, library))
-    )
+def is_safe_to_reboot(status: HostStatus) -> bool:
+    return _reboot_blockers(status) == [] and not next_boot_danger(status.driver, has_cards=bool(status.cards))
 
 
-def is_safe_to_reboot(machine: Machine) -> bool:
-    return not (in_the_way(machine) or _would_lose_driver(machine) or machine.workload.is_limited)
+def summary(status: HostStatus) -> str:
+    words = _summary(status)
+    return f"{words}; nvidia-smi hangs" if status.smi.hung else words
 
 
-def summary(machine: Machine) -> str:
-    people, pending = in_the_way(machine), _pending(machine)
-    named = ", ".join(people[:4]) + (f" and {len(people) - 4} more" if len(people) > 4 else "")
-    if people:
-        words = f"{pending} waits for {named}" if pending else f"in use by {named}"
-    elif _would_lose_driver(machine):
-        words = "idle, but do not reboot: the next boot would have no driver. See dlbox doctor"
-    else:
-        words = "idle, as far as this user can see" if machine.workload.is_limited else "idle, safe to reboot"
-        words += f"; {pending} is due" if pending else ""
-    return words + "; nvidia-smi hangs" * machine.health.smi_hung
+def _summary(status: HostStatus) -> str:
+    people, pending = _reboot_blockers(status), _pending(status)
+    due = f"; {pending} is due" if pending else ""
+    if isinstance(people, list) and people:
+        return f"{pending} waits for {several(people, 4)}" if pending else f"in use by {several(people, 4)}"
+    if isinstance(people, Unknown) and people != NEEDS_SUDO:
+        return f"not known to be idle, since {people}{due}"
+    if danger := next_boot_danger(status.driver, has_cards=bool(status.cards)):
+        return f"idle, but do not reboot: {danger}. See dlbox doctor"
+    return f"idle, as far as this user can see{due}" if people == NEEDS_SUDO else f"idle, safe to reboot{due}"
 
 
-def to_json(machine: Machine, *, only_free: bool = False) -> dict[str, Any]:
-    shown = [use.to_json() for use in cards(machine) if use.is_free or not only_free]
-    return {"summary": summary(machine), "safe_to_reboot": is_safe_to_reboot(machine), "cards": shown}
+def to_json(status: HostStatus, *, only_free: bool = False) -> dict[str, Any]:
+    shown = [use.to_json() for use in cards(status) if use.is_free or not only_free]
+    return {"summary": summary(status), "safe_to_reboot": is_safe_to_reboot(status), "cards": shown}

@@ -3,7 +3,7 @@
 from dlbox.resources.actions import Action, AwaitWheel, CollectWheel, Compile, Measure, Reboot, Source, Tree
 from dlbox.resources.base import UNKNOWN, Change, Later, Present, Resource
 from dlbox.resources.files import DefaultToolkit, File, Link, UserFile
-from dlbox.resources.packages import Packages
+from dlbox.resources.packages import Handling, Limits, Packages, Purpose
 from dlbox.resources.reversal import Reversal
 
 __all__ = [
@@ -15,11 +15,14 @@ __all__ = [
     "Compile",
     "DefaultToolkit",
     "File",
+    "Handling",
     "Later",
+    "Limits",
     "Link",
     "Measure",
     "Packages",
     "Present",
+    "Purpose",
     "Reboot",
     "Resource",
     "Reversal",

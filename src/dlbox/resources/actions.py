@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dlbox.machine import Job
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.text import size
@@ -39,8 +38,9 @@ class Tree(Resource):
     def folders(self) -> list[str]:
         return [self.path.rpartition("/")[0]]
 
-    def disturbs(self, change: Change, job: Job) -> bool:
-        return self.path in job.links
+    @property
+    def identity(self) -> str:
+        return f"tree:{self.path}"
 
     def details(self, change: Change, diff: bool) -> Iterator[str]:
         room = f", up to about {size(self.megabytes * 1e6)}; its exact size is known after the install"
@@ -53,8 +53,9 @@ class Tree(Resource):
 
 @dataclass(frozen=True)
 class Action(Resource):
-    """It is made if it is `due`, or if one of the resources in `after` changes."""
+    """A deed with no state to compare. It is made if it is `due`, or if one of the resources in `after` changes."""
 
+    key: str
     description: str
     script: Script | None
     due: bool = True
@@ -67,6 +68,11 @@ class Action(Resource):
     needs_lists: bool = False
     source: Source | None = None
     advice: str = ""
+    needs_idle: bool = False
+
+    @property
+    def identity(self) -> str:
+        return self.key
 
     @property
     def is_reversible(self) -> bool:
@@ -81,11 +87,11 @@ class Action(Resource):
 
 
 class Reboot(Action):
-    """The engine waits until the host is back."""
+    """A reboot, after which the engine waits until the host is back."""
 
 
 class Measure(Action):
-    """The engine shows the benchmark's result."""
+    """A run of the benchmark, whose result the engine shows."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Final
+from itertools import groupby
+from typing import Any, ClassVar, Final
 
-from dlbox.machine import Job, Machine
+from dlbox.records.machine import Machine
 from dlbox.remote.script import Script
 from dlbox.text import without_passwords
 
@@ -16,6 +17,15 @@ class Resource:
     description: str
     # What to add to the message if making it fails.
     advice: str = ""
+    # Whether it is made only while no job is on a card, which the host checks once more at the last moment.
+    needs_idle: bool = False
+    # Whether it is never made together with a neighbour.
+    stands_alone: ClassVar[bool] = False
+
+    @property
+    def identity(self) -> str:
+        """A key that tells it from the other resources of its step, and that stays the same from run to run."""
+        raise NotImplementedError
 
     def compare(self, present: "Present") -> tuple[Any, Any] | None:
         """What is there and what should be, or None if they agree."""
@@ -28,13 +38,13 @@ class Resource:
     def script_for(self, change: "Change") -> Script | None:
         return None
 
-    def disturbs(self, change: "Change", job: Job) -> bool:
-        """Whether it takes away a file that the job may yet load."""
+    def disturbs_jobs(self, change: "Change") -> bool:
+        """Whether it takes away a file that any job may yet load."""
         return False
 
     @property
     def folders(self) -> Sequence[str]:
-        """Those that it writes in."""
+        """The folders that it writes in."""
         return ()
 
     @property
@@ -89,8 +99,21 @@ class Later(Resource):
     # Whether it is already clear that it will replace libraries.
     replaces_libraries: bool = False
 
-    def disturbs(self, change: Change, job: Job) -> bool:
+    @property
+    def identity(self) -> str:
+        return "later"
+
+    def disturbs_jobs(self, change: Change) -> bool:
         return self.replaces_libraries
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if present.changes(self) else (None, UNKNOWN)
+
+
+def batches(changes: Sequence[Change]) -> list[list[Change]]:
+    """Neighbours with one description are shown, made and journalled as one."""
+
+    def key(one: Change) -> object:
+        return id(one) if one.resource.stands_alone else (one.step, one.description, one.known)
+
+    return [list(group) for _, group in groupby(changes, key)]

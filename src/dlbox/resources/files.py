@@ -1,12 +1,14 @@
 """Files and links."""
 
 import difflib
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dlbox import machine, paths
+from dlbox import paths
+from dlbox.records.system import File as FoundFile
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.text import without_secrets
@@ -31,6 +33,10 @@ class File(Resource):
         object.__setattr__(self, "description", self.description or default)
 
     @property
+    def identity(self) -> str:
+        return f"file:{self.path}"
+
+    @property
     def is_edit(self) -> bool:
         return self.path.startswith("/etc/") and paths.MARK.encode() not in (self.content or b"")
 
@@ -38,15 +44,20 @@ class File(Resource):
     def folders(self) -> list[str]:
         return [self.path.rpartition("/")[0]]
 
-    def _on_host(self, present: Present) -> machine.File | None:
+    def _on_host(self, present: Present) -> FoundFile | None:
         return present.machine.files.get(self.path)
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         now, wanted = present.at(self.path, File, self._on_host(present)), None
         if self.content is not None:
-            private = self.path.startswith("/etc/") and _PASSWORD_IN_URL.search(self.content)
-            wanted = machine.File(self.content, now.mode if now and self.is_edit else 0o600 if private else self.mode)
+            wanted = FoundFile(self.content, self._mode_in_place_of(now))
         return None if now == wanted else (now, wanted)
+
+    def _mode_in_place_of(self, now: FoundFile | None) -> int:
+        if now and self.is_edit:
+            return now.mode
+        is_private = self.path.startswith("/etc/") and _PASSWORD_IN_URL.search(self.content or b"")
+        return 0o600 if is_private else self.mode
 
     def details(self, change: Change, diff: bool) -> Iterator[str]:
         if self.path not in self.description:
@@ -56,8 +67,8 @@ class File(Resource):
         if diff:
             yield from self._lines(change.before, change.after)
 
-    def _lines(self, before: machine.File | None, after: machine.File | None) -> Iterator[str]:
-        """Only those that differ: the others may hold anything."""
+    def _lines(self, before: FoundFile | None, after: FoundFile | None) -> Iterator[str]:
+        """The lines that differ. The others are not shown, since they may hold anything."""
         if self.sensitive or any(b"\0" in one.content for one in (before, after) if one):
             yield "| (a secret, not shown)" if self.sensitive else "| (not text)"
             return
@@ -68,8 +79,12 @@ class File(Resource):
 
     def script_for(self, change: Change) -> Script:
         if change.after is None:
-            return Script("change/remove", self.path)
-        return Script("change/file", self.path, f"{change.after.mode:o}", change.after.content, self.is_edit)
+            return Script("change/remove", path=self.path)
+        expected = hashlib.sha256(change.before.content).hexdigest() if change.before else "absent"
+        mode, content = f"{change.after.mode:o}", change.after.content
+        return Script(
+            "change/file", path=self.path, mode=mode, content=content, is_edit=self.is_edit, expected=expected
+        )
 
 
 @dataclass(frozen=True)
@@ -77,7 +92,7 @@ class UserFile(File):
     """A file that its owner reads and writes, since root would follow whatever links they had put in its way."""
 
     owner: str = "root"
-    found: machine.File | None = None
+    found: FoundFile | None = None
     secret: bool = False
 
     @property
@@ -92,11 +107,12 @@ class UserFile(File):
     def folders(self) -> list[str]:
         return []  # root may have no say on a shared home
 
-    def _on_host(self, present: Present) -> machine.File | None:
+    def _on_host(self, present: Present) -> FoundFile | None:
         return self.found
 
     def script_for(self, change: Change) -> Script:
-        return Script("project/as-owner", self.owner, Script("project/file", self.path, f"{self.mode:o}", self.content))
+        write = Script("project/file", path=self.path, mode=f"{self.mode:o}", content=self.content)
+        return Script("project/as-owner", owner=self.owner, script=write)
 
 
 @dataclass(frozen=True)
@@ -115,7 +131,11 @@ class Link(Resource):
     def folders(self) -> list[str]:
         return [self.path.rpartition("/")[0]]
 
-    def disturbs(self, change: Change, job: machine.Job) -> bool:
+    @property
+    def identity(self) -> str:
+        return f"link:{self.path}"
+
+    def disturbs_jobs(self, change: Change) -> bool:
         is_library = self.path.startswith(paths.CUDA) and not re.search("/(stubs|nvvm|include)/", self.path)
         return is_library and change.before is not None
 
@@ -133,7 +153,9 @@ class Link(Resource):
             yield f"{self.path} -> {self.target}" if self.target else f"remove {self.path}"
 
     def script_for(self, change: Change) -> Script:
-        return Script("change/link", self.path, self.target) if self.target else Script("change/remove", self.path)
+        if self.target:
+            return Script("change/link", path=self.path, target=self.target)
+        return Script("change/remove", path=self.path)
 
 
 class DefaultToolkit(Link):
@@ -143,4 +165,4 @@ class DefaultToolkit(Link):
         return present.machine.cuda.default
 
     def script_for(self, change: Change) -> Script:
-        return Script("change/select-cuda", self.target)
+        return Script("change/select-cuda", toolkit=self.target)

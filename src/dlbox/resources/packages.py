@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from dlbox import catalog, versions
-from dlbox.machine import Job, Outcome
+from dlbox.records.packages import Simulation
 from dlbox.remote.script import Script, in_turn, staged, words
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.text import size
@@ -14,19 +15,21 @@ from dlbox.text import size
 _DRIVER_CORE = r"libcuda1|libnvidia-compute|nvidia-kernel-common-\d|nvidia.*-dkms"
 
 
-@dataclass(frozen=True)
-class Packages(Resource):
-    """`pins` stand in for files of /etc/apt/preferences.d while apt runs, so a failure leaves the old pins."""
+class Purpose(Enum):
+    # A part of the stack, for which sources and pins may just have been written.
+    STACK = "stack"
+    # The driver's own step decides which of its transactions need an idle host.
+    DRIVER = "driver"
+    # It mends what is broken, so apt cannot tell beforehand what those after it will have to do.
+    REPAIR = "repair"
+    # Tools that a step needs on its way.
+    TOOLS = "tools"
 
-    description: str
-    # The name of its folder in the cache.
-    name: str
-    install: Sequence[str]
-    remove: Sequence[str] = ()
-    pins: Mapping[str, bytes | None] = field(default_factory=dict)
-    verb: str = "install"
-    # Whether the step has found something wanting that the packages' names and versions would not show.
-    due: bool = False
+
+@dataclass(frozen=True)
+class Limits:
+    """What apt may not do in a transaction, whatever its solver would like."""
+
     # The pattern of the packages that apt may remove.
     removable: str = ""
     # The version that any part of a driver in it must have. `core_only` checks just the main parts, and a driver
@@ -34,6 +37,27 @@ class Packages(Resource):
     driver: str | None = None
     driver_is_packaged: bool = True
     core_only: bool = False
+
+    def breach(self, simulation: Simulation) -> str | None:
+        """What apt would do beyond these limits, in words."""
+        gone = [name for name, (_, new) in simulation.packages.items() if not new]
+        if others := [name for name in gone if not re.fullmatch(self.removable, name)]:
+            return f"also remove {' '.join(others)}. Remove them yourself if they are not needed"
+        for name, (_, new) in simulation.packages.items():
+            fits = self.driver_is_packaged and versions.upstream(new) == self.driver
+            if self.driver is None or not new or name.startswith("linux-") or fits:
+                continue
+            if self.core_only and re.match(_DRIVER_CORE, name):
+                return f"really install {name} {new}. Set dlbox_driver to a version that the repository has"
+            if not self.core_only and catalog.moves_with_driver(name, new):
+                return f"install {name} {new} over driver {self.driver}. Choose a toolkit from NVIDIA's repository"
+        return None
+
+
+@dataclass(frozen=True)
+class Handling:
+    """How a transaction is carried out."""
+
     # The version of gcc that `cc` means while it runs, for DKMS.
     gcc: int | None = None
     # To run once the packages are downloaded, and once they are installed. A failure of either undoes it.
@@ -44,12 +68,36 @@ class Packages(Resource):
     manual: Sequence[str] = ()
     # Whether a package may take over a file of another, which does not say that it is replaced.
     overwrite: bool = False
-    # Packages to remove along with their configuration.
-    purge: Sequence[str] = ()
     # Whether the old packages are kept, and whether anything else that it replaces is lost.
     keeps_debs: bool = True
     loses_files: bool = False
+
+
+@dataclass(frozen=True)
+class Packages(Resource):
+    """`pins` stand in for files of /etc/apt/preferences.d while apt runs, so a failure leaves the old pins."""
+
+    # Up to its first colon, it also names its folder in the cache.
+    key: str
+    description: str
+    install: Sequence[str] = ()
+    remove: Sequence[str] = ()
+    # Packages to remove along with their configuration.
+    purge: Sequence[str] = ()
+    pins: Mapping[str, bytes | None] = field(default_factory=dict)
+    verb: str = "install"
+    # Whether the step has found something wanting that the packages' names and versions would not show.
+    due: bool = False
+    purpose: Purpose = Purpose.STACK
+    limits: Limits = field(default_factory=Limits)
+    handling: Handling = field(default_factory=Handling)
+    needs_idle: bool = False
     advice: str = ""
+    stands_alone = True
+
+    @property
+    def identity(self) -> str:
+        return self.key
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         """The change's `after` is None until the engine has had apt simulate it."""
@@ -60,59 +108,43 @@ class Packages(Resource):
         return (None, None) if wanted and self not in planned else None
 
     @property
-    def request(self) -> tuple[str, str, str]:
+    def request(self) -> dict[str, str]:
         """The pins, the verb and the packages, as the scripts take them."""
-        return (
-            staged(self.pins),
-            self.verb,
-            words([*self.install, *(f"{name}-" for name in (*self.remove, *self.purge))]),
-        )
+        removals = (f"{name}-" for name in (*self.remove, *self.purge))
+        return {"pins": staged(self.pins), "verb": self.verb, "packages": words([*self.install, *removals])}
 
     @property
     def is_reversible(self) -> bool:
-        return self.keeps_debs and not self.loses_files
+        return self.handling.keeps_debs and not self.handling.loses_files
 
     @property
     def folders(self) -> list[str]:
         in_toolkits = any(re.match("cuda-", name) for name in self.install)
         return ["/usr", "/etc", "/var/lib", "/var/cache", *(["/usr/local"] if in_toolkits else [])]
 
-    def disturbs(self, change: Change, job: Job) -> bool:
-        """The driver's own step knows better which of its transactions do."""
-        moved = change.after.packages.items() if change.known and change.after and self.name != "driver" else ()
+    def disturbs_jobs(self, change: Change) -> bool:
+        if self.purpose is Purpose.DRIVER or not (change.known and change.after):
+            return False
+        moved = change.after.packages.items()
         return any(
             re.match(catalog.CUDA_LIBRARIES, name) or (name.startswith("lib") and catalog.moves_with_driver(name, old))
             for name, (old, _) in moved
             if old
         )
 
-    def objection(self, outcome: Outcome) -> str | None:
-        if outcome.refusal is not None:
-            detail = "".join(f"\n    {line}" for line in outcome.refusal[:12])
+    def objection(self, simulation: Simulation) -> str | None:
+        if simulation.refusal is not None:
+            detail = "".join(f"\n    {line}" for line in simulation.refusal[:12])
             return f"apt cannot {' '.join([self.verb, *self.install])}.{detail}"
-        problem = self._harm(outcome)
+        problem = self.limits.breach(simulation)
         return problem and f"To {self.description}, apt would {problem}."
 
-    def _harm(self, outcome: Outcome) -> str | None:
-        gone = [name for name, (_, new) in outcome.packages.items() if not new]
-        if others := [name for name in gone if not re.fullmatch(self.removable, name)]:
-            return f"also remove {' '.join(others)}. Remove them yourself if they are not needed"
-        for name, (_, new) in outcome.packages.items():
-            fits = self.driver_is_packaged and versions.upstream(new) == self.driver
-            if self.driver is None or not new or name.startswith("linux-") or fits:
-                continue
-            if self.core_only and re.match(_DRIVER_CORE, name):
-                return f"really install {name} {new}. Set dlbox_driver to a version that the repository has"
-            if not self.core_only and catalog.moves_with_driver(name, new):
-                return f"install {name} {new} over driver {self.driver}. Choose a toolkit from NVIDIA's repository"
-        return None
-
     def details(self, change: Change, diff: bool) -> Iterator[str]:
-        outcome: Outcome | None = change.after
-        if not (change.known and outcome and outcome.packages):
+        simulation: Simulation | None = change.after
+        if not (change.known and simulation and simulation.packages):
             return
         rows = []
-        for name, (old, new) in outcome.packages.items():
+        for name, (old, new) in simulation.packages.items():
             if not (old and new):
                 rows.append(("add", f"{name} {new}") if new else ("remove", f"{name} {old}"))
             elif old == new:
@@ -120,14 +152,30 @@ class Packages(Resource):
             else:
                 rows.append(("downgrade" if versions.newer(old, new) else "upgrade", f"{name} {old} -> {new}"))
         yield from (f"{word} {text}" for word, text in sorted(rows))
-        disk = f"{size(abs(outcome.disk))} {'less' if outcome.disk < 0 else 'more'}"
-        yield f"{size(outcome.download)} to download, and {disk} on the disk"
+        disk = f"{size(abs(simulation.disk))} {'less' if simulation.disk < 0 else 'more'}"
+        yield f"{size(simulation.download)} to download, and {disk} on the disk"
+
+    @property
+    def _cache_name(self) -> str:
+        return self.key.partition(":")[0]
 
     @property
     def download(self) -> Script:
-        return Script("change/download-packages", self.name, *self.request)
+        return Script("change/download-packages", cache_name=self._cache_name, **self.request)
 
     def script_for(self, change: Change) -> Script:
-        options = (self.gcc, self.overwrite, words(self.automatic), words(self.manual), self.before, self.after)
-        script = Script("change/packages", self.name, *self.request, *options, words(self.purge), self.keeps_debs)
-        return in_turn(self.download, script)
+        how = self.handling
+        transaction = Script(
+            "change/packages",
+            cache_name=self._cache_name,
+            **self.request,
+            purge=words(self.purge),
+            gcc=how.gcc,
+            before=how.before,
+            after=how.after,
+            automatic=words(how.automatic),
+            manual=words(how.manual),
+            overwrite=how.overwrite,
+            keeps_debs=how.keeps_debs,
+        )
+        return in_turn(self.download, transaction)

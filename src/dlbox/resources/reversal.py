@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from dlbox import paths
-from dlbox.journal import Item
-from dlbox.machine import Job
+from dlbox.records.journal import Item
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
 
 
 @dataclass(frozen=True)
 class Reversal(Resource):
-    """Of its paths. The reverse of a transaction is another `Packages`."""
+    """It puts an entry's paths back. The reverse of a transaction is another `Packages`."""
 
+    key: str
     description: str
-    entry: str
+    script: Script
     items: Sequence[Item]
+
+    @property
+    def identity(self) -> str:
+        return self.key
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if present.changes(self) else (None, None)
@@ -28,7 +32,7 @@ class Reversal(Resource):
             if not path.startswith(paths.JOURNAL):
                 yield f"{'remove' if item.before == 'absent' else 'restore'} {path}"
 
-    def disturbs(self, change: Change, job: Job) -> bool:
+    def disturbs_jobs(self, change: Change) -> bool:
         loaded_from = (paths.CUDA, paths.CUDNN, paths.VENVS, paths.LOADER_CONF)
         return any(item.kind != "parent" and item.path.startswith(loaded_from) for item in self.items)
 
@@ -37,4 +41,4 @@ class Reversal(Resource):
         return [item.path.rpartition("/")[0] for item in self.items]
 
     def script_for(self, change: Change) -> Script:
-        return Script("change/reverse", self.entry)
+        return self.script

@@ -1,5 +1,10 @@
 """Each step compares a host with its stack, and yields what the host should have. None of them touches anything."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
+
+from dlbox.records.reads import Reads
 from dlbox.settings import Settings
 from dlbox.steps import (
     base,
@@ -30,14 +35,14 @@ ALL = (
     overall.PLAN,
     data_drive.STEP,
     base.step(),
-    repositories.step(only_if_needed=True),
+    repositories.IF_NEEDED,
     downloads.STEP,
     driver.STEP,
     toolkit.STEP,
     cudnn.STEP,
     loader.STEP,
     nsight.step(),
-    docker.step(),
+    docker.STEP,
     bazel.STEP,
     frameworks.FROM_WHEELS,
     user_command.STEP,
@@ -47,10 +52,16 @@ ALL = (
     # It takes hours, so everything else is finished first.
     build.STEP,
     frameworks.FROM_BUILD,
-    benchmark.step(only_if_needed=True),
+    benchmark.IF_UNPROVEN,
     overall.RESULT,
 )
 
 
 def wanted(settings: Settings) -> list[Step]:
     return [step for step in ALL if step.wanted(settings)]
+
+
+def reads(chosen: Iterable[Step]) -> Reads:
+    """What a snapshot needs for these steps. It has every step's files and links, since the checks judge them all."""
+    everyones = (replace(step.reads, extras=()) for step in ALL)
+    return reduce(Reads.__or__, (*everyones, *(step.reads for step in chosen)))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import paths
+from dlbox.configuration import apt_files, driver_pins
+from dlbox.configuration.apt_files import Files
 from dlbox.errors import Unreachable
-from dlbox.plan import apt_files, freeze, presence
-from dlbox.plan.apt_files import Files
+from dlbox.plan import presence
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script
-from dlbox.resources import Action, File, Packages
+from dlbox.resources import Action, File, Packages, Purpose
 from dlbox.steps.context import Context, Declared, Note
 
 
@@ -49,7 +50,9 @@ def sources(host: Context, always: str | None = None) -> Iterator[File | Note]:
 
 def finish_dpkg(host: Context) -> Iterator[Action]:
     if host.machine.dpkg_interrupted:
-        yield Action("finish an interrupted dpkg run", Script("change/finish-dpkg"), once=True, irreversible=True)
+        yield Action(
+            "finish-dpkg", "finish an interrupted dpkg run", Script("change/finish-dpkg"), once=True, irreversible=True
+        )
 
 
 def transaction(host: Context, packages: Packages) -> Iterator[Declared]:
@@ -59,23 +62,25 @@ def transaction(host: Context, packages: Packages) -> Iterator[Declared]:
 
 
 def install(host: Context, packages: Packages) -> Iterator[Declared]:
-    """Outside the driver's own step, apt must leave the driver as it is."""
+    """A transaction in which apt must leave the driver as it is."""
     stack, have = host.stack, host.machine.driver.library
     if stack and host.expects("driver") and not presence.has_driver(host.machine, stack.driver):
         have = stack.driver.version
     packaged = bool(stack and stack.driver.source != "unmanaged")
-    return transaction(host, replace(packages, driver=have, driver_is_packaged=packaged))
+    limits = replace(packages.limits, driver=have, driver_is_packaged=packaged)
+    return transaction(host, replace(packages, limits=limits))
 
 
 def require(host: Context, *names: str) -> Iterator[Declared]:
-    """Of packages that remote/read/packages.sh lists, or of any in a step that reads `provided`."""
+    """Install those of these packages that the host lacks, and that no change before this one brings."""
     coming = {one for change in host.coming if isinstance(change.resource, Packages) for one in change.resource.install}
     if missing := [name for name in dict.fromkeys(names) if not host.machine.has_exactly(name) and name not in coming]:
-        yield from install(host, Packages(f"install {' '.join(missing)}", "tools", missing))
+        listed = " ".join(missing)
+        yield from install(host, Packages(f"tools:{listed}", f"install {listed}", missing, purpose=Purpose.TOOLS))
 
 
-def driver_pins(host: Context, stack: Stack) -> Files:
+def pins_for_driver(host: Context, stack: Stack) -> Files:
     """What keeps a transaction to the planned driver, whatever pins the host has."""
     if presence.has_driver(host.machine, stack.driver):
-        return {paths.DRIVER_PIN: freeze.files(host.machine)[paths.DRIVER_PIN]}
-    return freeze.during_change(host.lookups.offers().archive, stack.driver)
+        return {paths.DRIVER_PIN: driver_pins.files(host.machine)[paths.DRIVER_PIN]}
+    return driver_pins.during_change(host.lookups.offers().archive, stack.driver)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.machine import Machine
-from dlbox.plan.apt_files import owned
+from dlbox.configuration.apt_files import owned
+from dlbox.records.machine import Machine
+from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Link, Resource
 
+READS = Reads(files=(f"{paths.AT_BOOT}/*", f"{paths.UNITS}/dlbox-*"), links=(f"{paths.UNITS}/*.wants/dlbox-*",))
 _UNIT = """\
 [Unit]
 Description=dlbox: {purpose}
@@ -49,4 +51,6 @@ def service(name: str, purpose: str, script: Script | None, again_with: str | No
     definition = [File(unit, owned(text), description=description), *(Link(link, unit, description) for link in links)]
     yield from definition
     if again_with:
-        yield Action(description, Script("change/reload-systemd"), due=False, after=definition)
+        yield Action(
+            f"reload-systemd:{name}", description, Script("change/reload-systemd"), due=False, after=definition
+        )

@@ -13,13 +13,14 @@ from dlbox.resources import Source, Tree
 from dlbox.settings.read import BAZEL_VERSION
 from dlbox.steps.context import Context, gpu_step
 from dlbox.text import decode_saved, without_passwords
+from dlbox.unknown import required
 
 
 def version_for(host: Context, stack: Stack) -> str:
     if host.settings.bazel:
         return host.settings.bazel
     planned, releases = stack.tensorflow, catalog.tensorflow_releases()
-    if planned and planned.build and (asked := host.lookups.build_state().bazel):
+    if planned and planned.build and (asked := required(host.lookups.build_state()).bazel):
         if not re.fullmatch(BAZEL_VERSION, asked):
             raise HostError(f"The source's .bazelversion is {asked[:40]!r}, not one release. Set dlbox_bazel.")
         return asked
@@ -31,7 +32,7 @@ def version_for(host: Context, stack: Stack) -> str:
 
 def install(host: Context, version: str) -> Iterator[Tree]:
     if version not in host.machine.bazels:
-        script = Script("change/bazel", version)
+        script = Script("change/bazel", version=version)
         yield Tree(f"install Bazel {version}", f"{paths.BAZEL}/{version}", script, source=_source(host, version))
 
 

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from shlex import quote
 
-from dlbox import catalog, paths
+from dlbox import catalog, paths, programs
 from dlbox.checks import builds
 from dlbox.errors import HostError
-from dlbox.machine import BuildState
 from dlbox.plan import presence, recipe
 from dlbox.plan.build import hours, is_hermetic, jobs
 from dlbox.plan.stack import Build, FrameworkChoice, Stack, WheelId
-from dlbox.remote import programs
+from dlbox.records.extras import BuildState
 from dlbox.remote.script import Script, words
 from dlbox.resources import Action, AwaitWheel, CollectWheel, Compile, Later, Source
 from dlbox.settings.read import is_archive
 from dlbox.steps import apt, bazel, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.unknown import required
 
 # XLA's rules call xxd, late in the build.
 _TOOLS = ("git", "patch", "patchelf", "python3-dev", "python3-venv", "unzip", "xxd", "xz-utils", "zip")
@@ -59,18 +59,20 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield Note(f"{elected.builder} builds TensorFlow {choice.version} for this host.")
         return
     if elected.builder:
-        yield AwaitWheel(f"wait for {elected.builder} to build TensorFlow {choice.version}", None, once=True)
+        yield AwaitWheel(
+            "await-wheel", f"wait for {elected.builder} to build TensorFlow {choice.version}", None, once=True
+        )
         yield Later(f"build it here if {elected.builder} drops out")
         return
-    state, name = host.lookups.build_state(), elected.wheel.name
+    state, name = required(host.lookups.build_state()), elected.wheel.name
     if name in state.wheels:
         yield _prove(host, choice, elected.wheel, state.wheels[name])
-        yield CollectWheel(_COLLECT, None)
+        yield CollectWheel("collect-wheel", _COLLECT, None)
     elif state.running and not elected.awaited:
         yield builds.running(state)
     elif state.running:
         yield Note(f"attaching to the build that is already running; its log is {paths.BUILD_LOG}")
-        yield Compile("follow the running build", None, wheel=name if state.started == name else None)
+        yield Compile("follow-build", "follow the running build", None, wheel=name if state.started == name else None)
         yield Later(_PROVE_AND_COLLECT)
     else:
         if state.started == name and not elected.awaited:
@@ -88,12 +90,15 @@ def _compile(
     count = host.settings.build_jobs or jobs(cpu.cores, cpu.free_gb)
     description = f"build TensorFlow {choice.version} for {', '.join(wheel.capabilities)}"
     yield from apt.require(host, *_TOOLS, *build.compilers)
+    hint = " dlbox_build_wait = False would leave it to run by itself." if awaited else ""
     yield Note(
         f"The build takes roughly {hours(len(wheel.capabilities), count)} hours, with {count} jobs. "
-        f"Its log is {paths.BUILD_LOG}." + " dlbox_build_wait = False would leave it to run by itself." * awaited
+        f"Its log is {paths.BUILD_LOG}.{hint}"
     )
-    prepare = Script("build/prepare", host.settings.bazel_repository_cache)
-    yield Action(f"prepare {paths.BUILD} for the user {paths.BUILD_USER}", prepare, once=True, irreversible=True)
+    prepare = Script("build/prepare", cache=host.settings.bazel_repository_cache)
+    yield Action(
+        "prepare-build", f"prepare {paths.BUILD} for the user {paths.BUILD_USER}", prepare, once=True, irreversible=True
+    )
     if state.source != build.need.key:
         yield _unpack(host, build)
         yield from (Later("install the Bazel that the source asks for"), Later(description))
@@ -101,7 +106,7 @@ def _compile(
         version = bazel.version_for(host, stack)
         yield from bazel.install(host, version)
         start = _start(host, stack, choice, build, wheel, version, count)
-        yield Compile(description, start, once=not awaited, wheel=wheel.name, awaited=awaited)
+        yield Compile("compile", description, start, once=not awaited, wheel=wheel.name, awaited=awaited)
     if awaited:
         yield Later(_PROVE_AND_COLLECT)
 
@@ -110,7 +115,7 @@ def _prove(host: Context, choice: FrameworkChoice, wheel: WheelId, path: str) ->
     """Try a wheel in a new venv before the controller keeps it. That venv is the one which this host then takes."""
     script = venvs.stage(host, choice, *venvs.for_own_wheel(choice, path, wheel.capabilities))
     advice = f"The controller has not kept it. If it is at fault, delete {paths.WHEELS}/{wheel.name} to build it again."
-    return Action("prove the built wheel", script, once=True, advice=advice)
+    return Action("prove-wheel", "prove the built wheel", script, once=True, advice=advice)
 
 
 def _unpack(host: Context, build: Build) -> Action:
@@ -124,8 +129,8 @@ def _unpack(host: Context, build: Build) -> Action:
         )
     patches = [lookups.controller_file("tensorflow_patches", name) for name in settings.tensorflow_patches]
     pairs = (part for patch in patches for part in (patch.name, _patch(host, patch)))
-    script = Script("build/as-builder", Script("build/unpack", build.need.key, *pairs))
-    return Action("unpack TensorFlow's source", script, source=source)
+    script = Script("build/as-builder", script=Script("build/unpack", *pairs, key=build.need.key))
+    return Action("unpack-source", "unpack TensorFlow's source", script, source=source)
 
 
 def _patch(host: Context, path: Path) -> bytes:
@@ -148,26 +153,25 @@ def _start(
     how = recipe.recipe(build, wheel, stack.toolkit.path, f"{tools}/bin/python", count)
     compile_ = Script(
         "build/compile",
-        wheel.name,
-        f"{paths.BAZEL}/{bazel_version}:{tools}/bin",
-        "".join(f"build --{name}={quote(value)}\n" for name, value in caches.items() if value),
-        _lines(how.variables),
-        _lines(how.checked),
-        how.target,
-        choice.version,
-        programs.source("gpu_code"),
-        words(wheel.capabilities),
-        "\n".join(map(words, catalog.table("frameworks")["same_archives"])),
         *how.flags,
+        name=wheel.name,
+        path=f"{paths.BAZEL}/{bazel_version}:{tools}/bin",
+        caches="".join(f"build --{name}={quote(value)}\n" for name, value in caches.items() if value),
+        variables=_lines(how.variables),
+        checked=_lines(how.checked),
+        target=how.target,
+        version=choice.version,
+        gpu_code=programs.source("gpu_code"),
+        capabilities=words(wheel.capabilities),
+        same_archives="\n".join(map(words, catalog.table("frameworks")["same_archives"])),
     )
-    supervise = Script("build/supervise", wheel.name, Script("build/as-builder", compile_))
-    return venvs.online(
-        host, Script("build/start", tools, choice.interpreter or choice.python, supervise, *recipe.tools(build))
-    )
+    supervise = Script("build/supervise", name=wheel.name, compile=Script("build/as-builder", script=compile_))
+    python = choice.interpreter or choice.python
+    return venvs.online(host, Script("build/start", *recipe.tools(build), tools=tools, python=python, script=supervise))
 
 
 def _lines(variables: Mapping[str, str]) -> str:
     return "\n".join(f"{name}={value}" for name, value in variables.items())
 
 
-STEP = gpu_step("build", "build", _declare)
+STEP = gpu_step("build", "build", _declare, builds=True)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from dlbox.errors import HostError
-from dlbox.machine import Machine
 from dlbox.plan.stack import Stack
+from dlbox.records.machine import Machine
 from dlbox.remote.script import Script
 from dlbox.resources import Action, Later
 from dlbox.steps import at_boot
@@ -31,19 +31,19 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         _require_in_range(machine, watts)
     if host.expects("driver", "reboot"):
         yield Later(description)
-    elif not machine.health.cards:
+    elif not machine.smi.cards:
         yield Note(f"dlbox can {description} only once the driver runs. Run again then.", warning=True)
     else:
-        script = Script("boot/cards", int(persistent), watts)
+        script = Script("boot/cards", persistence=int(persistent), watts=watts)
         yield from at_boot.service("cards", _PURPOSE, script, _DAEMON)
-        differs = any(card.persistent != persistent for card in machine.health.cards)
+        differs = any(card.persistent != persistent for card in machine.smi.cards)
         differs |= any(watts and round(gpu.power_limit_w or 0) != watts for gpu in machine.cards)
-        yield Action(description, script, due=differs, irreversible=True)
+        yield Action("cards", description, script, due=differs, irreversible=True)
 
 
 def _require_in_range(machine: Machine, watts: int) -> None:
     names = {gpu.address: str(gpu) for gpu in machine.gpus}
-    for card in machine.health.cards:
+    for card in machine.smi.cards:
         name, allowed = names.get(card.address), card.power_range
         if not allowed:
             raise HostError(f"dlbox_power_limit is {watts}, but the {name} has no limit that can be set.")
@@ -51,4 +51,4 @@ def _require_in_range(machine: Machine, watts: int) -> None:
             raise HostError(f"dlbox_power_limit is {watts}, but the {name} takes {allowed[0]:g} to {allowed[1]:g} W.")
 
 
-STEP = gpu_step("cards", "cards", _declare)
+STEP = gpu_step("cards", "cards", _declare, reads=at_boot.READS)

@@ -3,19 +3,25 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from dlbox.checks import Finding
+from dlbox.configuration.apt_files import Files
 from dlbox.errors import HostError
-from dlbox.journal import Run
-from dlbox.machine import BuildState, File, Machine, Offer
-from dlbox.plan.apt_files import Files
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import GivenWheel, Stack, WheelId
-from dlbox.remote.probe import Probe
-from dlbox.resources import Change, Present, Resource
+from dlbox.records.extras import BuildState, Image, Leftovers
+from dlbox.records.journal import Run
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer
+from dlbox.records.reads import Reads
+from dlbox.records.system import Account, File, ScriptResult
+from dlbox.records.usage import Usage
+from dlbox.remote.script import Script
+from dlbox.resources import Action, Change, Present, Resource
 from dlbox.resources import File as WantedFile
 from dlbox.settings import Settings
+from dlbox.unknown import Unknown
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,13 @@ class Election:
 
 
 class Lookups(Protocol):
-    """Questions that a snapshot cannot answer. They change nothing, and raise HostError if there is no answer."""
+    """
+    Questions that a snapshot cannot answer. They change nothing. Those about the host give an Unknown if there is no
+    answer, and the others raise HostError.
+    """
 
-    def stack(self, also_cuda: str | None = None) -> Stack | None:
-        """None for a host with no card of its own. `also_cuda` adds a toolkit for the rest of the run."""
+    def stack(self, extra_cuda: str | None = None) -> Stack | None:
+        """None for a host with no card of its own. `extra_cuda` is one more toolkit than the settings name."""
 
     def offers(self) -> Offers: ...
 
@@ -75,7 +84,28 @@ class Lookups(Protocol):
     def text_at(self, url: str) -> str:
         """A small file, or the words of the error."""
 
-    def answer(self, probe: Probe) -> str: ...
+    def usage(self, asked: Sequence[str], *, only_processes: bool = False) -> Usage:
+        """Who uses what, with whatever may be using these paths."""
+
+    def usage_for_reboot(self) -> Usage:
+        """Who uses what, with the work that is not on the cards."""
+
+    def leftovers(self) -> Leftovers | Unknown: ...
+
+    def added_packages(self, venv: str) -> list[str] | Unknown:
+        """The packages that people have installed in a venv themselves."""
+
+    def unowned_file(self, folder: str) -> str | Unknown:
+        """The first file in a folder that no package owns, or "" if there is none."""
+
+    def free_bytes(self, folder: str) -> int | Unknown: ...
+
+    def has_docker_login(self, entry: str) -> bool | Unknown: ...
+
+    def docker_image(self, tag: str) -> Image | Unknown: ...
+
+    def result_of(self, what: str, script: Script, first_line: str) -> ScriptResult | Unknown:
+        """How a script that only looks ends, and what it prints after `first_line`."""
 
     def controller_file(self, setting: str, path: str) -> Path: ...
 
@@ -91,16 +121,16 @@ class Lookups(Protocol):
     def run_id(self) -> str:
         """The name under which this run is journalled."""
 
-    def account(self, user: str | None) -> tuple[str, str] | None:
-        """A user's name and home. None asks about whoever logged in."""
+    def account(self, user: str | None) -> Account | Unknown | None:
+        """A user of the host, if there is one of that name. None asks about whoever logged in."""
 
-    def runs(self) -> Sequence[Run]:
-        """Oldest first."""
+    def runs(self, detailed: str | None = None) -> list[Run] | Unknown:
+        """The host's runs, oldest first. The one named in `detailed` comes with its paths and its packages."""
 
-    def run_to_undo(self, choose: Callable[[Sequence[Run]], Run | None]) -> Run | None:
-        """With its paths and packages. The choice stands for the rest of the operation."""
+    def run_to_undo(self, named: str | None) -> str | None:
+        """The whole name of the run to reverse. It is chosen once, for all hosts."""
 
-    def build_state(self) -> BuildState: ...
+    def build_state(self) -> BuildState | Unknown: ...
 
     def stored_wheel(self, need: WheelId) -> StoredWheel | None: ...
 
@@ -117,13 +147,14 @@ class Context:
     coming: Sequence[Change] = ()
     # Whether operations that are not dlbox's are still to come before this one.
     after_others: bool = False
+    extra_cuda: str | None = None
 
     @property
     def stack(self) -> Stack | None:
-        return self.lookups.stack()
+        return self.lookups.stack(self.extra_cuda)
 
     def file(self, path: str) -> File | None:
-        """As the changes that are still to come leave it."""
+        """A file as the changes that are still to come will leave it."""
         found: File | None = Present(self.machine, self.coming).at(path, WantedFile, self.machine.files.get(path))
         return found
 
@@ -143,27 +174,37 @@ class Step:
     declare: Declare
     # Whether dl_box includes it.
     wanted: Callable[[Settings], object] = lambda _: True
-    # The parts of `Machine` that are read only on request.
-    reads: tuple[str, ...] = ()
+    # The files and links that it compares or looks at, and the other parts of the host that only it needs.
+    reads: Reads = Reads()
     # The parts of the stack that it needs room for, from `blockers.STEPS`.
     installs: tuple[str, ...] = ()
     needs_cards: bool = False
     # It is asked once the step's changes are made, and may raise HostError.
     judge: Callable[[Context], Iterable[Note]] = lambda _: ()
+    # A toolkit that its stack has beside those of the settings.
+    extra_cuda: str | None = None
+    # What to do if the run stops after this step has made a change.
+    cleanup: Action | None = None
+    # Whether it may run on an OS or a processor that dlbox does not deploy to.
+    runs_anywhere: bool = False
+    # Whether its changes leave the host's software as it was, as a benchmark's do.
+    only_observes: bool = False
+    # Whether its changes take effect only after a reboot.
+    needs_reboot: bool = False
+    # Whether it may build TensorFlow for other hosts, which then wait for it.
+    builds: bool = False
+    # Whether it reverses runs of the journal.
+    undoes: bool = False
 
 
 def on_cards(declare: Callable[[Context, Stack], Iterable[Declared]]) -> Declare:
-    """For a part of the GPU stack. A host with no card is left alone."""
+    """Declare a part of the GPU stack only on a host that has a card."""
     return lambda host: declare(host, stack) if (stack := host.stack) else [Note(why_left_alone(host.machine))]
 
 
-def gpu_step(
-    name: str,
-    title: str,
-    declare: Callable[[Context, Stack], Iterable[Declared]],
-    installs: tuple[str, ...] = (),
-) -> Step:
-    return Step(name, title, on_cards(declare), installs=installs, needs_cards=True)
+def gpu_step(name: str, title: str, declare: Callable[[Context, Stack], Iterable[Declared]], **more: Any) -> Step:
+    """A step that has a stack to work with, and leaves a host with no card alone. `more` are fields of `Step`."""
+    return Step(name, title, on_cards(declare), needs_cards=True, **more)
 
 
 def why_left_alone(machine: Machine) -> str:

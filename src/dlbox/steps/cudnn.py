@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from dlbox import paths, versions
 from dlbox.checks.blockers import CUDNN_MB
+from dlbox.configuration import apt_files
 from dlbox.errors import HostError
-from dlbox.machine import CudnnInstall
-from dlbox.plan import apt_files, presence
+from dlbox.plan import presence
 from dlbox.plan.stack import CudnnChoice, Stack
+from dlbox.records.libraries import CudnnInstall
 from dlbox.remote.script import Script
-from dlbox.resources import Action, Later, Link, Packages, Source, Tree
+from dlbox.resources import Action, Later, Limits, Link, Packages, Source, Tree
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
 
@@ -20,7 +21,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if choice is None:
         yield Note("cuDNN is left alone, since dlbox_cudnn is False.")
         return
-    if root not in (*state.facades, *(one.path for one in state.toolkits)) and not host.expects("toolkit"):
+    if root not in (*state.layouts, *(one.path for one in state.toolkits)) and not host.expects("toolkit"):
         raise HostError(f"There is no toolkit at {root} to put cuDNN into. Run the toolkit step first.")
     found = presence.cudnn_in(host.machine, choice)
     if not found:
@@ -42,25 +43,27 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield Note(f"cuDNN {found.version} was put into {root} by hand. It fits, so it stays.")
     else:
         yield from (links := list(_links(host, found, root, description)))
-        yield Action(description, Script("change/ldconfig"), due=False, after=links)
+        yield Action("ldconfig", description, Script("change/ldconfig"), due=False, after=links)
 
 
 def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:
     description = f"install cuDNN {choice.version}"
     if choice.source == "nvidia":
         pins = apt_files.cudnn_pin(choice)
+        limits = Limits(removable=".*cudnn.*")
         yield from apt.install(
-            host, Packages(description, "cudnn", choice.packages, (), pins, due=True, removable=".*cudnn.*")
+            host, Packages("cudnn", description, choice.packages, pins=pins, due=True, limits=limits)
         )
     elif choice.source == "wheel":
         yield from apt.require(host, "python3-venv")
-        script = Script("change/cudnn-wheel", choice.home, f"nvidia-cudnn-cu{choice.cuda}=={choice.version}")
+        requirement = f"nvidia-cudnn-cu{choice.cuda}=={choice.version}"
+        script = Script("change/cudnn-wheel", home=choice.home, requirement=requirement)
         yield Tree(f"{description} from NVIDIA's wheel", choice.home, venvs.online(host, script), megabytes=CUDNN_MB)
     else:
         archive = host.lookups.controller_file("cudnn_archive", host.settings.cudnn_archive or "")
         if archive.suffix == ".xz":
             yield from apt.require(host, "xz-utils")
-        script = Script("change/cudnn-archive", choice.home, choice.version)
+        script = Script("change/cudnn-archive", home=choice.home, version=choice.version)
         yield Tree(
             f"{description} from {archive.name}", choice.home, script, source=Source(archive), megabytes=CUDNN_MB
         )
@@ -102,7 +105,7 @@ def _keep_for_others(host: Context, choice: CudnnChoice, root: str) -> Iterator[
             name: name if name.endswith(".h") else f"lib/{file.rpartition('/')[2]}" for name, file in old.files.items()
         }
         pairs = {copies[name]: file for name, file in old.files.items()}
-        script = Script("change/copy-cudnn", home, *(part for pair in pairs.items() for part in pair))
+        script = Script("change/copy-cudnn", *(part for pair in pairs.items() for part in pair), home=home)
         present = any(one.home == home for one in state.installs)
         yield Tree(f"keep cuDNN {old.version} for {' and '.join(users)}", home, script, present, megabytes=CUDNN_MB)
         for user in users:

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from dlbox import paths
+from dlbox.configuration.apt_files import owned
 from dlbox.errors import HostError
-from dlbox.machine import Drive, Machine, Volume
-from dlbox.plan.apt_files import owned
+from dlbox.records.drive import Drive, Volume
+from dlbox.records.reads import Extra, Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Later
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, Step
+from dlbox.text import with_last_line_ended
+from dlbox.unknown import required
 
 _MOUNTABLE = ("ext2", "ext3", "ext4", "xfs", "btrfs")
 _PARTITION = "dlbox-data"
@@ -21,10 +24,11 @@ def _declare(host: Context) -> Iterator[Declared]:
     machine, disk, folder = host.machine, host.settings.data_drive, host.settings.data_mount
     if not disk:
         return
-    if not machine.drive.volumes:
+    drive = required(machine.drive)
+    if not drive.volumes:
         raise HostError(f"dlbox_data_drive is {disk}, but there is no such disk. See `ls -l /dev/disk/by-id`.")
-    folder = machine.drive.folder or folder
-    whole, *parts = machine.drive.volumes
+    folder = drive.folder or folder
+    whole, *parts = drive.volumes
     fresh = whole.blank and not parts and whole.kind in ("disk", "loop")
     # A power cut between partitioning and formatting leaves dlbox's own partition, still blank.
     unfinished = len(parts) == 1 and parts[0].label == _PARTITION and parts[0].blank
@@ -32,20 +36,22 @@ def _declare(host: Context) -> Iterator[Declared]:
         raise HostError(f"{disk} is blank, but dlbox formats only whole disks. Make a filesystem on it, and run again.")
     listing, mounting = f"list {folder} in {paths.FSTAB}", f"mount {folder}"
     if fresh or unfinished:
-        _is_listed(machine, folder, None)
+        _is_listed(drive, folder, None)
         yield from apt.require(host, "fdisk", "e2fsprogs")
-        script = Script("change/format", disk, _PARTITION, fresh)
-        yield Action(f"partition and format {disk}", script, once=True, irreversible=True)
+        script = Script("change/format", disk=disk, label=_PARTITION, partition=fresh)
+        yield Action("format", f"partition and format {disk}", script, once=True, irreversible=True)
         yield from (Later(listing, f"{disk} has no filesystem, though it was formatted."), Later(mounting))
         return
-    volume = _filesystem(machine.drive, disk)
-    if not _is_listed(machine, folder, volume):
+    volume = _filesystem(drive, disk)
+    if not _is_listed(drive, folder, volume):
         table = machine.files[paths.FSTAB].content if paths.FSTAB in machine.files else b""
         field = re.sub(r"[\s\\#]", lambda found: f"\\{ord(found[0]):03o}", folder, flags=re.ASCII)
         line = f"UUID={volume.uuid} {field} {volume.content} defaults,nofail,x-systemd.device-timeout=10 0 2\n"
-        yield File(paths.FSTAB, table + b"\n" * (table[-1:] not in (b"", b"\n")) + line.encode(), description=listing)
-    yield from _waiting_services(machine.drive, folder)
-    yield Action(mounting, Script("change/mount", folder), due=folder not in volume.mounts, irreversible=True)
+        yield File(paths.FSTAB, with_last_line_ended(table) + line.encode(), description=listing)
+    yield from _waiting_services(drive, folder)
+    yield Action(
+        "mount", mounting, Script("change/mount", folder=folder), due=folder not in volume.mounts, irreversible=True
+    )
 
 
 def _filesystem(drive: Drive, disk: str) -> Volume:
@@ -61,12 +67,12 @@ def _filesystem(drive: Drive, disk: str) -> Volume:
     return held[0]
 
 
-def _is_listed(machine: Machine, folder: str, volume: Volume | None) -> bool:
+def _is_listed(drive: Drive, folder: str, volume: Volume | None) -> bool:
     """
     Whether /etc/fstab already mounts this volume there. It refuses a mount that would hide anything, and a table by
     which the next boot would mount something else there, or this volume elsewhere.
     """
-    mounts, table = volume.mounts if volume else (), machine.drive.fstab
+    mounts, table = volume.mounts if volume else (), drive.fstab
     its_own = [entry for entry in table if volume and entry.device in volume.names]
     there = [entry for entry in table if entry.folder == folder]
     if mounts and folder not in mounts:
@@ -85,7 +91,7 @@ def _is_listed(machine: Machine, folder: str, volume: Volume | None) -> bool:
         )
     if any("noauto" in entry.options and "x-systemd.automount" not in entry.options for entry in there):
         raise HostError(f"{paths.FSTAB} has noauto for {folder}, so a boot would not mount it. Remove that option.")
-    if machine.drive.folder_in_use and folder not in mounts:
+    if drive.folder_in_use and folder not in mounts:
         raise HostError(f"{folder} is not empty, and a mount would hide its files. Choose another dlbox_data_mount.")
     return bool(there)
 
@@ -102,4 +108,5 @@ def _waiting_services(drive: Drive, folder: str) -> Iterator[File]:
             yield File(path, None)
 
 
-STEP = Step("data_drive", "data drive", _declare, wanted=lambda asked: asked.data_drive, reads=("drive",))
+_READS = Reads(files=(paths.FSTAB, f"{paths.UNITS}/*.service.d/dlbox-*"), extras=(Extra.DRIVE,))
+STEP = Step("data_drive", "data drive", _declare, wanted=lambda asked: asked.data_drive, reads=_READS)

@@ -5,16 +5,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dlbox import catalog, paths, settings, versions
+from dlbox import catalog, paths, versions
 from dlbox.checks.services import has_own_engine
+from dlbox.configuration.apt_files import Files, owned
 from dlbox.errors import HostError
-from dlbox.machine import Docker, Machine, Offer
-from dlbox.plan.apt_files import Files, owned
-from dlbox.remote.probe import Probe
+from dlbox.records.extras import Docker
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer
+from dlbox.records.reads import Extra, Reads
 from dlbox.remote.script import Script
-from dlbox.resources import Action, File, Later, Packages
+from dlbox.resources import Action, File, Later, Limits, Packages
 from dlbox.steps import apt, docker_config
 from dlbox.steps.context import Context, Declared, Note, Obstacle, Step
+from dlbox.unknown import required
 
 _ENGINES = ("docker-ce", "docker.io")
 _TOOLKIT = (
@@ -25,41 +28,36 @@ _TOOLKIT = (
 )
 
 
-def step(version: str | None = None, toolkit: str | None = None) -> Step:
-    def declare(host: Context) -> Iterator[Declared]:
-        machine, asked = host.machine, host.settings
-        if (other := machine.health.containers.other_engine) and not has_own_engine(machine):
-            yield Note(f"Docker here is {other}, so it is left alone, and no second engine is installed.", True)
-            return
-        config = _configuration(host)
-        engine = asked.docker if isinstance(asked.docker, str) else settings.value("docker", version)
-        installs = [
-            *_engine(host, engine if isinstance(engine, str) else None),
-            *_container_toolkit(host, asked.container_toolkit or settings.value("container_toolkit", toolkit)),
-        ]
-        yield from installs
-        if other_file := machine.docker.other_file:
-            yield Note(f"Docker reads {other_file}, which dlbox leaves alone. Add the nvidia runtime there.", True)
-        elif config:
-            yield File(paths.DOCKER_CONF, config, description=f"set up {paths.DOCKER_CONF} for the GPUs")
-        if "add-runtime" in machine.docker.flags and not machine.docker.has_nvidia_flag:
-            flag = "--add-runtime=nvidia=nvidia-container-runtime"
-            yield Note(f"Docker gets its runtimes from flags, which dlbox leaves alone. Add {flag} to them.", True)
-        yield from _restart(host, config, is_installing=bool(installs))
-
-    return Step("docker", "Docker", declare, wanted=lambda asked: asked.docker, reads=("docker",))
+def _declare(host: Context) -> Iterator[Declared]:
+    machine, asked, docker = host.machine, host.settings, required(host.machine.docker)
+    if (other := machine.containers.other_engine) and not has_own_engine(machine):
+        yield Note(f"Docker here is {other}, so it is left alone, and no second engine is installed.", True)
+        return
+    config, version = _configuration(host), asked.docker if isinstance(asked.docker, str) else None
+    installs = [*_engine(host, version), *_container_toolkit(host, asked.container_toolkit)]
+    yield from installs
+    if docker.other_file:
+        yield Note(f"Docker reads {docker.other_file}, which dlbox leaves alone. Add the nvidia runtime there.", True)
+    elif config:
+        yield File(paths.DOCKER_CONF, config, description=f"set up {paths.DOCKER_CONF} for the GPUs")
+    if "add-runtime" in docker.flags and not docker.has_nvidia_flag:
+        flag = "--add-runtime=nvidia=nvidia-container-runtime"
+        yield Note(f"Docker gets its runtimes from flags, which dlbox leaves alone. Add {flag} to them.", True)
+    yield from _restart(host, config, is_installing=bool(installs))
 
 
 def login(registry: str, user: str, token_variable: str) -> Step:
     def declare(host: Context) -> Iterator[Declared]:
         token = host.lookups.controller_environment().get(token_variable, "").strip()
         entry = base64.b64encode(f"{user}:{token}".encode()).decode() if token else registry
-        if host.lookups.answer(Probe("docker-login", (entry,))):
+        if required(host.lookups.has_docker_login(entry)):
             return
         if not token:
             raise HostError(f"To log in to {registry}, set {token_variable} in the controller's environment.")
-        script = Script("change/docker-login", registry, user, token)
-        yield Action(f"log in to {registry} as {user}", script, once=True, irreversible=True)
+        script = Script("change/docker-login", registry=registry, user=user, token=token)
+        yield Action(
+            f"docker-login:{registry}", f"log in to {registry} as {user}", script, once=True, irreversible=True
+        )
 
     return Step("docker", f"login to {registry}", declare)
 
@@ -67,22 +65,22 @@ def login(registry: str, user: str, token_variable: str) -> Step:
 def _configuration(host: Context) -> bytes | None:
     """What daemon.json should hold, or None if it is to be left alone."""
     found = host.machine.files.get(paths.DOCKER_CONF)
-    if host.machine.docker.other_file:
+    if required(host.machine.docker).other_file:
         return None
     return docker_config.wanted(host.machine, found.content if found else b"") or None
 
 
 def _restart(host: Context, config: bytes | None, is_installing: bool) -> Iterator[Declared]:
-    """A daemon that someone has stopped stays stopped: it reads everything when it next starts."""
+    """Restart a daemon that lacks something. One that someone has stopped reads everything when it next starts."""
     machine, description = host.machine, "restart Docker"
-    restart = Action(description, Script("change/restart-docker"), once=True)
+    restart = Action("restart-docker", description, Script("change/restart-docker"), once=True)
     if is_installing:
         yield Later(description)
-    elif machine.health.containers.daemon_failure and machine.docker.has_shim:
+    elif machine.containers.daemon_failure and required(machine.docker).has_shim:
         yield Note("Docker has failed, and is not started again: that would end the containers that outlived it.", True)
-    elif machine.health.containers.daemon_failure:
+    elif machine.containers.daemon_failure:
         yield restart
-    elif not _is_behind(machine.docker, docker_config.parse(config or b"")):
+    elif not _is_behind(required(machine.docker), docker_config.parse(config or b"")):
         return
     elif not (in_use := _in_use(machine)):
         yield restart
@@ -101,7 +99,7 @@ def _is_behind(docker: Docker, config: Mapping[str, Any]) -> bool:
 
 def _in_use(machine: Machine) -> str | None:
     """Why the daemon must not be restarted."""
-    count = machine.docker.containers
+    count = required(machine.docker).containers
     if count is None:
         return "the daemon does not say whether containers are running"
     return f"{count} running container(s)" if count else None
@@ -125,7 +123,7 @@ def _engine(host: Context, wanted: str | None) -> Iterator[Declared]:
     # Only Docker's own parts may be replaced. A containerd by itself is someone else's.
     removable = "(docker|containerd|runc).*" if present else ""
     description = f"install Docker {versions.upstream(packages[0].partition('=')[2])}"
-    yield from apt.transaction(host, Packages(description, "docker", packages, removable=removable))
+    yield from apt.transaction(host, Packages("docker:engine", description, packages, limits=Limits(removable)))
 
 
 def _container_toolkit(host: Context, wanted: str | None) -> Iterator[Declared]:
@@ -133,7 +131,7 @@ def _container_toolkit(host: Context, wanted: str | None) -> Iterator[Declared]:
         yield from apt.files(repository := _repository(host, "container-toolkit"))
         packages = _insist(_offered(host, repository), _TOOLKIT, wanted)
         description = f"install the NVIDIA Container Toolkit {wanted or ''}".strip()
-        yield from apt.transaction(host, Packages(description, "docker", packages))
+        yield from apt.transaction(host, Packages("docker:toolkit", description, packages))
 
 
 def _offered(host: Context, repository: Files) -> Sequence[Offer]:
@@ -180,3 +178,7 @@ def _repository(host: Context, name: str) -> Files:
 def _place(uri: str) -> str:
     """To apt, the scheme and the login make no other source."""
     return re.sub(r"^[\w+]+://([^/]*@)?", "", uri.replace("$(ARCH)", "amd64")).rstrip("/")
+
+
+_READS = Reads(files=(paths.DOCKER_CONF, "/usr/share/keyrings/dlbox-*"), extras=(Extra.DOCKER,))
+STEP = Step("docker", "Docker", _declare, wanted=lambda asked: asked.docker, reads=_READS)

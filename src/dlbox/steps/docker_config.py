@@ -6,8 +6,9 @@ from typing import Any
 
 from dlbox import paths
 from dlbox.errors import HostError
-from dlbox.machine import Machine
+from dlbox.records.machine import Machine
 from dlbox.text import decode
+from dlbox.unknown import required
 
 _RUNTIME = {"nvidia": {"path": "nvidia-container-runtime", "args": []}}
 # Under systemd's driver, each reload of systemd takes the cards from every container that was started with --gpus.
@@ -36,7 +37,7 @@ def wanted(machine: Machine, content: bytes) -> bytes:
     The file with the nvidia runtime, and with cgroups kept from systemd where nobody has chosen otherwise. A setting
     that the daemon gets from a flag is left out, since the daemon may refuse to start with one in both places.
     """
-    config, docker = parse(content), machine.docker
+    config, docker = parse(content), required(machine.docker)
     if "nvidia" not in config.get("runtimes", {}) and "add-runtime" not in docker.flags:
         content = added(content, "runtimes", _RUNTIME)
     is_chosen = "cgroupdriver" in str(config.get("exec-opts")) or "cgroup-parent" in config

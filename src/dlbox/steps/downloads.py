@@ -21,9 +21,9 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield from apt.require(host, "python3-venv")
     if debs or wheels:
         script = Script("change/in-background", *debs, *wheels)
-        yield Action(
-            "download the toolkit and prepare the venvs in the background", script, once=True, needs_lists=True
-        )
+        description = "download the toolkit and prepare the venvs in the background"
+        yield Action("downloads", description, script, once=True, needs_lists=True)
 
 
-STEP = gpu_step("downloads", "downloads", _declare)
+_CLEANUP = Action("drop-staged", "drop the venvs that were prepared", Script("change/drop-staged"))
+STEP = gpu_step("downloads", "downloads", _declare, cleanup=_CLEANUP)

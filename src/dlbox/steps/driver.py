@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from dlbox import catalog, paths
 from dlbox.checks import blockers
 from dlbox.checks.driver import kernel_compiler, last_good_kernel
+from dlbox.configuration import driver_pins
+from dlbox.configuration.apt_files import owned
 from dlbox.errors import HostError
-from dlbox.machine import Kernel, Machine
-from dlbox.plan import driver_packages, fabric, freeze, kernels, presence
-from dlbox.plan.apt_files import owned
+from dlbox.plan import driver_packages, fabric, kernels, presence
 from dlbox.plan.stack import Stack
-from dlbox.remote.script import Script, in_turn
-from dlbox.resources import Action, File, Later, Packages
+from dlbox.records.driver import Kernel
+from dlbox.records.machine import Machine
+from dlbox.records.reads import Reads
+from dlbox.remote.script import Script
+from dlbox.resources import Action, File, Handling, Later, Limits, Packages, Purpose
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, Note, gpu_step, obstacles
 
@@ -34,29 +37,34 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if not chosen.managed:
         why = "dlbox_driver is False" if chosen.hands_off else "no package owns it"
         yield Note(f"Driver {chosen.version} fits and {why}, so it is left alone.")
-        yield from apt.files(freeze.NONE)
+        yield from apt.files(driver_pins.NONE)
         return
 
     lacking = not presence.has_driver(machine, chosen)
     parts = _kernel_parts(host, stack, lacking)
     manager = fabric.offer(host.lookups.offers().archive, chosen) if fabric.is_lacking(machine, chosen) else None
     if lacking:
-        yield from _install(host, stack, parts + [str(manager)] * bool(manager))
+        yield from _install(host, stack, [*parts, str(manager)] if manager else parts)
     elif parts:
-        automatic, pins = list(filter(kernels.is_for_one_kernel, parts)), apt.driver_pins(host, stack)
-        yield from apt.install(
-            host, Packages(f"install {' '.join(parts)}", "driver", parts, (), pins, automatic=automatic)
-        )
+        yield from apt.install(host, _for_kernels(host, stack, parts))
     if manager and not lacking:
         old = [one.name for one in [fabric.installed(machine)] if one and one.name != manager.name]
-        pins = freeze.during_change(host.lookups.offers().archive, chosen)
-        packages = Packages("install Fabric Manager", "driver", [str(manager)], old, pins, removable=fabric.NAME)
+        pins = driver_pins.during_change(host.lookups.offers().archive, chosen)
+        packages = Packages(
+            "driver:fabric-manager",
+            "install Fabric Manager",
+            [str(manager)],
+            old,
+            pins=pins,
+            purpose=Purpose.DRIVER,
+            limits=Limits(removable=fabric.NAME),
+        )
         yield from apt.install(host, packages)
     unsettled = lacking or parts or manager or host.expects("packages")
     if unsettled:
         yield Later(f"freeze the driver and its kernel, in {paths.DRIVER_PIN} and {paths.DRIVER_KEEP}")
     else:
-        yield from apt.files(freeze.files(machine))
+        yield from apt.files(driver_pins.files(machine))
 
     # nouveau goes only now: had the build failed, it would be all that drives the screen.
     yield from (File(paths.BLACKLIST, _BLACKLIST), *dracut_conf(machine))
@@ -71,7 +79,13 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if unsettled and outdated:
         yield Later("rebuild the initramfs of the running kernel and the next")
     elif outdated:
-        yield from (Action(f"rebuild the initramfs of {one.release}", rebuild_initramfs(one)) for one in outdated)
+        yield from (rebuild_initramfs(one, f"rebuild the initramfs of {one.release}") for one in outdated)
+
+
+def _for_kernels(host: Context, stack: Stack, parts: list[str]) -> Packages:
+    handling = Handling(automatic=list(filter(kernels.is_for_one_kernel, parts)))
+    description, pins = f"install {' '.join(parts)}", apt.pins_for_driver(host, stack)
+    return Packages("driver:kernel-parts", description, parts, pins=pins, purpose=Purpose.DRIVER, handling=handling)
 
 
 def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared]:
@@ -91,9 +105,9 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
             f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.", True
         )
         gcc = None
-    advice = f"Kernel {kernel.release} boots next and has no driver. {stay}" * bool(
-        machine.driver.library and not kernel.module
-    )
+    advice = ""
+    if machine.driver.library and not kernel.module:
+        advice = f"Kernel {kernel.release} boots next and has no driver. {stay}"
     if machine.driver.runfile:
         yield Note("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.", True)
         advice = "If the runfile driver is gone, no other is installed: run its installer again, or the deploy."
@@ -108,31 +122,32 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         name for name in machine.packages if catalog.is_driver_package(name) or driver_packages.BUNDLES.fullmatch(name)
     )
     description = f"install driver {chosen.version} ({chosen.flavour}, {'pre-signed' if chosen.signed else 'DKMS'})"
-    packages = Packages(
-        description + (f" with kernel {boots}" if boots != kernel.release else ""),
-        "driver",
-        [
-            *switch.install,
-            *(name for name in parts if name.partition("=")[0] not in named),
-            *([f"gcc-{gcc}"] if gcc else []),
-        ],
-        switch.remove,
-        apt.driver_pins(host, stack),
-        due=True,
-        removable="|".join(map(re.escape, own)),
-        driver=chosen.version,
-        core_only=True,
+    if boots != kernel.release:
+        description += f" with kernel {boots}"
+    install = [*switch.install, *(name for name in parts if name.partition("=")[0] not in named)]
+    if gcc:
+        install.append(f"gcc-{gcc}")
+    handling = Handling(
         gcc=gcc,
-        before=in_turn(
-            Script("change/require-idle") if blockers.needs_idle(machine, chosen) else None,
-            Script("change/remove-runfile") if machine.driver.runfile else None,
-        ),
-        after=Script("change/prove-module", boots, chosen.version),
+        before=Script("change/remove-runfile") if machine.driver.runfile else None,
+        after=Script("change/prove-module", kernel=boots, version=chosen.version),
         automatic=[name for name in parts if name.startswith("linux-modules-extra")],
         manual=driver_packages.held_by_bundles(machine),
         # Ubuntu and NVIDIA put the same files, such as the firmware, into packages that know nothing of each other.
         overwrite=bool(old and old.source != chosen.source),
         loses_files=machine.driver.runfile,
+    )
+    packages = Packages(
+        "driver",
+        description,
+        install,
+        switch.remove,
+        pins=apt.pins_for_driver(host, stack),
+        due=True,
+        purpose=Purpose.DRIVER,
+        limits=Limits(removable="|".join(map(re.escape, own)), driver=chosen.version, core_only=True),
+        handling=handling,
+        needs_idle=blockers.needs_idle(machine, chosen),
         advice=advice,
     )
     yield from apt.transaction(host, packages)
@@ -141,7 +156,7 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
 def _kernel_parts(host: Context, stack: Stack, with_new_driver: bool) -> list[str]:
     """What the kernels in use lack, and the metapackage that makes future kernels come with their headers."""
     machine, built_here = host.machine, not stack.driver.signed
-    wanted = list(filter(None, [kernels.missing_extra(machine)]))
+    wanted = [extra] if (extra := kernels.missing_extra(machine)) else []
     if with_new_driver:
         wanted += [f"linux-headers-{flavour}" for flavour in kernels.guessed_flavours(machine)]
     elif built_here:
@@ -161,8 +176,9 @@ def kernels_in_use(machine: Machine) -> list[Kernel]:
     return [kernel for kernel in state.kernels if kernel == state.next_kernel or kernel.release == state.running_kernel]
 
 
-def rebuild_initramfs(kernel: Kernel) -> Script:
-    return Script("change/initramfs", kernel.release)
+def rebuild_initramfs(kernel: Kernel, description: str) -> Action:
+    return Action(f"initramfs:{kernel.release}", description, Script("change/initramfs", kernel=kernel.release))
 
 
-STEP = gpu_step("driver", "driver", _declare, installs=("driver",))
+_READS = Reads(files=(paths.BLACKLIST, paths.DRACUT, paths.DRIVER_KEEP))
+STEP = gpu_step("driver", "driver", _declare, reads=_READS, installs=("driver",), needs_reboot=True)

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 
-from dlbox import catalog, paths, versions
+from dlbox import catalog, paths, programs, versions
 from dlbox.checks.blockers import VENV_MB
 from dlbox.errors import HostError
 from dlbox.plan import presence
 from dlbox.plan.stack import Build, FrameworkChoice, GivenWheel, Stack
-from dlbox.remote import programs
+from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Later, Link, Source, Tree
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
+
+_CUSOLVER_LINK = "site-packages/nvidia/cublas/lib/libcusolver.so.11"
+_READS = Reads(
+    files=tuple(map(paths.launcher, catalog.FRAMEWORKS)),
+    links=(f"{paths.VENVS}/tensorflow-*/lib/python3*/{_CUSOLVER_LINK}",),
+)
 
 
 def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
@@ -21,7 +27,7 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
         if choice.name != "tensorflow":
             yield from venvs.compilers(host, choice.python)
         if not presence.has_framework(host.machine, choice):
-            yield from venvs.left_behind(host, choice)
+            yield from venvs.before_replacing(host, choice)
             yield from apt.require(host, "python3-venv")
             yield _given_wheel(host, stack, choice, choice.given) if choice.given else _from_index(host, choice)
         yield from _cusolver(host, choice)
@@ -40,7 +46,7 @@ def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: Gi
     way_out = "Name one that is whole and has code for every card, or remove that setting to have one chosen or built."
     if "://" in given.location:
         source = Source(given.location, given.sha256)
-        examine = Script("change/check-wheel", programs.source("gpu_code"), wheel, *given.capabilities)
+        examine = Script("change/check-wheel", *given.capabilities, gpu_code=programs.source("gpu_code"), wheel=wheel)
         install = in_turn(examine, install)
     else:
         path = host.lookups.controller_file("tensorflow_wheel", given.location)
@@ -50,7 +56,7 @@ def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: Gi
     return Tree(
         f"install {given.file} on Python {choice.python}",
         venvs.link(choice),
-        Script("change/with-wheel", wheel, install),
+        Script("change/with-wheel", wheel=wheel, script=install),
         source=source,
         megabytes=VENV_MB,
         advice=f"The installed TensorFlow is untouched. dlbox_tensorflow_wheel names this wheel. {way_out}",
@@ -65,7 +71,7 @@ def _cusolver(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
         if not venv or not presence.has_framework(host.machine, choice):
             yield Later(description)
         elif "nvidia-cusolver-cu12" in venv.packages:
-            link = f"{venv.path}/lib/python{venv.python}/site-packages/nvidia/cublas/lib/libcusolver.so.11"
+            link = f"{venv.path}/lib/python{venv.python}/{_CUSOLVER_LINK}"
             yield Link(link, "../../cusolver/lib/libcusolver.so.11", description)
 
 
@@ -75,7 +81,7 @@ def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
             if not (host.lookups.stored_wheel(choice.build.need) or host.lookups.election(choice.build.need).awaited):
                 yield Note("TensorFlow's build goes on by itself. Run again when it has finished, to install it.", True)
                 return
-            yield from venvs.left_behind(host, choice)
+            yield from venvs.before_replacing(host, choice)
             yield from _built_wheel(host, choice, choice.build)
         yield from _cusolver(host, choice)
         yield venvs.launcher(choice)
@@ -93,12 +99,12 @@ def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterat
     yield Tree(
         description,
         venvs.link(choice),
-        Script("change/with-wheel", wheel, venvs.make(host, choice, requirements, check)),
+        Script("change/with-wheel", wheel=wheel, script=venvs.make(host, choice, requirements, check)),
         source=Source(stored.path, stored.sha256),
         megabytes=VENV_MB,
         advice=f"If the wheel is at fault, delete {stored.path.parent} on the controller to have it built again.",
     )
 
 
-FROM_WHEELS = gpu_step("frameworks", "frameworks", _from_wheels, installs=("frameworks",))
-FROM_BUILD = gpu_step("frameworks", "frameworks", _from_build)
+FROM_WHEELS = gpu_step("frameworks", "frameworks", _from_wheels, reads=_READS, installs=("frameworks",))
+FROM_BUILD = gpu_step("frameworks", "frameworks", _from_build, reads=_READS)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.machine import Machine
-from dlbox.plan import loader_files
-from dlbox.plan.apt_files import owned
+from dlbox.configuration import loader_files
+from dlbox.configuration.apt_files import owned
 from dlbox.plan.stack import Stack
+from dlbox.records.machine import Machine
+from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Later, Link, Resource
 from dlbox.steps import apt
@@ -40,11 +41,11 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if host.expects("plan", "packages", "driver", "toolkit", "cudnn"):
         yield Later(_REFRESH)
     else:
-        yield Action(_REFRESH, Script("change/ldconfig"), due=_cache_is_stale(machine), after=conf)
+        yield Action("ldconfig", _REFRESH, Script("change/ldconfig"), due=_cache_is_stale(machine), after=conf)
 
 
 def _cache_is_stale(machine: Machine) -> bool:
-    """The cache itself is the evidence, so a run that stopped just before ldconfig heals."""
+    """Whether the cache lacks a library. It is itself the evidence, so a run that stopped before ldconfig heals."""
     cached = {entry.file for entry in machine.cuda.loader}
     # Of several copies of one library only the newest is cached, so ask by name.
     names = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries}
@@ -53,4 +54,6 @@ def _cache_is_stale(machine: Machine) -> bool:
     return stubs or None in cached or names != found
 
 
-STEP = gpu_step("loader", "loader", _declare)
+_PROFILES = (paths.PROFILE, paths.CSH_PROFILE, paths.FISH_PROFILE, paths.ZSH_PROFILE)
+_READS = Reads(files=("/etc/ld.so.conf", "/etc/ld.so.conf.d/*.conf", *_PROFILES))
+STEP = gpu_step("loader", "loader", _declare, reads=_READS)

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dlbox import paths, settings, versions
 from dlbox.checks import blockers
+from dlbox.configuration.apt_files import owned
 from dlbox.errors import HostError
-from dlbox.plan.apt_files import owned
 from dlbox.plan.request import SOURCES
 from dlbox.plan.stack import Stack
-from dlbox.resources import Action, File, Later, Link, Packages
+from dlbox.records.reads import Extra, Reads
+from dlbox.resources import File, Later, Link, Packages
 from dlbox.steps import apt, driver
 from dlbox.steps.context import Context, Declared, Note, Step, obstacles, on_cards
+from dlbox.unknown import required
 
 # Debian gives the module other names.
 _OPEN_COUNTERS = owned(
@@ -20,6 +23,7 @@ _OPEN_COUNTERS = owned(
         for name in ("nvidia", "nvidia-current", "nvidia-current-open")
     )
 )
+_LINKS = {"ncu": f"{paths.NSIGHT}/bin/ncu", "ncu_report.py": f"{paths.NSIGHT}/python"}
 _PACKAGE = re.compile(r"nsight-compute(-[\d.]+)?")
 
 
@@ -36,7 +40,7 @@ def step(default: str | bool = False) -> Step:
         "Nsight Compute",
         on_cards(declare),
         wanted=lambda asked: asked.nsight or asked.profiling_for_users is not None,
-        reads=("nsight",),
+        reads=Reads(files=(paths.PROFILING, paths.DRACUT), links=tuple(_LINKS.values()), extras=(Extra.NSIGHT,)),
         needs_cards=True,
     )
 
@@ -76,13 +80,13 @@ def _package(host: Context, wanted: str | bool) -> Iterator[Declared]:
         yield Later(description)
     else:
         yield from apt.install(
-            host, Packages(description, "nsight", [str(offers.archive.build(source, name, version))])
+            host, Packages("nsight", description, [str(offers.archive.build(source, name, version))])
         )
 
 
 def _links(host: Context, package: str) -> Iterator[Declared]:
-    for name, link in {"ncu": f"{paths.NSIGHT}/bin/ncu", "ncu_report.py": f"{paths.NSIGHT}/python"}.items():
-        found = (path for path in host.machine.nsight.files.get(package, ()) if path.endswith(f"/{name}"))
+    for name, link in _LINKS.items():
+        found = (path for path in required(host.machine.nsight).files.get(package, ()) if path.endswith(f"/{name}"))
         if file := min(found, key=len, default=None):
             yield Link(link, file.removesuffix("/ncu_report.py"))
         else:
@@ -99,6 +103,6 @@ def _permission(host: Context, for_users: bool) -> Iterator[Declared]:
     yield (conf := File(paths.PROFILING, _OPEN_COUNTERS if for_users else None, description=description))
     for kernel in driver.kernels_in_use(machine):
         if kernel.initramfs_mb:
-            yield Action(description, driver.rebuild_initramfs(kernel), due=False, after=[conf])
-    if for_users and machine.nsight.restricted:
+            yield replace(driver.rebuild_initramfs(kernel, description), due=False, after=[conf])
+    if for_users and required(machine.nsight).restricted:
         yield Note("Users other than root can profile after the next reboot.", warning=True)

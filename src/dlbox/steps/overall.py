@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from dlbox.checks import leftovers
-from dlbox.checks.diagnosis import diagnose, without_deploy
+from dlbox.checks.advice import checked
+from dlbox.checks.diagnosis import diagnose
+from dlbox.checks.in_use import jobs_on
 from dlbox.errors import Unhealthy
-from dlbox.machine import name_jobs
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script, in_turn
-from dlbox.resources import Action, Packages
+from dlbox.resources import Action, Packages, Purpose
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, gpu_step, refuse_on
 
@@ -22,9 +23,9 @@ def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
     if damaged or (host.machine.dpkg_interrupted and presence.has_driver(host.machine, stack.driver)):
         verb = "--fix-broken --reinstall install"
         advice = leftovers.foreign_build_failure(host.machine)
-        yield from apt.install(
-            host, Packages("mend half-installed packages", "mend", damaged, verb=verb, advice=advice)
-        )
+        description = "mend half-installed packages"
+        mend = Packages("mend:unfinished", description, damaged, verb=verb, purpose=Purpose.REPAIR, advice=advice)
+        yield from apt.install(host, mend)
     if stack.driver.managed:
         yield from _clear_the_way(host)
 
@@ -32,22 +33,25 @@ def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
 def _clear_the_way(host: Context) -> Iterator[Declared]:
     machine = host.machine
     for path in leftovers.removable_builds(machine):
-        yield Action(f"move {path}, whose source is gone, to the backups", Script("change/remove", path))
+        description = f"move {path}, whose source is gone, to the backups"
+        yield Action(f"remove:{path}", description, Script("change/remove", path=path))
     for path in leftovers.removable_strays(machine):
-        if machine.jobs:
-            yield Obstacle(f"{path} stays while a GPU is in use by {name_jobs(machine.jobs)}.", passing=True)
-        script = in_turn(Script("change/require-idle"), Script("change/remove", path), Script("change/ldconfig"))
-        yield Action(f"move {path}, which hides the driver's own, to the backups", script)
+        if jobs := jobs_on(machine):
+            yield Obstacle(f"{path} stays while a GPU is in use by {jobs}.", passing=True)
+        description = f"move {path}, which hides the driver's own, to the backups"
+        script = in_turn(Script("change/remove", path=path), Script("change/ldconfig"))
+        yield Action(f"remove:{path}", description, script, needs_idle=True)
     if names := leftovers.damaged_packages(machine):
         same = [f"{name}={machine.packages[name].version}" for name in names]
         description = f"reinstall {' '.join(names)}"
-        yield from apt.install(host, Packages(description, "mend", same, verb="--reinstall install"))
+        again = Packages("mend:damaged", description, same, verb="--reinstall install", purpose=Purpose.REPAIR)
+        yield from apt.install(host, again)
 
 
 def require_health(host: Context) -> list[Note]:
-    """What is still wrong at the end is not dlbox's to mend."""
+    """Stop the host if it still has an error at the end, since that is not dlbox's to mend."""
     found = diagnose(host.machine, host.settings, host.stack)
-    refuse_on(without_deploy(found, "The deploy could not mend that, so it takes a person."), Unhealthy)
+    refuse_on(checked(found, host.machine, "The deploy could not mend that, so it takes a person."), Unhealthy)
     return []
 
 

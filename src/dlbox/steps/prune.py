@@ -1,74 +1,127 @@
 """Free the room that old venvs, toolkits, saved packages and caches take, where nothing uses them."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
-from dlbox import paths
-from dlbox.machine import name_jobs
-from dlbox.remote.probe import Probe
+from dlbox.checks.in_use import Free, InUse, Place, Whole, who_uses
+from dlbox.records.extras import Leftover, LeftoverKind, Leftovers
+from dlbox.records.journal import toolkit_key
+from dlbox.records.libraries import Toolkit
+from dlbox.records.machine import Machine
+from dlbox.records.usage import Usage
 from dlbox.remote.script import Script, in_turn
-from dlbox.resources import Action, Link, Packages
-from dlbox.steps import venvs
+from dlbox.resources import Action, Handling, Limits, Link, Packages
 from dlbox.steps.context import Context, Declared, Note, Step
 from dlbox.text import size
+from dlbox.unknown import Unknown, required
 
-_WORDS = {"venv": "the old venv", "cudnn": "the unused cuDNN", "saved": "the copies in", "cache": "the cache"}
+_WORDS = {
+    LeftoverKind.VENV: "the old venv",
+    LeftoverKind.CUDNN: "the unused cuDNN",
+    LeftoverKind.SAVED: "the copies in",
+    LeftoverKind.CACHE: "the cache",
+    LeftoverKind.BUILD: "the cache",
+}
+_CUDNN = "lib64/libcudnn.so"
+_CACHES = (LeftoverKind.CACHE, LeftoverKind.BUILD)
+# The steps that install a toolkit for the host itself. Any other is a project's.
+_OWN_STEPS = {"toolkit"}
 
 
 def _declare(host: Context) -> Iterator[Declared]:
-    rows = [
-        [*line.split("\t"), ""][:4] for line in host.lookups.answer(Probe("leftovers", (), 600)).split("\n") if line
-    ]
-    for kind, kib, path, user in rows:
-        if user == "linked" or (kind == "toolkit" and not _is_spare(host, path)):
-            continue
-        if user:
-            yield Note(f"{path} stays, for {user}.")
-        elif kind == "venv" and (added := venvs.added_to(host, path)):
-            yield Note(f"{path} stays, since someone added {', '.join(added)} to it. Delete it yourself if you may.")
-        elif kind in ("toolkit", "cudnn") and host.machine.jobs:
-            yield Note(f"{path} stays, since {name_jobs(host.machine.jobs)} may yet load it.")
-        elif kind == "toolkit":
-            yield from _toolkit(host, path)
+    left = required(host.lookups.leftovers())
+    folders = [one for one in left.folders if not _is_needed(host.machine, one, left)]
+    toolkits = [one for one in host.machine.cuda.toolkits if _is_spare(host, one, left)]
+    if not (folders or toolkits):
+        return
+    usage = host.lookups.usage([*(one.path for one in folders), *(one.path for one in toolkits)])
+    required(usage.references)
+    for folder in folders:
+        place = Place(folder.path, is_named_in_homes=folder.kind is LeftoverKind.CUDNN)
+        if reason := _why_it_stays(place, usage) or _added_to(host, folder):
+            yield reason
         else:
-            description = f"delete {_WORDS[kind]} {path}, {size(int(kib or 0) * 1024)}"
-            yield Action(description, Script("change/delete", path), irreversible=True)
-            if kind != "cache":
-                yield Note("A run that needs what is deleted here can no longer be undone.", warning=True)
+            yield from _delete(folder)
+    for toolkit in toolkits:
+        if reason := _why_it_stays(Place(toolkit.path, is_named_in_homes=True), usage):
+            yield reason
+        else:
+            yield from _remove_toolkit(host, toolkit)
 
 
-def _is_spare(host: Context, path: str) -> bool:
-    """Whether dlbox installed it from packages, and neither the settings nor /usr/local/cuda name it."""
-    toolkit = next((one for one in host.machine.cuda.toolkits if one.path == path and one.source != "manual"), None)
-    if not toolkit or path == host.machine.cuda.default:
+def _is_needed(machine: Machine, folder: Leftover, left: Leftovers) -> bool:
+    """Whether a folder is part of the present stack, or of work that goes on, and so no leftover at all."""
+    if folder.kind is LeftoverKind.VENV:
+        return any(venv.path == folder.path for venv in machine.venvs.values())
+    if folder.kind is LeftoverKind.CUDNN:
+        return machine.cudnn.placed.get(machine.cuda.default or "", {}).get(_CUDNN, "").startswith(f"{folder.path}/")
+    if folder.kind is LeftoverKind.CACHE:
+        return left.is_cache_mounted
+    return folder.kind is LeftoverKind.BUILD and left.is_building
+
+
+def _why_it_stays(place: Place, usage: Usage) -> Note | None:
+    use = who_uses(place, usage)
+    if isinstance(use, InUse):
+        return Note(f"{place.path} stays, for {use}.")
+    # A job loads CUDA's and cuDNN's libraries by name, and perhaps not until hours from now.
+    if isinstance(use, Free) and place.is_named_in_homes:
+        use = who_uses(Whole.CARDS, usage)
+    if isinstance(use, Unknown):
+        return Note(f"{place.path} stays, since {use}.", warning=True)
+    return Note(f"{place.path} stays, since {use} may yet load it.") if isinstance(use, InUse) else None
+
+
+def _added_to(host: Context, folder: Leftover) -> Note | None:
+    added = host.lookups.added_packages(folder.path) if folder.kind is LeftoverKind.VENV else []
+    if isinstance(added, Unknown):
+        return Note(f"{folder.path} stays, since {added}.", warning=True)
+    if added:
+        return Note(
+            f"{folder.path} stays, since someone added {', '.join(added)} to it. Delete it yourself if you may."
+        )
+    return None
+
+
+def _delete(folder: Leftover) -> Iterator[Declared]:
+    how_much = "of unknown size" if folder.size is None else size(folder.size)
+    description = f"delete {_WORDS[folder.kind]} {folder.path}, {how_much}"
+    yield Action(f"delete:{folder.path}", description, Script("change/delete", folder.path), irreversible=True)
+    if folder.kind not in _CACHES:
+        yield Note("A run that needs what is deleted here can no longer be undone.", warning=True)
+
+
+def _is_spare(host: Context, toolkit: Toolkit, left: Leftovers) -> bool:
+    """Whether it is the very toolkit that dlbox installed, and neither the settings nor /usr/local/cuda name it."""
+    if toolkit.version not in left.toolkit_times or toolkit.path == host.machine.cuda.default:
         return False
-    if host.stack is None or path in (one.path for one in host.stack.toolkits):
+    if host.stack is None or toolkit.path in (one.path for one in host.stack.toolkits):
         return False
+    runs = [run for run in required(host.lookups.runs()) if not run.undone]
+    installs = [one for run in runs for one in run.entries if one.key == toolkit_key(toolkit.version)]
     # A project's files may be in a home that root cannot read, so a toolkit that one asked for always stays.
-    made = (entry for run in host.lookups.runs() for entry in run.entries)
-    return {entry.step for entry in made if entry.change == f"install CUDA {toolkit.version}"} == {"toolkit"}
+    if {one.step for one in installs} != _OWN_STEPS:
+        return False
+    ended = (datetime.fromisoformat(one.time).timestamp() for one in installs if one.time and one.status == 0)
+    return left.toolkit_times[toolkit.version] <= max(ended, default=0)
 
 
-def _toolkit(host: Context, path: str) -> Iterator[Declared]:
-    version = path.removeprefix(f"{paths.CUDA}-")
+def _remove_toolkit(host: Context, toolkit: Toolkit) -> Iterator[Declared]:
     for link, target in host.machine.links.items():
-        if link.startswith(f"{path}/") and target:
-            yield Link(link, None, f"remove dlbox's links from {path}")
-    dashed = version.replace(".", "-")
-    names = sorted(
-        name
-        for name in host.machine.installed
-        if f"{name}-".count(f"-{dashed}-") and name.startswith(("cuda", "lib", "gds"))
-    )
+        if link.startswith(f"{toolkit.path}/") and target:
+            yield Link(link, None, f"remove dlbox's links from {toolkit.path}")
+    suffix = f"-{toolkit.version.replace('.', '-')}-"
+    installed = (*host.machine.packages, *host.machine.other_packages)
+    names = sorted(name for name in installed if suffix in f"{name}-" and name.startswith(("cuda", "lib", "gds")))
+    tidy = in_turn(Script("change/tidy-toolkit", toolkit.path), Script("change/ldconfig"))
     yield Packages(
-        f"remove CUDA {version}",
-        "prune",
-        (),
+        f"prune:{toolkit.version}",
+        f"remove CUDA {toolkit.version}",
         purge=names,
         due=True,
-        removable="|".join(names),
-        keeps_debs=False,
-        after=in_turn(Script("change/tidy-toolkit", path), Script("change/ldconfig")),
+        limits=Limits(removable="|".join(names)),
+        handling=Handling(keeps_debs=False, after=tidy),
     )
 
 
-STEP = Step("prune", "prune", _declare, reads=("provided",))
+STEP = Step("prune", "prune", _declare, runs_anywhere=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox.checks import live
-from dlbox.machine import name_jobs
+from dlbox.checks.in_use import jobs_on
 from dlbox.plan import fabric, presence
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script, in_turn
@@ -40,28 +40,29 @@ def _uvm(host: Context) -> Iterator[Declared]:
     machine = host.machine
     if live.lacks_uvm(machine):
         yield from _at_boot("uvm")
-        yield Action("load nvidia_uvm", Script("boot/uvm"), once=True)
+        yield Action("load-uvm", "load nvidia_uvm", Script("boot/uvm"), once=True)
     elif live.slept(machine):
-        if machine.jobs:
-            text = f"nvidia_uvm must be reloaded after the suspend, and is held by {name_jobs(machine.jobs)}."
+        if jobs := jobs_on(machine):
+            text = f"nvidia_uvm must be reloaded after the suspend, and is held by {jobs}."
             yield Obstacle(f"{text} Run again when those have ended.", passing=True)
-        yield Action("reload nvidia_uvm", in_turn(Script("change/reload-uvm"), Script("boot/uvm")), once=True)
+        script = in_turn(Script("change/reload-uvm"), Script("boot/uvm"))
+        yield Action("reload-uvm", "reload nvidia_uvm", script, once=True)
 
 
 def _fabric(host: Context, changing: bool) -> Iterator[Declared]:
-    machine, service = host.machine, host.machine.health.fabric_service
+    machine, service = host.machine, host.machine.modules.fabric_service
     if not fabric.has_switch(machine):
         return
     if changing or host.expects("driver"):
         yield Later("start Fabric Manager")
     elif fabric.installed(machine):
         now = live.should_work(machine) and "active" not in service and not fabric.prerequisites_missing(machine)
-        script = Script("change/start-service", "nvidia-fabricmanager", now)
-        yield Action("start Fabric Manager", script, due=now or "disabled" in service, once=True)
+        script = Script("change/start-service", service="nvidia-fabricmanager", now=now)
+        yield Action("fabric-manager", "start Fabric Manager", script, due=now or "disabled" in service, once=True)
 
 
 def _containers(host: Context, changing: bool) -> Iterator[Declared]:
-    machine, state = host.machine, host.machine.health.containers
+    machine, state = host.machine, host.machine.containers
     description = _AT_BOOT["cdi"]
     if state.has_toolkit and state.has_specs and changing:
         yield Later(description)
@@ -70,12 +71,12 @@ def _containers(host: Context, changing: bool) -> Iterator[Declared]:
         yield from _at_boot("cdi")
         files = (path + ending for path in state.stale_specs for ending in ("", ".before-dlbox"))
         script = in_turn(Script("change/watch", *files), Script("boot/cdi"))
-        yield Action(description, script, due=live.should_work(machine), once=True)
+        yield Action("cdi", description, script, due=live.should_work(machine), once=True)
     if host.expects("docker") and not state.has_toolkit:
         yield Later("link the cards into /dev/char, if containers need that")
     elif host.settings.docker and state.lacks_device_links:
         yield from _at_boot("device-links")
-        yield Action("link the cards into /dev/char", Script("boot/device-links"), once=True)
+        yield Action("device-links", "link the cards into /dev/char", Script("boot/device-links"), once=True)
 
 
-STEP = gpu_step("services", "services", _declare)
+STEP = gpu_step("services", "services", _declare, reads=at_boot.READS)

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from shlex import quote
 
 from dlbox import paths
+from dlbox.configuration import apt_files, loader_files
 from dlbox.errors import HostError
-from dlbox.plan import apt_files, loader_files, presence
+from dlbox.plan import presence
 from dlbox.plan.stack import Stack, ToolkitChoice
 from dlbox.plan.toolkit import is_spread
-from dlbox.remote.probe import Probe
+from dlbox.records.journal import toolkit_key
+from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
-from dlbox.resources import Action, DefaultToolkit, File, Link, Packages, Tree
+from dlbox.resources import Action, DefaultToolkit, File, Handling, Limits, Link, Packages, Tree
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, gpu_step
+from dlbox.unknown import required
 
 # Parts of the last release's toolkit, such as libcupti11.8, which an upgrade leaves behind.
 _LEFT_BEHIND = r"lib(cu|acc|npp|nv)[a-z0-9+-]*\d\d\.\d"
@@ -26,10 +29,11 @@ exec /usr/bin/nvcc "$@" -isystem {root}/include -L{root}/lib64
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     state = host.machine.cuda
-    for path, whole in state.facades.items():
+    for path, whole in state.layouts.items():
         if not whole:
-            yield Link(path, None, f"retire {path}, whose links no longer hold")
-    default = state.default if state.facades.get(state.default or "", True) else None
+            script = Script("change/retire-layout", root=path)
+            yield Action(f"retire:{path}", f"retire {path}, whose links no longer hold", script)
+    default = state.default if state.layouts.get(state.default or "", True) else None
     if default == paths.CUDA and stack.toolkit.path != paths.CUDA:
         if mounts := [one for one in host.machine.mounts if f"{one}/".startswith(f"{paths.CUDA}/")]:
             raise HostError(
@@ -40,7 +44,8 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         version = next((one.version for one in state.toolkits if one.path == paths.CUDA), None)
         default = version and f"{paths.CUDA}-{version}"
         if default:
-            yield Action(f"move the folder {paths.CUDA} to {default}", Script("change/rename-cuda", default))
+            script = Script("change/rename-cuda", new_name=default)
+            yield Action("rename-cuda", f"move the folder {paths.CUDA} to {default}", script)
         else:
             yield Link(paths.CUDA, None, f"back up the folder {paths.CUDA}, which holds no toolkit")
     for choice in stack.toolkits:
@@ -51,20 +56,21 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield File(paths.LOADER_CONF, conf, description=f"keep the libraries of {default} loadable")
     description = f"point {paths.CUDA} at CUDA {stack.toolkit.version}"
     yield (link := DefaultToolkit(paths.CUDA, stack.toolkit.path, description))
-    yield Action(description, Script("change/ldconfig"), due=False, after=[link])
+    yield Action("ldconfig", description, Script("change/ldconfig"), due=False, after=[link])
 
 
 def packages(host: Context, stack: Stack, choice: ToolkitChoice, default: str | None = None) -> Packages:
+    # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
+    point_back = Script("change/select-cuda", toolkit=default) if default not in (None, paths.CUDA) else None
     return Packages(
+        toolkit_key(choice.version),
         f"install CUDA {choice.version}",
-        f"toolkit-{choice.version}",
         choice.packages,
         # A distribution's toolkit depends on the driver's libraries, which must be the planned driver's.
-        pins=apt.driver_pins(host, stack) | apt_files.toolkit_pin(choice),
+        pins=apt.pins_for_driver(host, stack) | apt_files.toolkit_pin(choice),
         due=True,
-        removable=f".*cudnn.*|{_LEFT_BEHIND}" if is_spread(choice) else "",
-        # NVIDIA's packages point /usr/local/cuda at the newest toolkit. No job should see that, even briefly.
-        after=Script("change/select-cuda", default) if default not in (None, paths.CUDA) else None,
+        limits=Limits(removable=f".*cudnn.*|{_LEFT_BEHIND}" if is_spread(choice) else ""),
+        handling=Handling(after=point_back),
     )
 
 
@@ -76,9 +82,9 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
         yield from apt.install(host, packages(host, stack, choice, default))
     if is_spread(choice):
         nvcc = b"#!/bin/sh\n" + apt_files.owned(_NVCC.format(root=quote(choice.path)))
-        script = Script("change/lay-out-toolkit", choice.path, nvcc)
+        script = Script("change/lay-out-toolkit", root=choice.path, nvcc=nvcc)
         description = f"lay out CUDA {choice.version} under {choice.path}"
-        yield Tree(description, choice.path, script, present=bool(state.facades.get(choice.path)))
+        yield Tree(description, choice.path, script, present=bool(state.layouts.get(choice.path)))
     # nvcc searches its own nvvm/bin first, so a link there changes its compiler and nobody else's.
     tied = next((one.compiler for one in state.toolkits if one.path == choice.path), None)
     if choice.compiler and tied != choice.compiler:
@@ -91,14 +97,15 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
 
 
 def _require_free(host: Context, choice: ToolkitChoice, default: str | None) -> None:
-    """dpkg would overwrite the files of a toolkit that came from a runfile, and with them anyone's patches."""
+    """Refuse to install over a toolkit from a runfile. dpkg would overwrite its files, and anyone's patches."""
     folder = paths.CUDA if default == choice.path and choice.path not in host.machine.links else choice.path
-    taken = folder in host.machine.links and folder not in host.machine.cuda.facades
-    if taken and (file := host.lookups.answer(Probe("unowned", (folder,), extra_seconds=120))):
+    taken = folder in host.machine.links and folder not in host.machine.cuda.layouts
+    if taken and (file := required(host.lookups.unowned_file(folder))):
         raise HostError(
             f"CUDA {choice.version} would be installed over {folder}, which holds files of no package, such as "
             f"{file}. Move that folder aside, or choose settings that it fits."
         )
 
 
-STEP = gpu_step("toolkit", "toolkit", _declare, installs=("toolkit",))
+_READS = Reads(files=(paths.LOADER_CONF,), links=(paths.CUDA, f"{paths.CUDA}-*", f"{paths.CUDA}*/nvvm/bin/g??"))
+STEP = gpu_step("toolkit", "toolkit", _declare, reads=_READS, installs=("toolkit",))

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.plan import apt_files, driver_packages, kernels
+from dlbox.configuration import apt_files
+from dlbox.plan import driver_packages, kernels
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File
 from dlbox.steps.context import Context, Declared, Note, Step
@@ -26,11 +27,11 @@ def _declare(host: Context) -> Iterator[Declared]:
     yield from (files := [File(path, None, description=_LET_GO) for path in (*pins, paths.DRIVER_KEEP, paths.REBOOTED)])
     names = [one.name for one in (*driver_packages.members(machine), *kernels.metapackages(machine))]
     script = Script("change/keep-driver", *(name for name in names if not kernels.is_for_one_kernel(name)))
-    yield Action(_LET_GO, script, due=False, after=files if names else ())
+    yield Action("keep-driver", _LET_GO, script, due=False, after=files if names else ())
     if pins:
         yield Note(
             "apt may now change the driver under a job. Take the host out of the inventory, or a deploy pins it again."
         )
 
 
-STEP = Step("unmanage", "unmanage", _declare)
+STEP = Step("unmanage", "unmanage", _declare, runs_anywhere=True)

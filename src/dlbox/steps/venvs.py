@@ -1,20 +1,19 @@
 """A framework's venv, and the command that runs it."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 
-from dlbox import catalog, paths, versions
-from dlbox.plan import added_packages
-from dlbox.plan.apt_files import owned
+from dlbox import catalog, paths, programs, versions
+from dlbox.checks.in_use import InUse, Place, who_uses
+from dlbox.configuration.apt_files import owned
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import FrameworkChoice
-from dlbox.remote import programs
-from dlbox.remote.probe import Probe
+from dlbox.records.usage import Via
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File
 from dlbox.steps import apt
-from dlbox.steps.context import Context, Declared, Note
+from dlbox.steps.context import Context, Declared, Note, Obstacle
+from dlbox.unknown import required
 
 _PROOFS = {
     "tensorflow": "import tensorflow as tf; r = tf.add(1, 2); assert not hasattr(r, 'numpy') or int(r) == 3",
@@ -24,11 +23,10 @@ _PROOFS = {
 
 
 def online(host: Context, script: Script) -> Script:
-    """With the host's index and proxy, and the version of uv to use."""
+    """A script with the host's index and proxy, and the version of uv to use."""
     uv = catalog.table("frameworks")["uv"]
-    return Script(
-        "change/network", f"{uv['version']} {uv['sha256']}", host.settings.pip_index, host.settings.proxy, script
-    )
+    pinned, asked = f"{uv['version']} {uv['sha256']}", host.settings
+    return Script("change/network", uv_pinned=pinned, pip_index=asked.pip_index, proxy=asked.proxy, script=script)
 
 
 def compilers(host: Context, python: str) -> Iterator[Declared]:
@@ -36,18 +34,21 @@ def compilers(host: Context, python: str) -> Iterator[Declared]:
     machine = host.machine
     headers = "python3-dev" if python == machine.default_python else f"python{python}-dev"
     is_packaged = machine.pythons.get(python, "").startswith("/usr/bin/")
-    return apt.require(host, "g++", *[headers] * is_packaged)
+    return apt.require(host, "g++", headers) if is_packaged else apt.require(host, "g++")
 
 
 def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
-    """`check` is more Python that the new venv must run."""
+    """The script that builds a new venv and proves it. `check` is more Python that it must run."""
     label, python = f"{choice.name}-{choice.version}-py{choice.python}", choice.interpreter or choice.python
-    arguments = (label, _digest(choice, requirements), python, choice.index, f"{_PROOFS[choice.name]}\n{check}")
-    return online(host, Script("change/stage-venv", *arguments, *requirements))
+    inputs, proof = _digest(choice, requirements), f"{_PROOFS[choice.name]}\n{check}"
+    script = Script(
+        "change/stage-venv", *requirements, label=label, inputs=inputs, python=python, index=choice.index, proof=proof
+    )
+    return online(host, script)
 
 
 def make(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
-    switch = Script("change/switch-venv", link(choice), _digest(choice, requirements))
+    switch = Script("change/switch-venv", link=link(choice), inputs=_digest(choice, requirements))
     return in_turn(stage(host, choice, requirements, check), switch)
 
 
@@ -61,20 +62,23 @@ def for_own_wheel(
 
 
 def _digest(choice: FrameworkChoice, requirements: Sequence[str]) -> str:
-    return hashlib.sha256(repr((choice.python, choice.interpreter, choice.index, *requirements)).encode()).hexdigest()[
-        :12
-    ]
+    inputs = repr((choice.python, choice.interpreter, choice.index, *requirements))
+    return hashlib.sha256(inputs.encode()).hexdigest()[:12]
 
 
-def added_to(host: Context, venv: str) -> list[str]:
-    """The packages that people have installed in a venv themselves."""
-    python = re.search(r"-py(\d+\.\d+)-", venv)
-    pins = [pin for listed in host.settings.python_packages.values() for pin in listed]
-    return added_packages.find(host.lookups.answer(Probe("added", (venv,))), python[1] if python else "3.12", pins)
-
-
-def left_behind(host: Context, choice: FrameworkChoice) -> Iterator[Note]:
-    if (old := host.machine.venvs.get(choice.name)) and (names := added_to(host, old.path)):
+def before_replacing(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
+    """Wait for programs that would load from both venvs, and tell of the packages that the new one will lack."""
+    if not (old := host.machine.venvs.get(choice.name)):
+        return
+    place = Place(link(choice), frozenset({Via.COMMAND}), is_link=True)
+    use = required(who_uses(place, host.lookups.usage([place.path], only_processes=True)))
+    if isinstance(use, InUse):
+        yield Obstacle(
+            f"To install {choice.title} {choice.version} would take files from under {use}, which started through "
+            f"{place.path}. Run again when that has finished.",
+            passing=True,
+        )
+    if names := required(host.lookups.added_packages(old.path)):
         yield Note(
             f"The new venv will lack {', '.join(names)}, which someone added to {old.path}. That one stays. To add "
             f"them: sudo {choice.name}-python -m pip install {' '.join(names)}",

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Configure, analyse and compile TensorFlow, and check its wheel. Variables and checked variables are lines of
-# NAME=VALUE, for configure. `gpu_code` is the program of that name. The rest of the arguments are Bazel's flags.
-name=$1 path=$2 caches=$3 variables=$4 checked=$5 target=$6 version=$7 gpu_code=$8 capabilities=$9 same_archives=${10}
-shift 10
+# NAME=VALUE, for configure. `gpu_code` is the program of that name. The other arguments are Bazel's flags.
+: "${name?}" "${path?}" "${caches?}" "${variables?}" "${checked?}" "${target?}" "${version?}"
+: "${gpu_code?}" "${capabilities?}" "${same_archives?}"
 . lib/first-targets.sh
 . lib/analysis.sh
 out=$DL_BUILD/out package=tensorflow/tools/pip_package

@@ -1,7 +1,6 @@
 #!/bin/sh
 # Make a venv of the build's tools, and start a script that goes on if the controller goes away.
-tools=$1 python=$2 script=$3
-shift 3
+: "${tools?}" "${python?}" "${script?}"
 . lib/uv.sh
 private_lock "$DL_BUILD_LOCK"
 exec 8>>"$DL_BUILD_LOCK"

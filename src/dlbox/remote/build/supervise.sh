@@ -1,6 +1,7 @@
 #!/bin/sh
 # Compile, and keep the wheel under its name. If memory runs out, the build is what the kernel kills, not a job.
-name=$1 compile=$2 new=$DL_WHEELS/.new
+: "${name?}" "${compile?}"
+new=$DL_WHEELS/.new
 . lib/scope.sh
 own_scope build background
 echo 1000 >/proc/self/oom_score_adj || true

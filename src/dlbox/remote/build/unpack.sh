@@ -1,7 +1,6 @@
 #!/bin/sh
 # Unpack the source in $FILE, and apply pairs of a patch's name and content.
-key=$1
-shift
+: "${key?}"
 trap 'rm -rf "$DL_BUILD/new"' EXIT
 cd "$DL_BUILD" || exit
 rm -rf new

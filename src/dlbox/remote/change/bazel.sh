@@ -1,6 +1,7 @@
 #!/bin/sh
 # Install $FILE as one version of Bazel.
-version=$1 new=$DL_BAZEL/.new
+: "${version?}"
+new=$DL_BAZEL/.new
 make_folder "$DL_BAZEL"
 trap 'rm -rf "$new"' EXIT
 rm -rf "$new"

@@ -1,8 +1,7 @@
 #!/bin/sh
 # Run the benchmark as the user who logged in, in a login shell, so that it meets the libraries that their programs
 # would. Keep its result under the next number.
-program=$1
-shift
+: "${program?}"
 set -- --run "$RUN" "$@"
 [ -x /usr/bin/python3 ] || { echo 'error: the benchmark needs /usr/bin/python3: apt install python3'; exit 1; }
 mkdir -p "$DL_RESULTS"
@@ -18,7 +17,6 @@ chmod 755 "$folder"
 printf %s "$program" | base64 -d | tar -xzC "$folder" --no-same-owner
 user=${SUDO_USER:-root}
 install -d -o "$user" "$folder/work"
-# shellcheck disable=SC2016 # for the user's shell
 start='cd "$1" && export TMPDIR="$1/work" && shift && : >work/started &&
     exec /usr/bin/python3 -B -s -m dlbox.benchmark --output work/result.json "$@"'
 su -l -s /bin/bash -c "$start" -- "$user" benchmark "$folder" "$@" || [ ! -e "$folder/work/started" ]

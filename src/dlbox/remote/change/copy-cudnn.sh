@@ -1,7 +1,7 @@
 #!/bin/sh
-# Copy a cuDNN that apt is about to remove into a folder of its own. The rest are pairs of a name there and a file.
-home=$1 staging=$DL_HOME/.unpacking
-shift
+# Copy a cuDNN that apt is about to remove into a folder of its own. The arguments are pairs of a name there and a file.
+: "${home?}"
+staging=$DL_HOME/.unpacking
 make_folder "$DL_HOME"
 trap 'rm -rf "$staging"' EXIT
 rm -rf "$staging"

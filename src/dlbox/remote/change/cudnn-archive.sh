@@ -1,6 +1,7 @@
 #!/bin/sh
 # Unpack NVIDIA's archive of cuDNN from $FILE, if it holds the version that its name gives and suits this host.
-home=$1 version=$2 major=${2%%.*} staging=$DL_HOME/.unpacking
+: "${home?}" "${version?}"
+major=${version%%.*} staging=$DL_HOME/.unpacking
 make_folder "$DL_HOME"
 trap 'rm -rf "$staging"' EXIT
 rm -rf "$staging"

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Take cuDNN out of NVIDIA's wheel.
-home=$1 requirement=$2 staging=$DL_HOME/.unpacking
+: "${home?}" "${requirement?}"
+staging=$DL_HOME/.unpacking
 . lib/uv.sh
 trap 'rm -rf "$staging"' EXIT
 rm -rf "$staging"

@@ -1,3 +1,4 @@
 #!/bin/sh
 # Log root's Docker in to a registry.
-printf %s "$3" | docker --config /root/.docker login --username "$2" --password-stdin -- "$1"
+: "${registry?}" "${user?}" "${token?}"
+printf %s "$token" | docker --config /root/.docker login --username "$user" --password-stdin -- "$registry"

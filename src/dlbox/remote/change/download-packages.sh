@@ -1,6 +1,7 @@
 #!/bin/sh
 # Fetch a transaction's packages into dlbox's cache. It does not need dpkg's lock.
-cache=$DL_CACHE/apt/$1 pins=$2 verb=$3 packages=$4
+: "${cache_name?}" "${pins?}" "${verb?}" "${packages?}"
+cache=$DL_CACHE/apt/$cache_name
 . lib/apt.sh
 . lib/locks.sh
 use_pins "$pins"

@@ -1,4 +1,5 @@
 #!/bin/sh
 # Fetch a URL to $FILE.
+: "${url?}" "${apt_conf?}" "${netrc?}"
 . lib/download.sh
-download "$1" "$FILE" "$2"'Acquire::Retries "3";' "$3"
+download "$url" "$FILE" "$apt_conf"'Acquire::Retries "3";' "$netrc"

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Format a disk's one partition, after making it if asked. It looks again at the last moment, and sfdisk and mkfs
 # also refuse a device that anything has open for itself.
-disk=$(realpath -e "$1") label=$2 partition=$3
+: "${disk?}" "${label?}" "${partition?}"
+disk=$(realpath -e "$disk")
 . lib/blank.sh
 if [ -n "$partition" ]; then
     blank "$disk" || { echo "error: $disk is no longer blank"; exit 1; }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Give a distribution's toolkit, which lies all over /usr, the folder that build systems expect.
-root=$1 nvcc=$2
+: "${root?}" "${nvcc?}"
 new=/usr/local/.cuda-dlbox
 rm -rf $new
 mkdir -p $new/bin $new/include $new/lib64 $new/nvvm/bin
@@ -20,4 +20,10 @@ dpkg-query -Wf '${db:Status-Abbrev} ${source:Package} ${binary:Package}\n' |
     done
 printf %s "$nvcc" | base64 -d >$new/bin/nvcc
 chmod 755 $new/bin/nvcc
+# Whatever else is in the folder stays there.
+if [ -d "$root" ]; then
+    (cd "$root" && find . -mindepth 1 ! -type d ! -xtype l) | while IFS= read -r other; do
+        [ -e "$new/$other" ] || [ -L "$new/$other" ] || (cd "$root" && cp -a --parents "$other" "$new")
+    done
+fi
 switch_in $new "$root"

@@ -1,3 +1,4 @@
 #!/bin/sh
 # Set a link.
-point "$1" "$2"
+: "${path?}" "${target?}"
+point "$path" "$target"

@@ -1,3 +1,4 @@
 #!/bin/sh
 # Note in the journal that a whole run has been undone.
-echo "$RUN" | put "$DL_JOURNAL/$1/undone" 600
+: "${undone_run?}"
+echo "$RUN" | put "$DL_JOURNAL/$undone_run/undone" 600

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Mount a folder that /etc/fstab lists.
+: "${folder?}"
 . lib/reload.sh
 reload_if_safe
-make_folder "$1"
-mount "$1"
+make_folder "$folder"
+mount "$folder"

@@ -1,4 +1,5 @@
 #!/bin/sh
 # A folder in which every user may make files, and remove only their own.
-make_folder "$1"
-chmod 1777 "$1"
+: "${folder?}"
+make_folder "$folder"
+chmod 1777 "$folder"

@@ -2,13 +2,15 @@
 # One apt transaction, from the cache. If it fails, the host is returned to the packages that it had, by this same
 # script, so that a dead controller cannot leave it half way. An upgrade is left as far as it came.
 # shellcheck disable=SC2086 # the lists are of words
-cache=$DL_CACHE/apt/$1 pins=$2 verb=$3 packages=$4 gcc=$5 overwrite=$6 automatic=$7 manual=$8 before=$9 after=${10}
-purge=${11} keeps_debs=${12}
+: "${cache_name?}" "${pins?}" "${verb?}" "${packages?}" "${gcc?}" "${overwrite?}" "${automatic?}"
+: "${manual?}" "${before?}" "${after?}" "${purge?}" "${keeps_debs?}"
+cache=$DL_CACHE/apt/$cache_name
 . lib/apt.sh
 . lib/keep-debs.sh
 . lib/reload.sh
 use_pins "$pins"
-apt_get -s $verb -- $packages | awk '/^(Inst|Remv|Purg) / { print $2 }' >"$scratch/moving"
+apt_get -s $verb -- $packages >"$scratch/simulated" || { cat "$scratch/simulated"; exit 1; }
+awk '/^(Inst|Remv|Purg) / { print $2 }' "$scratch/simulated" >"$scratch/moving"
 if [ -n "$(fragile_containers)" ]; then
     reloading=$(reloading_packages "$cache"/*.deb $packages <"$scratch/moving" | head -n 1)
     [ -z "$reloading" ] || require_safe_reload "the package $reloading"

@@ -1,4 +1,5 @@
 #!/bin/sh
 # A folder for an upload.
+: "${folder?}"
 umask 022
-mkdir -p "$1"
+mkdir -p "$folder"

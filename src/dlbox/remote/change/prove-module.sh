@@ -1,6 +1,6 @@
 #!/bin/sh
 # A package can install without having built anything.
-kernel=$1 version=$2
+: "${kernel?}" "${version?}"
 built() { find "/lib/modules/$kernel/" -name 'nvidia*.ko*' -exec modinfo -F version {} + | grep -qxF "$version"; }
 built || ! command -v dkms || dkms autoinstall -k "$kernel" || true
 built || { echo "error: driver $version has no module for kernel $kernel"; exit 1; }

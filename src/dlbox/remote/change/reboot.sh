@@ -1,6 +1,7 @@
 #!/bin/sh
 # Reboot in a moment, once this change has been journalled. The note outlives the reboot, so that one which did not
 # help is never repeated. If the system refuses, the note goes, and its words are left for the controller.
+: "${note?}"
 . lib/inhibitors.sh
 . lib/later.sh
 . lib/locks.sh
@@ -10,7 +11,6 @@ blocking=$(inhibitors | head -n 1)
 [ -z "$blocking" ] || later "$blocking blocks that"
 command -v reboot
 rm -f "$DL_REBOOT_REFUSED"
-printf %s "$1" | base64 -d | put "$DL_REBOOTED" 644
-# shellcheck disable=SC2016 # for the inner shell
+printf %s "$note" | base64 -d | put "$DL_REBOOTED" 644
 setsid sh -c 'sleep 2; said=$(reboot 2>&1) || [ $? -gt 128 ] || { rm -f "$1"; echo "${said:-reboot failed}" >"$2"; }' \
     dlbox-reboot "$DL_REBOOTED" "$DL_REBOOT_REFUSED" &

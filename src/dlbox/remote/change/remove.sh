@@ -1,3 +1,4 @@
 #!/bin/sh
 # Remove a link or a file of dlbox's. Anything else goes to the backups.
-remove "$1"
+: "${path?}"
+remove "$path"

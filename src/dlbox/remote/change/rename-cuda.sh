@@ -1,4 +1,5 @@
 #!/bin/sh
 # Give a toolkit that is the folder /usr/local/cuda the name of its version.
-if [ -e "$1" ]; then discard "$DL_CUDA"; else move "$DL_CUDA" "$1"; fi
-point "$DL_CUDA" "$1"
+: "${new_name?}"
+if [ -e "$new_name" ]; then discard "$DL_CUDA"; else move "$DL_CUDA" "$new_name"; fi
+point "$DL_CUDA" "$new_name"

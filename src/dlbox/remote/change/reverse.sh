@@ -1,8 +1,8 @@
 #!/bin/sh
 # Put back each path of an entry of the journal, the last first, and mark the entry as undone. All of that is
 # journalled in its turn.
-entry=$1
-. lib/leases.sh
+# `kept` has the folders that stay, since a user's own environment stands on them.
+: "${entry?}" "${kept?}"
 [ -s "$entry/change.json" ] || { echo "error: $entry is no longer in the journal"; exit 1; }
 for old in $(find "$entry" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -rn); do
     old=$entry/$old
@@ -28,8 +28,7 @@ for old in $(find "$entry" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort
                 chown --reference="$old/copy" "$target"
                 chmod --reference="$old/copy" "$target"
             elif [ "$(cat "$old/before" || true)" = absent ]; then
-                case $target in "$DL_VENVS"/*) ! is_leased "$target" || continue ;; esac
-                remove "$target"
+                printf '%s\n' "$kept" | grep -qxF "$target" || remove "$target"
             fi
             ;;
     esac

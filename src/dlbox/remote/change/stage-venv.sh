@@ -1,8 +1,9 @@
 #!/bin/sh
 # Build a new venv and prove it, unless that was done already. An old one that was made from the same inputs, and
 # still holds what they ask for, is taken instead. Nothing uses it yet, so this may run in the background.
-label=$1 inputs=$2 staged=$DL_VENVS/.staged-$2 python=$3 index=$4 proof=$5
-shift 5
+# The other arguments are its requirements.
+: "${label?}" "${inputs?}" "${python?}" "${index?}" "${proof?}"
+staged=$DL_VENVS/.staged-$inputs
 . lib/uv.sh
 make_folder "$DL_VENVS"
 private_lock "$DL_CACHE/venvs.lock"

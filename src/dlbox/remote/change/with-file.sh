@@ -1,6 +1,6 @@
 #!/bin/sh
 # Run a script with $FILE, which is fetched unless it was uploaded, checked, and gone afterwards whatever happens.
-folder=$1 fetch=$2 checksum=$3 shown=$4 script=$5
+: "${folder?}" "${fetch?}" "${checksum?}" "${shown?}" "${script?}"
 export FILE="$folder/file"
 trap 'rm -rf "$folder"' EXIT
 if [ -n "$fetch" ]; then

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Run a script with $FILE at a path. A venv records the path that it was installed from, which tells later runs
 # which build it holds.
-wheel=$1 script=$2
+: "${wheel?}" "${script?}"
 trap 'rm -rf "${wheel%/*}"' EXIT
 mkdir -p "${wheel%/*}"
 mv "$FILE" "$wheel"

@@ -1,8 +1,9 @@
 #!/bin/sh
-# `bounded SECONDS COMMAND...` prints a command's output, and then "exit STATUS" or "hung". A process that is stuck in
-# the driver survives even SIGKILL, so it is left behind and not waited for.
+# `bounded SECONDS COMMAND...` prints a command's output, and then "exit STATUS" or "hung". It is for a command whose
+# failure is itself the answer.
+with_status() { "$@"; printf '\nexit %s\n' $?; }
 bounded() {
-    seconds=$1
+    bounded_seconds=$1
     shift
-    ({ timeout -s KILL $((seconds + 1)) "$@"; printf '\nexit %s\n' $?; } &) | timeout "$seconds" cat || printf '\nhung\n'
+    within "$bounded_seconds" with_status "$@" || printf '\nhung\n'
 }

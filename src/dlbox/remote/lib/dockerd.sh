@@ -13,11 +13,14 @@ dockerd_pid() {
 }
 
 # The lines from which the daemon gets its flags: those of its unit, its drop-ins and their files of variables.
+# It is for reads only.
 dockerd_settings() {
     set -- /lib/systemd/system/docker.service /etc/systemd/system/docker.service /lib/systemd/system/docker.service.d/*.conf \
         /run/systemd/system/docker.service.d/*.conf /etc/systemd/system/docker.service.d/*.conf
-    sed -n 's/^[[:space:]]*EnvironmentFile *= *-\?//p' "$@" | xargs -rd '\n' grep -hsvE '^[[:space:]]*#'
-    grep -hsvE '^[[:space:]]*[#;]' "$@"
+    search -hE '^[[:space:]]*EnvironmentFile *=' "$@" | must sed 's/^[^=]*= *-\?//' | while read -r file; do
+        search -hvE '^[[:space:]]*#' "$file"
+    done
+    search -hvE '^[[:space:]]*[#;]' "$@"
 }
 
 # The last thing that the daemon has said in this boot, other than its progress.

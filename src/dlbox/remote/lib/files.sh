@@ -12,6 +12,17 @@ new_item() {
     printf '%s\n' "$1" >"$item/kind"
     printf %s "$2" >"$item/path"
 }
+# What an undo needs must be on the disk before the path is touched.
+sync_item() {
+    set -- "$item" "$ENTRY"
+    for part in "$item"/*; do [ -L "$part" ] || set -- "$@" "$part"; done
+    sync "$@"
+}
+# Sync a file in the backups, and each folder that leads to it.
+sync_backup() {
+    while [ "${1%/*}" != "${DL_BACKUPS%/*}" ] && [ -n "${1%/*}" ]; do set -- "${1%/*}" "$@"; done
+    sync "$@"
+}
 
 # Of a file, a link, or a path where there is nothing yet.
 remember() {
@@ -24,6 +35,7 @@ remember() {
         sync "$item/copy~"
         mv "$item/copy~" "$item/copy"
     fi
+    sync_item
 }
 
 # Note what the change left at each of its paths, and drop those that it left as they were.
@@ -52,21 +64,28 @@ make_folder() {
 backup_folder() { (umask 077; mkdir -p "$DL_BACKUPS"); mkdir -p "$BACKUP${1%/*}"; }
 
 move() {
-    if awk -v top="$1/" 'index($5 "/", top) == 1 { found = 1 } END { exit !found }' /proc/self/mountinfo; then
-        echo "error: a filesystem is mounted in $1, so it is not moved"
-        return 1
-    fi
+    real=$(realpath "${1%/*}/")/${1##*/}
+    while read -r _ mounted _; do
+        case $mounted in *\\*) mounted=$(printf %b "$mounted") ;; esac
+        case $mounted/ in "$real"/*) echo "error: a filesystem is mounted in $1, so it is not moved"; return 1 ;; esac
+    done </proc/self/mounts
     new_item moved "$1"
     printf %s "$2" >"$item/to"
+    sync_item
     mv -T "$1" "$2"
     : >"$item/done"
 }
 
-# Move whatever is at a path into the backups.
+# Move whatever is at a path into the backups. A folder stays on its own disk, since it may not fit on theirs.
 discard() {
     backup_folder "$1"
-    place=$BACKUP$1 count=0
-    while [ -e "$place" ] || [ -L "$place" ]; do count=$((count + 1)); place=$BACKUP$1.~$count~; done
+    first_choice=$BACKUP$1
+    if [ -d "$1" ] && [ ! -L "$1" ] && [ "$(stat -Lc '%d %m' "${1%/*}/")" != "$(stat -Lc '%d %m' "$BACKUP")" ]; then
+        first_choice=${1%/*}/.dlbox-backups/$RUN/${1##*/}
+        (umask 077; mkdir -p "${first_choice%/*}")
+    fi
+    place=$first_choice count=0
+    while [ -e "$place" ] || [ -L "$place" ]; do count=$((count + 1)); place=$first_choice.~$count~; done
     move "$1" "$place"
 }
 
@@ -118,4 +137,5 @@ switch_in() {
 remember_new() {
     new_item replaced "$1"
     echo absent >"$item/before"
+    sync_item
 }

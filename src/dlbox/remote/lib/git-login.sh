@@ -4,7 +4,6 @@
 git_login() {
     [ -n "$1" ] || return 0
     export DLBOX_GIT_USER="$2" DLBOX_GIT_PASSWORD="$3"
-    # shellcheck disable=SC2016 # for the shell that git starts
     helper='!f() { echo username=; printenv DLBOX_GIT_USER; echo password=; printenv DLBOX_GIT_PASSWORD; }; f | paste -d "\0" - -; :'
     export GIT_CONFIG_PARAMETERS="'credential.$1.helper=' 'credential.$1.helper=$helper'"
 }

@@ -7,6 +7,6 @@ inhibitors() {
             END {
                 if (said["WHAT"] ~ /shutdown/ && said["MODE"] ~ /^block/)
                     printf "the inhibitor of %s (%s, \"%s\")\n", said["WHO"], said["PID"], said["WHY"]
-            }' "$file"
+            }' "$file" || [ ! -e "$file" ] || echo "an inhibitor that cannot be read, in $file"
     done
 }

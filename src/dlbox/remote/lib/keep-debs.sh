@@ -29,7 +29,6 @@ repack() {
 }
 
 # "STATUS NAME:ARCHITECTURE VERSION" for each package that this entry of the journal is about.
-# shellcheck disable=SC2016 # dpkg fills these in
 package_states() {
     xargs -r dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture} ${Version}\n' \
         <"$ENTRY/packages.touched" 2>/dev/null | grep -v '^not-installed' | sort -u
@@ -51,12 +50,16 @@ keep_debs() {
         deb=/var/cache/apt/archives/${package%:*}_$(echo "$version" | sed 's/:/%3a/')_${package#*:}.deb
         backup_folder "$deb"
         if ! cp "$deb" "$BACKUP$deb" 2>/dev/null && ! repack "$package" "$BACKUP$deb" </dev/null; then
+            xargs -r rm -f "$BACKUP$deb" <"$ENTRY/packages.debs"
+            rm -f "$BACKUP$deb"
+            : >"$ENTRY/packages.debs"
             echo "error: no copy could be kept of $package $version. No package was changed."
             return 1
         fi
+        sync_backup "$BACKUP$deb"
         echo "$BACKUP$deb" >>"$ENTRY/packages.debs"
     done <"$ENTRY/packages.before"
-    sync "$ENTRY"/packages.*
+    sync "$ENTRY"/packages.* "$ENTRY"
 }
 
 # Return the packages to what an entry of the journal says that they were. Fails, naming those that are not.
@@ -71,8 +74,8 @@ restore_packages() {
         esac
     done
     {
-        [ -z "$new" ] || dpkg $force --purge $new
-        [ -z "$known" ] || dpkg $force --remove $known
+        [ -z "$new$known" ] || dpkg $force --remove $new $known
+        purge_harmlessly $new
         xargs -r dpkg $force --install <"$1/packages.debs"
         dpkg --force-confdef --force-confold --configure -a
         awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$work/names"
@@ -92,14 +95,15 @@ purge_harmlessly() {
     for name; do
         # To dpkg, a name without an architecture also means a 32-bit twin that someone else has installed.
         case $name in *:*) wanted=$name ;; *) wanted="$name:amd64 $name:all" ;; esac
-        # shellcheck disable=SC2016,SC2086 # dpkg fills these in; a list of words
+        # shellcheck disable=SC2086 # a list of words
         package=$(dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture}\n' $wanted 2>/dev/null |
             sed -n 's/^config-files //p')
         [ -n "$package" ] || continue
         script=$(dpkg-query --control-path "$package" postrm)
         case $package in
             *docker* | *container*) [ -z "$script" ] || continue ;;
-            *nvidia* | *cuda* | *cudnn* | lib* | linux-* | dkms:* | glx-* | update-glx:*) ;;
+            nvidia-* | libnvidia-* | *-nvidia* | cuda-* | libcuda[0-9]* | libcudnn[0-9]* | dkms:* | glx-* | update-glx:*) ;;
+            linux-image-* | linux-modules-* | linux-headers-*) ;;
             *) [ -z "$script" ] || continue ;;
         esac
         harmless="$harmless $package"

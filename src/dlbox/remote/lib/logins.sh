@@ -1,9 +1,11 @@
 #!/bin/sh
-# What login scripts put on LD_LIBRARY_PATH, or at the front of PATH, in the order that results. They are read, never
-# run. The arguments are scripts, and a word that ends in a slash starts another login, with that home.
-# Each line is the script, the variable and a folder. An empty line ends a login.
-login_folders() {
-    awk '
+# `login_settings SCRIPT...` prints what login scripts set. They are read, never run, and variables are expanded only in
+# order to learn which files and folders they name. A word that ends in a slash starts another login, with that home.
+# Each login is a line "login", and then a line for each entry of PATH and LD_LIBRARY_PATH, in order, and one for
+# CUDA_VISIBLE_DEVICES: "set", the variable, the script that gave it, and the entry. "@" stands for the system's PATH.
+# With $ALL_PATHS set, there is also a line "names", the script and the path, for any path that a script mentions.
+login_settings() {
+    must awk '
     function expand(rest,    value) {
         gsub(/["\047]/, "", rest); gsub(/\$\{[A-Z_]+:\+/, "", rest); gsub(/:-\}|[{}]/, "", rest)
         gsub(/:~\//, ":$HOME/", rest); sub(/^~\//, "$HOME/", rest)
@@ -22,7 +24,7 @@ login_folders() {
                 scan(text)
         } else if (text ~ /^[A-Za-z_][A-Za-z0-9_]*=/) {
             name = text; sub(/=.*/, "", name); text = substr(text, length(name) + 2, 4000)
-            if (name == "CUDA_VISIBLE_DEVICES") hider = text ~ /^["\047]?(-1)?["\047]?$/ ? file : ""
+            if (name == "CUDA_VISIBLE_DEVICES") devices = file "\t" text
             known[name] = expand(text)
             for (count = split(known[name], parts, ":"); count; count--)
                 if (!((name, parts[count]) in origin)) origin[name, parts[count]] = file
@@ -32,6 +34,7 @@ login_folders() {
         if (file in seen) return
         seen[file]
         while ((getline line <file) > 0) {
+            if (ENVIRON["ALL_PATHS"] && line !~ /^[ \t]*#/) mentions(file, expand(line))
             # A function that switches between toolkits counts only when someone calls it.
             if (line ~ /^}/) in_function = 0
             if (line ~ /^[ \t]*(function[ \t]+[^ \t]+|[^ \t=#]+[ \t]*\(\)|alias )/) { in_function = line ~ /^[^ \t][^}]*$/ && line !~ /^alias/; continue }
@@ -42,15 +45,18 @@ login_folders() {
         }
         close(file)
     }
+    function mentions(file, text,    count, parts) {
+        for (count = split(text, parts, /[ \t\r:;=()`]+|-[IL]/); count; count--)
+            if (parts[count] ~ /^\/./) print "names\t" file "\t" parts[count]
+    }
     function list(name,    count, n, parts) {
         count = split(known[name], parts, ":")
-        for (n = 1; n <= count && parts[n] != "@"; n++)
-            if (parts[n] ~ /^\// && parts[n] !~ /^(\/usr(\/local)?)?\/s?bin$/) print origin[name, parts[n]] "\t" name "\t" parts[n]
+        for (n = 1; n <= count; n++) print "set\t" name "\t" origin[name, parts[n]] "\t" parts[n]
     }
     function finish() {
-        list("LD_LIBRARY_PATH"); list("PATH")
-        if (hider) print hider "\tCUDA_VISIBLE_DEVICES\t-"
-        print ""; fflush(); hider = ""; split("", known); split("", origin); split("", seen)
+        print "login"; list("LD_LIBRARY_PATH"); list("PATH")
+        if (devices) print "set\tCUDA_VISIBLE_DEVICES\t" devices
+        devices = ""; split("", known); split("", origin); split("", seen)
     }
     BEGIN {
         for (at = 1; at < ARGC; at++) {

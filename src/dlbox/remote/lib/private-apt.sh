@@ -23,8 +23,10 @@ private_update() {
 Dir::Etc::SourceList "$sources"; Dir::Etc::SourceParts "$sources.d"; Dir::State::Lists "$scratch/lists";
 END
     {
-        timeout 600 apt-get -c "$conf" -qq --allow-releaseinfo-change update
+        # Status 100 comes with apt's own complaints.
+        timeout 600 apt-get -c "$conf" -qq --allow-releaseinfo-change update ||
+            { set -- $?; [ "$1" = 100 ] || failed "apt-get update ended with status $1"; }
         # An update does not read the pins, and every install does.
         apt-cache -c "$conf" -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=- policy apt 2>&1 | grep '^E: '
-    } 2>&1 | sed -n "s|$scratch||g; s/^[EW]: /problem\t/p"
+    } 2>&1 | must sed -n "s|$scratch||g; s/^[EW]: /problem\t/p"
 }

@@ -3,5 +3,5 @@
 free_kib() {
     folder=$1
     while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
-    df -k --output=avail "$folder/" | tail -n 1 | tr -d ' '
+    must df -k --output=avail "$folder/" | { read -r _; read -r kib; echo "$kib"; }
 }

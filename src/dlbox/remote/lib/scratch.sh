@@ -3,7 +3,7 @@
 umask 022
 if ! scratch=$(mktemp -d -p /var/tmp) || ! mkdir -m 700 "$scratch/etc" || ! echo test >"$scratch/etc/room"; then
     [ -z "$scratch" ] || rm -rf "$scratch"
-    printf 'error\t/var/tmp cannot be written. Is its disk full or read-only?\n'
+    echo 'error: /var/tmp cannot be written. Is its disk full or read-only?' >&2
     exit 1
 fi
 trap 'rm -rf "$scratch"' EXIT

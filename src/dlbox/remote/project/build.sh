@@ -1,8 +1,9 @@
 #!/bin/bash
 # Run a command if its inputs or the toolkit have changed, or an output is gone. Inputs and outputs are lines.
-mode=$1 activation=$2 folder=$3 stamp=$4 command=$5 identity=$6 clean=$7
-mapfile -t inputs < <(printf %s "$8")
-mapfile -t outputs < <(printf %s "$9")
+: "${mode?}" "${activation?}" "${folder?}" "${stamp?}" "${command?}" "${identity?}" "${clean?}"
+: "${input_lines?}" "${output_lines?}"
+mapfile -t inputs < <(printf %s "$input_lines")
+mapfile -t outputs < <(printf %s "$output_lines")
 . lib/git.sh
 [ -e "$activation" ] || { echo "error: call the project's activation() before its builds"; exit 1; }
 # shellcheck source=/dev/null

@@ -1,12 +1,12 @@
 #!/bin/bash
 # A branch only moves forward, and git itself refuses any move that would overwrite a local change. What was last
 # asked for is noted in the clone, so that the owner may go on from it, or to a branch of their own.
-mode=$1 folder=$2 ref=$3 remote=$4
+: "${mode?}" "${folder?}" "${ref?}" "${url?}" "${server?}" "${user?}" "${password?}"
 . lib/git.sh
-git_login "$5" "$6" "$7"
+git_login "$server" "$user" "$password"
 [ "$mode" != check ] || [ -e "$folder/.git" ]
 # An annotated tag's own commit is listed last. A commit id is not listed, and stands for itself.
-listed=$(git ls-remote -- "$remote" "$ref" "$ref^{}")
+listed=$(git ls-remote -- "$url" "$ref" "$ref^{}")
 named() { awk -v a="$1" '$2 == a || $2 == a "^{}" { id = $1 } END { print id }' <<<"$listed"; }
 if [ "$ref" = HEAD ]; then branch=$(named HEAD); else branch=$(named "refs/heads/$ref"); fi
 target=${branch:-$(named "refs/tags/$ref")}
@@ -22,12 +22,12 @@ kept() { echo 'error: local work is in the way, and was kept. Put it on a branch
 if [ ! -e "$folder/.git" ]; then
     if [ -n "$(ls -A "$folder" 2>/dev/null)" ]; then echo "error: $folder holds files and is no clone"; exit 1; fi
     rm -rf "$folder.dlbox-new"
-    git clone -q -- "$remote" "$folder.dlbox-new"
+    git clone -q -- "$url" "$folder.dlbox-new"
     mv -T "$folder.dlbox-new" "$folder"
 fi
 cd "$folder" || exit
 last=$(git config dlbox.reached || echo HEAD)
-git cat-file -e "$target" 2>/dev/null || git fetch -q -- "$remote" "$target" || git fetch -q -- "$remote" "$ref"
+git cat-file -e "$target" 2>/dev/null || git fetch -q -- "$url" "$target" || git fetch -q -- "$url" "$ref"
 git update-ref "refs/dlbox/$target" "$target"
 if [ -z "$branch" ] || { [ "$ref" != HEAD ] && [ "$ref" != "${last% *}" ]; }; then
     # Commits on no branch would be lost by leaving them.

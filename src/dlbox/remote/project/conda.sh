@@ -1,6 +1,5 @@
 #!/bin/bash
 # Packages in a conda environment, by the command that follows.
-mode=$1
-shift
+: "${mode?}"
 if [ "$mode" = apply ]; then "$@"; exit; fi
 "$@" --offline --dry-run --json | tr -d ' \n' | grep '"success":true' | grep -qv '"LINK"'

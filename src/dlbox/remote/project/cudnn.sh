@@ -1,7 +1,7 @@
 #!/bin/bash
 # cuDNN from NVIDIA's wheel, in a folder of the project's own. Any of the versions will do; the last is the best.
-mode=$1 home=$2 cuda=$3 uv=$DL_CACHE/uv-${UV_PINNED% *}
-shift 3
+: "${mode?}" "${home?}" "${cuda?}"
+uv=$DL_CACHE/uv-${UV_PINNED% *}
 if [ "$mode" = check ]; then
     [ -e "$home/lib64/libcudnn.so" ]
     for version; do [ ! -e "$home/nvidia_cudnn_cu$cuda-$version.dist-info" ] || exit 0; done

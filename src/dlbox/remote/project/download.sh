@@ -1,6 +1,7 @@
 #!/bin/bash
 # Hashing gigabytes on every run would be slow, so a file that has not changed since its check is believed.
-mode=$1 target=$2 checksum=$3 unpack=$4 receipt=$5 url=$6 conf=$7 login=$8
+: "${mode?}" "${target?}" "${checksum?}" "${unpack?}" "${receipt?}" "${url?}" "${apt_conf?}"
+: "${netrc?}"
 . lib/download.sh
 identity() { if [ -n "$unpack" ]; then stat -c %n "$target"; else stat -c %n-%s-%Y "$target"; fi; }
 matches() { sha256sum <"$1" | grep -q "^$checksum"; }
@@ -14,7 +15,7 @@ if [ -e "$target" ]; then
         echo "error: $target is not this download. It was kept: move it away to fetch it again."
         exit 1
     fi
-elif ! download "$url" "$part" "$conf"'Acquire::Retries "4";' "$login" && ! matches "$part"; then
+elif ! download "$url" "$part" "$apt_conf"'Acquire::Retries "4";' "$netrc" && ! matches "$part"; then
     echo 'error: the download is incomplete. The next run resumes it.'
     exit 1
 elif ! matches "$part"; then

@@ -1,7 +1,6 @@
 #!/bin/bash
 # A Python environment, made by the command that follows. People add packages by hand, so the old one is kept.
-mode=$1 env=$2 python=$3 proof=$4
-shift 4
+: "${mode?}" "${env?}" "${python?}" "${proof?}"
 if [ "$mode" = check ]; then
     [ "$("$env/bin/python" -Bc 'import sys; print("%d.%d" % sys.version_info[:2])')" = "$python" ] && [ -e "$env/$proof" ]
     exit

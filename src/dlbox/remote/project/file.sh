@@ -1,6 +1,7 @@
 #!/bin/bash
 # Replace a file in one step.
-path=$1 mode=$2 content=$3 draft=${1%/*}/.${1##*/}.dlbox~
+: "${path?}" "${mode?}" "${content?}"
+draft=${path%/*}/.${path##*/}.dlbox~
 mkdir -p "${path%/*}"
 (umask 077; base64 -d <<<"$content" >"$draft")
 chmod "$mode" "$draft"

@@ -1,9 +1,9 @@
 #!/bin/bash
-# Questions about a project's folder.
+# Questions about a path in a project. Each prints nothing if there is nothing there.
+: "${question?}" "${path?}"
 . lib/git.sh
-case $1 in
-    exists) [ -e "$2" ] ;;
-    file) stat -Lc %a "$2" && base64 -w0 "$2" ;;
-    digest) digest "$2" ;;
-    tags) git_login "$3" "$4" "$5"; git ls-remote --tags -- "$2" ;;
+case $question in
+    exists) [ ! -e "$path" ] || echo yes ;;
+    file) [ ! -e "$path" ] || { stat -Lc %a "$path" && base64 -w0 "$path"; } ;;
+    digest) digest "$path" ;;
 esac

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Packages in the project's environment. Each line of $unfit is a pattern of NAME==VERSION, a tab, and why it cannot run.
-mode=$1 root=$2 env=$3 index=$4 private=$5 unfit=$6 uv=$DL_CACHE/uv-${UV_PINNED% *}
-shift 6
+: "${mode?}" "${root?}" "${env?}" "${index?}" "${private?}" "${unfit?}"
+uv=$DL_CACHE/uv-${UV_PINNED% *}
 # Requirements with a password in them go through a pipe.
 [ -z "$private" ] || set -- --requirements=- "$@"
 exec <<<"$private"

@@ -1,3 +1,4 @@
 #!/bin/sh
-# A user's line of the password database. With no name, it is that of whoever logged in.
-getent passwd -- "${1:-${SUDO_USER:-root}}"
+# A user's line of the password database. With no name, it is that of whoever logged in. Status 2 means no such user.
+: "${user?}"
+getent passwd -- "${user:-${SUDO_USER:-root}}" || [ $? = 2 ] || failed 'getent could not look the user up'

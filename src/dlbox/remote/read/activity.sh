@@ -1,7 +1,7 @@
 #!/bin/sh
 # Which boot this is, which run last changed the host, whether a change is underway, and why a reboot was refused.
 . lib/owner.sh
-read -r value </proc/sys/kernel/random/boot_id
+read -r value </proc/sys/kernel/random/boot_id || exit
 printf 'boot\t%s\n' "$value"
 run=''
 owned && printf 'pid\t%s\n' "$pid"

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Each package of a venv with what installed it, and then what it requires.
-for package in "$1"/lib/python3*/site-packages/*.dist-info; do
+# Each package of a venv with the folder that it is in and what installed it, and then what it requires.
+: "${venv?}"
+[ -x "$venv" ] || failed "$venv cannot be entered"
+for package in "$venv"/lib/python3*/site-packages/*.dist-info; do
     installer=''
     [ -d "$package" ] || continue
     read -r installer <"$package/INSTALLER"
-    printf 'package\t%s\t%s\n' "${package##*/}" "$installer"
-    sed -n '/^\r\?$/q; s/^Requires-Dist: */requires\t/p' "$package/METADATA"
+    printf 'package\t%s\t%s\n' "${package#"$venv"/lib/}" "$installer"
+    [ ! -e "$package/METADATA" ] || must sed -n '/^\r\?$/q; s/^Requires-Dist: */requires\t/p' "$package/METADATA"
 done

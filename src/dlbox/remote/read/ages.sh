@@ -1,5 +1,6 @@
 #!/bin/sh
-# How many days ago each URL's file was published. apt's lists have no dates, but a download gets the server's.
+# How many days ago each URL's file was published. The arguments are, for each, a name and what lib/download.sh takes.
+# apt's lists have no dates, but a download gets the server's.
 . lib/scratch.sh
 . lib/download.sh
 while [ $# != 0 ]; do

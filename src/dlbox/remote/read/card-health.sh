@@ -8,4 +8,4 @@ for card in /sys/bus/pci/devices/*; do
     for _ in 0 1 2 3 4; do read -r start _ && printf '%s ' "$start"; done <"$card/resource"
     echo; set -- "$@" "$card/config"
 done
-[ $# = 0 ] || head -vc 2 "$@"
+[ $# = 0 ] || must head -vc 2 "$@"

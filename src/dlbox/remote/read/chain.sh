@@ -8,20 +8,20 @@ for file in /etc/modprobe.d/*.conf /run/modprobe.d/*.conf /usr/local/lib/modprob
     seen="$seen${file##*/} "
     set -- "$@" "$file"
 done
-grep -saHE '^\s*((blacklist|install|options|alias)\s+nvidia|GRUB_CMDLINE_LINUX\w*=.*nvidia)' "$@" /etc/default/grub \
+search -aHE '^\s*((blacklist|install|options|alias)\s+nvidia|GRUB_CMDLINE_LINUX\w*=.*nvidia)' "$@" /etc/default/grub \
     /etc/default/grub.d/*.cfg
 read -r value </proc/cmdline && case $value in *nvidia*) printf '/proc/cmdline:%s\n' "$value" ;; esac
 
-grep -sE '^\s*(nouveau|nova\w*)\b' -l /etc/initramfs-tools/modules /etc/modules /etc/modules-load.d/*.conf | sed 's/^/forced\t/'
+search -HE '^\s*(nouveau|nova\w*)\b' /etc/initramfs-tools/modules /etc/modules /etc/modules-load.d/*.conf
 
 # Whether the last boot had all that the next one would have. It matters only if the driver is not running.
 . lib/module.sh
 read -r loaded </sys/module/nvidia/version
-if [ ! -e "/usr/lib/x86_64-linux-gnu/libcuda.so.$loaded" ] && [ ! -e /sys/simulated ] && release=$(uname -r); then
+if [ ! -e "/usr/lib/x86_64-linux-gnu/libcuda.so.$loaded" ] && [ ! -e /sys/simulated ] && release=$(must uname -r); then
     module=/lib/modules/$release/$(module_path "/lib/modules/$release/modules.dep")
     changed=$(stat -Lc %Z "$module" "/boot/initrd.img-$release" /boot/grub/grub.cfg /etc/modprobe.d /lib/modprobe.d "$@" \
         /etc/modules /etc/modules-load.d /etc/modules-load.d/* | sort -n | tail -n 1)
-    [ ! -f "$module" ] || [ "$changed" -ge "$(awk '/^btime/ { print $2 }' /proc/stat)" ] || echo predates-boot
+    [ ! -f "$module" ] || [ "${changed:?}" -ge "$(must awk '/^btime/ { print $2 }' /proc/stat)" ] || echo predates-boot
 fi
 [ ! -e /dev/nvidiactl ] || echo control-device
 [ ! -e /sys/module/nvidia_uvm ] || echo uvm-loaded

@@ -1,3 +1,4 @@
 #!/bin/sh
 # A file's SHA-256.
-sha256sum <"$1"
+: "${path?}"
+must sha256sum "$path"

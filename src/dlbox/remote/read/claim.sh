@@ -1,13 +1,13 @@
 #!/bin/sh
 # Own the host for as long as this connection lives, unless another run does. Prints which run had it last.
-mine=$1 controller=$2
+: "${mine?}" "${controller?}"
 . lib/owner.sh
 . lib/locks.sh
-private_lock "$DL_OWNER.lock"
+must private_lock "$DL_OWNER.lock" || exit
 exec 8>>"$DL_OWNER.lock"
-flock 8
+must flock 8 || exit
 run=''
-if owned && [ "$run" != "$mine" ]; then echo "taken $run $pid"; exit; fi
+if owned && [ "$run" != "$mine" ]; then echo "taken $run $pid"; exit 0; fi
 echo "last $run"
 # The nearest ancestor that is an SSH session, or on the controller itself, this program.
 pid=$$
@@ -17,4 +17,4 @@ while [ "$pid" -gt 1 ] && [ "$pid" != "$controller" ] && read -r stat <"/proc/$p
 done
 since=''
 [ "$pid" -le 1 ] || started "$pid"
-echo "$mine $pid $since" >"$DL_OWNER"
+echo "$mine $pid $since" >"$DL_OWNER" || exit

@@ -8,12 +8,11 @@
 for file in /run/user/*/docker.sock /run/user/*/docker.pid; do
     [ ! -e "$file" ] || printf 'other\trootless, for %s\n' "$(stat -c %U "$file")"
 done
-timeout 5 sh -c 'exec stat -c "other	rootless, for %U" /home/*/.config/systemd/user/docker.service /home/*/bin/dockerd'
 if command -v dockerd >/dev/null; then
     # systemd starts a failing daemon again and again, so one that has not yet written its PID file proves nothing.
     state=''
     if [ -d /run/systemd/system ] && ! { [ -e /run/docker.pid ] && dockerd_pid >/dev/null; }; then
-        state=$(timeout 5 systemctl show -p ActiveState -p NRestarts -p Result docker.service | sort | tr '\n' ' ')
+        state=$(must timeout 10 systemctl show -p ActiveState -p NRestarts -p Result docker.service | sort | tr '\n' ' ')
     fi
     case $state in
         '' | *=active\ * | *=inactive\ *=success* | *NRestarts=0\ *=success*) ! dockerd_pid >/dev/null || echo daemon ;;
@@ -23,7 +22,7 @@ fi
 cdi_specs | while IFS= read -r line; do printf 'spec\t%s\n' "$line"; done
 
 if [ -e "$DL_DOCKER_CONF" ]; then
-    grep -oE '[^"]*nvidia-container-runtime' "$DL_DOCKER_CONF" | while read -r runtime; do
+    search -oE '[^"]*nvidia-container-runtime' "$DL_DOCKER_CONF" | while read -r runtime; do
         command -v "$runtime" >/dev/null || printf 'bad\t%s\tthe runtime %s is not installed\n' "$DL_DOCKER_CONF" "$runtime"
     done
     if grep -qE '"default-runtime" *: *"nvidia"' "$DL_DOCKER_CONF" && ! grep -qE '"nvidia" *:' "$DL_DOCKER_CONF" &&
@@ -31,10 +30,10 @@ if [ -e "$DL_DOCKER_CONF" ]; then
         printf 'bad\t%s\tthe default runtime is nvidia, and no runtime of that name is defined\n' "$DL_DOCKER_CONF"
     fi
 fi
-command -v nvidia-ctk >/dev/null || exit
+command -v nvidia-ctk >/dev/null || exit 0
 echo toolkit
 config=/etc/nvidia-container-runtime/config.toml
-sed -nE 's/^\s*(ldconfig|root|no-cgroups)\s*=\s*"?@?([^"#[:space:]]+).*/\1 \2/p' $config | while read -r name value; do
+[ ! -e $config ] || must sed -nE 's/^\s*(ldconfig|root|no-cgroups)\s*=\s*"?@?([^"#[:space:]]+).*/\1 \2/p' $config | while read -r name value; do
     case $name-$value in
         no-cgroups-true) [ ! -e /run/docker.pid ] || printf "bad\t%s\tno-cgroups = true keeps the cards from root's Docker\n" $config ;;
         *-/*) [ -e "$value" ] || printf 'bad\t%s\t%s is %s, which is not there\n' $config "$name" "$value" ;;
@@ -47,7 +46,7 @@ lacks_link() {
     done
     return 1
 }
-if ! command -v docker >/dev/null || [ ! -e /dev/nvidiactl ]; then exit; fi
+if ! command -v docker >/dev/null || [ ! -e /dev/nvidiactl ]; then exit 0; fi
 if lacks_link; then echo no-device-links; fi
 # With version 2 of cgroups, Docker leaves them to systemd unless it is told otherwise.
 case $(cat "$DL_DOCKER_CONF"; dockerd_settings) in

@@ -1,3 +1,3 @@
 #!/bin/sh
 # The processor and the memory.
-printf 'cores: '; nproc; grep -hm 4 -e ^flags -e ^model -e ^microcode -e ^Mem /proc/cpuinfo /proc/meminfo
+printf 'cores: '; must nproc; must grep -hm 4 -e ^flags -e ^model -e ^microcode -e ^Mem /proc/cpuinfo /proc/meminfo

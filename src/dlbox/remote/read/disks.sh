@@ -1,4 +1,8 @@
 #!/bin/sh
-# The room under each folder that dlbox writes to.
-set --; for folder in /usr /usr/local /opt /var/cache /boot; do [ -d $folder ] || folder=/; set -- "$@" $folder; done
-df -k --output=avail,target "$@"
+# The room under each of these folders. For one that is not there, the root's counts.
+for folder; do
+    shift
+    [ -d "$folder" ] || folder=/
+    set -- "$@" "$folder"
+done
+must df -k --output=avail,target "$@"

@@ -1,3 +1,5 @@
 #!/bin/sh
 # Whether root's Docker holds this login.
-printf '"%s"' "$1" | grep -qFf - /root/.docker/config.json && echo yes
+: "${entry?}"
+[ -e /root/.docker/config.json ] || exit 0
+case $(must cat /root/.docker/config.json) in *"\"$entry\""*) echo yes ;; esac

@@ -3,13 +3,12 @@
 . lib/dockerd.sh
 pid=$(dockerd_pid)
 { dockerd_settings; [ -z "$pid" ] || tr '\0' ' ' <"/proc/$pid/cmdline"; } |
-    grep -oE -e '--(add-runtime([= ]+.?nvidia=)?|exec-opt|cgroup-parent|config-file[= ]+[^ ]+)' | sed 's/^--/flag\t/'
+    grep -oE -e '--(add-runtime([= ]+.?nvidia=)?|exec-opt|cgroup-parent|config-file[= ]+[^ ]+)' | must sed 's/^--/flag\t/'
 if grep -qs '^containerd-shim' /proc/[0-9]*/comm; then echo shim; fi
 if command -v kubelet >/dev/null || command -v k3s >/dev/null; then echo kubernetes; fi
 [ ! -d /run/systemd/system ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo systemd-cgroups
 [ -n "$pid" ] || exit 0
 echo daemon
-# shellcheck disable=SC2016 # Docker's own variables
 timeout 20 docker info --format 'runtimes {{range $name, $_ := .Runtimes}}{{$name}} {{end}}{{println}}cgroups {{.CgroupDriver}}' |
     sed 's/ /\t/'
 running=$(timeout 20 docker ps -q) && printf 'running\t%s\n' "$(echo "$running" | tr '\n' ' ')"

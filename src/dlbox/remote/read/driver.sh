@@ -1,12 +1,13 @@
 #!/bin/sh
 # The loaded module, and what decides the next boot.
-value=; read -r value </proc/sys/kernel/osrelease; printf 'kernel\t%s\n' "$value"
+read -r value </proc/sys/kernel/osrelease || exit; printf 'kernel\t%s\n' "$value"
 value=; read -r value </proc/driver/nvidia/version; printf 'banner\t%s\n' "$value"
 for name in version taint; do
-    value=; read -r value </sys/module/nvidia/$name; printf '%s\t%s\n' $name "$value"
+    value=; [ ! -e /sys/module/nvidia/$name ] || read -r value </sys/module/nvidia/$name || exit
+    printf '%s\t%s\n' $name "$value"
 done
 for gcc in /usr/bin/gcc-[0-9]*; do [ "$gcc" -ef /usr/bin/cc ] && printf 'cc\t%s\n' "$gcc"; done
-grep -shE '^\s*(GRUB_DEFAULT|saved_entry|next_entry)=' /etc/default/grub /etc/default/grub.d/*.cfg /boot/grub/grubenv
+search -hE '^\s*(GRUB_DEFAULT|saved_entry|next_entry)=' /etc/default/grub /etc/default/grub.d/*.cfg /boot/grub/grubenv
 [ -e /usr/bin/nvidia-uninstall ] && echo runfile
 [ -e /run/reboot-required ] && echo reboot-required
 command -v mokutil >/dev/null && for key in /var/lib/dkms/mok.pub /var/lib/shim-signed/mok/MOK.der; do

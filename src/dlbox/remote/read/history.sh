@@ -1,60 +1,56 @@
 #!/bin/sh
-# Every run that the host remembers, oldest first, and for one of them each path and package as it was and is now.
+# Every run that the host remembers. For the one named in `detailed`, also each path and package as it was and is now.
+: "${detailed?}"
 . lib/fingerprint.sh
-tail -n 5000 "$DL_LOGS/changes.jsonl" | sed 's/^/logged\t/'
+[ ! -e "$DL_LOGS/changes.jsonl" ] || must tail -n 5000 "$DL_LOGS/changes.jsonl" | must sed 's/^/logged\t/'
 echo
-
+[ -d "$DL_JOURNAL" ] || exit 0
+must cd "$DL_JOURNAL" || exit
+text_of() { [ ! -e "$1" ] || must cat "$1"; }
 paths() {
-    for item in $(find "$1" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort -n); do
-        item=$1/$item path=$(cat "$item/path") kind=$(cat "$item/kind") lost='' now=''
-        [ "$kind" = parent ] || now=$(fingerprint "$path")
+    for item in $(must find "$1" -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | must sort -n); do
+        item=$1/$item path=$(text_of "$item/path") kind=$(text_of "$item/kind") lost='' now=''
+        [ "$kind" = parent ] || now=$(must fingerprint "$path")
         if [ "$kind" = moved ] && [ ! -e "$item/done" ]; then
             : # the move itself is what failed
-        elif [ "$kind" = moved ] && to=$(cat "$item/to") && [ ! -e "$to" ] && [ ! -L "$to" ]; then
+        elif [ "$kind" = moved ] && to=$(text_of "$item/to") && [ ! -e "$to" ] && [ ! -L "$to" ]; then
             lost=$to
-        elif to=$(readlink "$item/copy") && [ ! -e "$to" ]; then
+        elif [ -L "$item/copy" ] && to=$(must readlink "$item/copy") && [ ! -e "$to" ]; then
             case $to in "$DL_HOME"/*) lost=$to ;; esac
         fi
-        user=''
-        case $now in folder*)
-            user=$(echo "$path/" | timeout 10 grep -lFf - /proc/[0-9]*/maps /proc/[0-9]*/cmdline | cut -d / -f 3 | head -n 1) ;;
-        esac
-        printf 'item\t%s\t%s\t%s\t%s\t' "$kind" "$path" "$(cat "$item/before")" "$(cat "$item/after")"
-        printf '%s\t%s\t%s\n' "$now" "$lost" "$user"
+        printf 'item\t%s\t%s\t%s\t%s\t' "$kind" "$path" "$(text_of "$item/before")" "$(text_of "$item/after")"
+        printf '%s\t%s\n' "$now" "$lost"
     done
 }
-
 packages() {
-    sed 's/^/before\t/' "$1/packages.before"
-    # shellcheck disable=SC2016 # dpkg fills these in
-    now=$(xargs -r dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture} ${Version}\n' <"$1/packages.touched" |
-        grep -v '^not-installed')
-    echo "$now" | sed -n 's/^./now\t&/p'
-    # Of a transaction that never ended, whatever it has left counts as its own.
-    { cat "$1/packages.after" || echo "$now"; } | sed -n 's/^./after\t&/p'
-    while read -r deb; do
-        if [ -e "$deb" ]; then printf 'deb\t%s\n' "$deb"; else printf 'lost-deb\t%s\n' "$deb"; fi
+    for list in touched before after automatic automatic-after; do
+        [ -e "$1/packages.$list" ] || continue
+        printf 'list\t%s\n' $list
+        while IFS= read -r line; do printf '%s\t%s\n' $list "$line"; done <"$1/packages.$list"
+    done
+    [ ! -e "$1/packages.debs" ] || while read -r deb; do
+        if [ -s "$deb" ]; then printf 'deb\t%s\n' "$deb"; else printf 'lost-deb\t%s\n' "$deb"; fi
     done <"$1/packages.debs"
-    {
-        grep -Fxf "$1/packages.touched" "$1/packages.automatic"
-        grep -vFxf "$1/packages.automatic-after" "$1/packages.automatic"
-    } | sort -u | sed 's/^/automatic\t/'
 }
-
-while read -r run; do
-    [ ! -e "$DL_JOURNAL/$run/undone" ] || printf 'undone\t%s\n' "$run"
+[ -z "$detailed" ] ||
+    must dpkg-query -Wf 'now\t${db:Status-Status} ${Package}:${Architecture} ${Version}\t${Pre-Depends}, ${Depends}\n'
+# A power cut can damage the index, so the folders say which runs there are, and the index only their order.
+search -aoE '[0-9]{8}T[0-9]{6}Z-[0-9a-f]+' runs | while read -r run; do printf 'indexed\t%s\n' "$run"; done
+for run in [0-9]*Z-*; do
+    [ ! -e "$run/undone" ] || printf 'undone\t%s\n' "$run"
+    [ ! -e "$run/closed" ] || printf 'closed\t%s\n' "$run"
     number=1
-    while entry=$DL_JOURNAL/$run/$number && [ -d "$entry" ]; do
+    while entry=$run/$number && [ -d "$entry" ]; do
         status='' record='' undone='' effect=''
         read -r status <"$entry/status"
         IFS= read -r record <"$entry/change.json"
         [ ! -e "$entry/undone" ] || undone=yes
         for part in "$entry"/*/kind "$entry/packages.touched"; do [ ! -s "$part" ] || effect=yes; done
         printf 'entry\t%s\t%s\t%s\t%s\t%s\t%s\n' "$run" $number "$status" "$undone" "$effect" "$record"
-        if [ "$run" = "$1" ] && [ -z "$undone" ]; then
+        if [ "$run" = "$detailed" ] && [ -z "$undone" ]; then
             paths "$entry" </dev/null
             [ ! -e "$entry/packages.before" ] || packages "$entry" </dev/null
         fi
         number=$((number + 1))
     done
-done <"$DL_JOURNAL/runs"
+done

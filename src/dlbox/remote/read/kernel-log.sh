@@ -1,12 +1,18 @@
 #!/bin/sh
 # The kernel's lines about the cards. Each kind is given once, with its boot, its count, its age and its last line.
+# A container has no kernel of its own, and its root lacks the right, CAP_SYSLOG, to read the log of its host's.
+is_container() {
+    case $said in *'read kernel buffer failed'*) ;; *) return 1 ;; esac
+    while read -r name rights; do [ "$name" != CapBnd: ] || return $((0x$rights >> 34 & 1)); done </proc/self/status
+}
 read -r uptime _ </proc/uptime
 now=''
 [ ! -d /var/log/journal ] || now=$(date +%s)
 {
-    dmesg
-    [ -z "$now" ] || timeout 3 journalctl -q -o short-unix --since -30d -g 'NVRM: Xid' _TRANSPORT=kernel
-} | awk -v uptime="$uptime" -v now="$now" '
+    { said=$(dmesg 2>&1 >&5) || is_container || { echo "$said" >&2; failed 'dmesg could not read the log'; }; } 5>&1
+    [ -z "$now" ] || timeout 5 journalctl -q -o short-unix --since -30d -g 'NVRM: Xid' _TRANSPORT=kernel ||
+        [ $? != 124 ] || echo 'nvidia: dlbox-journal-timed-out'
+} | must awk -v uptime="$uptime" -v now="$now" '
     /audit: |apparmor=/ { next }
     !/NVRM|nvidia|PM: .*(suspend|hibernation) exit|IO_PAGE_FAULT|DMAR:.*fault|odule.*rejected|unsigned module/ { next }
     {

@@ -1,9 +1,14 @@
 #!/bin/sh
-# Each kernel with its module. With an argument, no initramfs is opened.
-quick=$1
+# Each kernel with its module. With `quick`, no initramfs is opened.
+: "${quick?}"
 . lib/memo.sh
 . lib/module.sh
-module_info() { modinfo "$1" | sed -nE 's/^(version|license|signer): */\1\t/p' | grep .; }
+kernel_gcc() { must sed -nE '/^CONFIG_GCC_VERSION=/{s/.*=([1-9][0-9]?)[0-9]{4}\s*$/gcc\t\1/p;q}' "$1"; }
+# A file that is no module has no version, which is an answer if modinfo itself works.
+module_info() {
+    said=$(modinfo "$1") || { must modinfo --version >/dev/null; return 1; }
+    printf '%s\n' "$said" | must sed -nE 's/^(version|license|signer): */\1\t/p'
+}
 initramfs_contents() {
     listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
     case $listing in *"${DL_BLACKLIST#/}"*) echo yes ;; *) echo no ;; esac
@@ -11,15 +16,17 @@ initramfs_contents() {
 }
 for image in /boot/vmlinuz-*; do
     [ -f "$image" ] || continue
-    release=${image#/boot/vmlinuz-}
+    release=${image#/boot/vmlinuz-} initramfs=/boot/initrd.img-${image#/boot/vmlinuz-} module=''
     printf 'kernel\t%s\n' "$release"
     [ -e "/lib/modules/$release/build/Makefile" ] && echo headers
-    sed -nE '/^CONFIG_GCC_VERSION=/{s/.*=([1-9][0-9]?)[0-9]{4}\s*$/gcc\t\1/p;q}' "/boot/config-$release"
-    stat -L --printf 'initramfs\t%s\n' "/boot/initrd.img-$release"
-    module=/lib/modules/$release/$(memo module_path "/lib/modules/$release/modules.dep")
+    [ -n "$quick" ] || [ ! -r "/boot/config-$release" ] || kernel_gcc "/boot/config-$release"
+    [ ! -e "$initramfs" ] || must stat -L --printf 'initramfs\t%s\n' "$initramfs"
+    if [ -e "/lib/modules/$release/modules.dep" ]; then
+        module=/lib/modules/$release/$(must module_path "/lib/modules/$release/modules.dep")
+    fi
     if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
-    if [ -f "$module" ] && [ "$module" -nt "/boot/initrd.img-$release" ]; then echo module-is-newer; fi
-    if [ -z "$quick" ] && [ -e "$DL_BLACKLIST" ] && [ -e "/boot/initrd.img-$release" ]; then
-        printf 'blacklist\t'; memo initramfs_contents "/boot/initrd.img-$release" || echo
+    if [ -f "$module" ] && [ "$module" -nt "$initramfs" ]; then echo module-is-newer; fi
+    if [ -z "$quick" ] && [ -e "$DL_BLACKLIST" ] && [ -r "$initramfs" ]; then
+        printf 'blacklist\t'; memo initramfs_contents "$initramfs" || echo unreadable
     fi
 done

@@ -1,6 +1,16 @@
 #!/bin/sh
-# What is at the paths where dlbox keeps a link: its target, or nothing for a file or a folder.
-find "$DL_CUDA" "$DL_CUDA"-* "$DL_CUDA"*/nvvm/bin/g?? "$DL_NSIGHT/bin/ncu" "$DL_NSIGHT/python" /usr/local/bin/bazel* \
-    "$DL_UNITS"/*.wants/dlbox-* "$DL_LEASES" \
-    "$DL_VENVS"/tensorflow-*/lib/python3*/site-packages/nvidia/cublas/lib/libcusolver.so.11 -maxdepth 0 -printf '%p\t%l\n'
-awk -v top="$DL_CUDA" 'index($5, top) == 1 { print "mount\t" $5 }' /proc/self/mountinfo
+# What is at the paths that match these patterns: a link's target, or nothing for a file or a folder. Then the mount
+# points under the real place of /usr/local.
+for pattern; do
+    shift
+    for path in $pattern; do
+        if [ -L "$path" ] || [ -e "$path" ]; then set -- "$@" "$path"; fi
+    done
+done
+[ $# = 0 ] || must find "$@" -maxdepth 0 -printf '%p\t%l\n'
+cd -P "${DL_CUDA%/*}" || exit 0
+while read -r _ place _; do
+    place_in_full=$place
+    case $place in *\\*) place_in_full=$(printf %b "$place") ;; esac
+    case $place_in_full in "$PWD"/*) printf 'mount\t%s\n' "${DL_CUDA%/*}${place_in_full#"$PWD"}" ;; esac
+done </proc/self/mounts || exit

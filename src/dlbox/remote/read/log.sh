@@ -1,3 +1,4 @@
 #!/bin/sh
 # The end of a log.
-tail -c 2000 "$1"
+: "${path?}"
+tail -c 2000 "$path"

@@ -1,3 +1,5 @@
 #!/bin/sh
 # The same from lspci, where sysfs has no link data.
-set -- /sys/bus/pci/devices/*/max_link_width; [ -e "$1" ] || timeout 20 lspci -Dvvnn
+# It fails where there is no PCI tree at all, as in some containers.
+set -- /sys/bus/pci/devices/*/max_link_width
+[ -e "$1" ] || lspci -Dvvnn

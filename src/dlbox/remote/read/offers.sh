@@ -1,19 +1,21 @@
 #!/bin/sh
 # The versions on offer of the packages that match a pattern. With `update`, the servers are asked, as they would be
 # with the staged files in place. Of the thousands of packages for single kernels, only those for the host's count.
-names=$1 update=$2 files=$3
+: "${names?}" "${update?}" "${files?}"
 . lib/private-apt.sh
 [ -z "$update" ] || private_update "$files"
 kernels=$(printf '%s\n' /boot/vmlinuz-* | sed 's/^.boot.vmlinuz-//' | tr '\n' ' ')
-installed=$(dpkg-query -Wf '${Package}\n' | grep -E "$names" | tr '\n' ' ')
-# shellcheck disable=SC2016 # apt fills these in
-apt-get -c "$conf" indextargets --format '$(FILENAME) $(REPO_URI) $(ORIGIN) $(LABEL)' 'Created-By: Packages' |
+installed=$(must dpkg-query -Wf '${Package}\n' | grep -E "$names" | tr '\n' ' ')
+{
+    apt-get -c "$conf" indextargets --format '$(FILENAME) $(REPO_URI) $(ORIGIN) $(LABEL)' 'Created-By: Packages' ||
+        failed 'apt-get could not list its sources'
+} |
 while read -r list uri origin; do
     case $origin in *'NVIDIA CUDA') source=nvidia ;; LP-PPA*) source=ppa ;; *) source=distro ;; esac
     case $list$origin in *-proposed*) continue ;; *-backports_* | *Backports*) source=backports ;; esac
-    /usr/lib/apt/apt-helper cat-file "$list" |
+    must /usr/lib/apt/apt-helper cat-file "$list" |
     grep -E '^(Package|Version|Architecture|Section|Depends|Filename|Size|Description): |^$' |
-    URI=$uri awk -v source=$source -v names="$names" -v kernels="$kernels" -v installed=" $installed" '
+    (export URI="$uri"; must awk -v source=$source -v names="$names" -v kernels="$kernels" -v installed=" $installed" '
         function wanted(name,    count, releases) {
             if (name !~ names) return 0
             if (name !~ /^linux-.*[0-9]+[.][0-9]+[.][0-9]+/) return 1
@@ -34,5 +36,5 @@ while read -r list uri origin; do
         /^Description.*[Tt]ransitional/ { hollow = 1 }
         /^Section.*oldlibs/ { if (name ~ /nvidia/) hollow = 1 }
         /^$/ { flush() }
-        END { flush() }'
+        END { flush() }')
 done

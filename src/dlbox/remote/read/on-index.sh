@@ -1,8 +1,10 @@
 #!/bin/sh
-# Whether the package index still has these versions. It prints uv's complaint, or "unknown" with no uv to ask.
-python=$1 index=$2 uv=$DL_CACHE/uv-${UV_PINNED% *}
-shift 2
+# Whether the package index still has these versions. It prints uv's complaint, if any, and
+# fails if the index cannot be asked.
+: "${python?}" "${index?}"
+uv=$DL_CACHE/uv-${UV_PINNED% *}
 . lib/scratch.sh
-[ -x "$uv" ] || { echo unknown; exit; }
+[ -x "$uv" ] || { echo 'the host has no uv to ask with.'; exit 1; }
 [ -z "$index" ] || export UV_INDEX="$index"
-printf '%s\n' "$@" | timeout 120 "$uv" pip compile --no-deps --no-cache -q --python "$python" -o "$scratch/tmp/pins" - 2>&1
+printf '%s\n' "$@" | timeout 120 "$uv" pip compile --no-deps --no-cache -q --python "$python" -o "$scratch/tmp/pins" - 2>&1 ||
+    [ $? = 1 ]

@@ -1,3 +1,4 @@
 #!/bin/sh
 # Who publishes each list that apt has fetched.
-cd /var/lib/apt/lists && grep -Hm 1 '^Origin:' ./*_dists_*Release
+cd /var/lib/apt/lists || exit 0
+search -Hm1 '^Origin:' ./*_dists_*Release

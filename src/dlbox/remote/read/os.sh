@@ -1,3 +1,5 @@
 #!/bin/sh
-# The release and its architecture.
-echo "ARCH=$(dpkg --print-architecture)"; cat /etc/os-release
+# The release, its architecture, and the other architectures that dpkg takes.
+if command -v dpkg >/dev/null; then printf ARCH=; must dpkg --print-architecture; else printf ARCH=; must uname -m; fi
+[ ! -e /var/lib/dpkg/arch ] || while read -r other; do echo "FOREIGN=$other"; done </var/lib/dpkg/arch || exit
+[ ! -e /etc/os-release ] || while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done </etc/os-release || exit

@@ -1,6 +1,11 @@
 #!/bin/sh
-# The packages that bear on the GPU stack, and any that dpkg left unfinished.
-dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Maintainer}\t${Depends}\n' |
-awk -F '\t' '$1 ~ /^.[^inc]|^..R/ || $3 ~ /nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-|^g(cc|[+][+])|-venv$/ ||
-    $3 ~ /^(c?make|t?csh|curl|fish|dracut|e2fsprogs|fdisk|git|patch|patchelf|python3[.0-9]*-dev|clang-[0-9]+|unzip|xxd|xz-utils|zip)$/'
-set -- /var/lib/dpkg/updates/[0-9]*; [ -e "$1" ] && echo journal
+# Every package with its state and the virtual ones that it provides. One whose name matches `detailed`, or that dpkg
+# has left unfinished, also has its maintainer and its dependencies.
+: "${detailed?}"
+[ -d /var/lib/dpkg ] || exit 0
+must dpkg-query -Wf '${db:Status-Abbrev}\t${Architecture}\t${Package}\t${Version}\t${Provides}\t${Maintainer}\t${Depends}\n' |
+    must awk -F '\t' -v OFS='\t' -v detailed="$detailed" '
+        $1 ~ /^.[^inc]|^..R/ || $3 ~ detailed { print; next }
+        { gsub(/ [(][^)]*[)]/, "", $5); print $1, $2, $3, $4, $5 }'
+set -- /var/lib/dpkg/updates/[0-9]*
+[ ! -e "$1" ] || echo journal

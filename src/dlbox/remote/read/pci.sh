@@ -1,7 +1,9 @@
 #!/bin/sh
 # Each GPU and NVMe drive, and every port above it.
 for link in /sys/bus/pci/devices/*; do
-    read -r class <"$link/class"; read -r vendor <"$link/vendor"
+    [ -e "$link/class" ] || continue
+    class=''
+    read -r class <"$link/class" && read -r vendor <"$link/vendor" || [ -n "$class" ] || exit
     case $vendor$class in 0x10de0x0300*|0x10de0x0302*|*0x010802) ;; *) continue ;; esac
     cd -P "$link" || continue
     while [ -e class ]; do

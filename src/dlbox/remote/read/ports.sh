@@ -20,7 +20,7 @@ for device; do
             done <$file
         done
         read -r iommu <iommu_group/type
-        if [ $# -gt 1 ] && [ -n "$iommu" ] && [ "${PWD##*/}" != "${device##*/}" ]; then config=$(base64 -w 0 config); fi
+        if [ $# -gt 1 ] && [ -n "$iommu" ] && [ "${PWD##*/}" != "${device##*/}" ]; then config=$(must base64 -w 0 config); fi
         printf '%s\t%s\t%s\t%s\t%s\n' "${PWD##*/}" "$corrected" $uncorrected "$iommu" "$config"
         cd ..
     done

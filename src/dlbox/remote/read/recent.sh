@@ -1,3 +1,3 @@
 #!/bin/sh
 # The last lines of the change log.
-tail -n 40 "$DL_LOGS/changes.jsonl"
+[ ! -e "$DL_LOGS/changes.jsonl" ] || must tail -n 40 "$DL_LOGS/changes.jsonl"

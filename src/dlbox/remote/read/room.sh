@@ -1,4 +1,5 @@
 #!/bin/sh
 # The KiB that are free for a folder.
+: "${path?}"
 . lib/room.sh
-free_kib "$1"
+free_kib "$path"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# What another script prints, and then "yes" if it succeeded.
-(eval "$1")
-status=$?
-[ $status != 0 ] || printf '\nyes\n'
+# What another script prints, and then its exit status.
+: "${script?}"
+(eval "$script")
+printf '\nstatus %s\n' $?

@@ -1,5 +1,6 @@
 #!/bin/sh
 # The variable is four bytes of attributes and then the value. With no EFI there is no Secure Boot.
 if [ -d /sys/firmware/efi ]; then
-    od -An -tu1 -j4 -N1 /sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
+    variable=/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
+    [ ! -e $variable ] || must od -An -tu1 -j4 -N1 $variable
 elif [ -d /sys/firmware ]; then echo 0; fi

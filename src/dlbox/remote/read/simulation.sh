@@ -1,7 +1,6 @@
 #!/bin/sh
 # Simulate transactions, each on top of the one before. Each is three arguments: its pins, its verb and its packages.
-update=$1 files=$2
-shift 2
+: "${update?}" "${files?}"
 . lib/private-apt.sh
 [ -z "$update" ] || private_update "$files" >/dev/null
 echo 'Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache "srcpkgcache.bin";' >>"$conf"
@@ -16,18 +15,18 @@ while [ $# != 0 ]; do
         echo refused
         grep -E '^E:|^\s.*(Depends|Conflicts|Breaks)' "$scratch/said" | sed "s|$scratch||g; s/^\s*/why\t/"
         sed -n '/held packages will be changed/{n;s/^\s*/why\tOn hold: /p}' "$scratch/said"
-        exit
+        exit 0
     fi
-    sed -nE 's/^Inst (\S+) (\[(\S+)\] )?\((\S+).*/package\t\1\t\3\t\4/p
-        s/^(Remv|Purg) (\S+) \[(\S+)\].*/package\t\2\t\3\t/p' "$scratch/said" | tee "$scratch/touched"
+    must sed -nE 's/^Inst (\S+) (\[(\S+)\] )?\((\S+).*/package\t\1\t\3\t\4/p
+        s/^(Remv|Purg) (\S+) \[(\S+)\].*/package\t\2\t\3\t/p' "$scratch/said" | must tee "$scratch/touched"
     awk -F '\t' '$4 { print $2 "=" $4 }' "$scratch/touched" |
-        xargs -r apt-cache -c "$conf" -o Dir::State::status="$status" show >"$scratch/new"
+        must xargs -r apt-cache -c "$conf" -o Dir::State::status="$status" show >"$scratch/new"
     for deb in $3; do
         case $deb in /*) dpkg-deb -f "$deb" | grep .; echo ;; esac
     done | cat - "$scratch/new" >"$scratch/both"
     mv "$scratch/both" "$scratch/new"
     # Write the status file that dpkg would leave, and add up the sizes on the way.
-    awk -v list="$scratch/touched" -v new="$scratch/new" -v out="$scratch/status-$#" '
+    must awk -v list="$scratch/touched" -v new="$scratch/new" -v out="$scratch/status-$#" '
         function field(name,    n) {
             for (n = 1; n <= NF; n++) if (index($n, name ": ") == 1) return substr($n, length(name) + 3)
         }
@@ -44,9 +43,9 @@ while [ $# != 0 ]; do
                 gsub(/\nStatus: [^\n]*/, "")
                 print $0 "\nStatus: install ok installed\n" >out
             } else if (!(name in touched)) print $0 "\n" >out
-            else if (field("Status") !~ /config-files|not-installed/) disk -= field("Installed-Size")
+            else if (field("Status") !~ /config-files|not-installed/) replaced += field("Installed-Size")
         }
-        END { printf "size\t%.0f\t%.0f\n", download, disk * 1024 }' "$status" "$scratch/new"
+        END { printf "size\t%.0f\t%.0f\t%.0f\n", download, (disk - replaced) * 1024, replaced * 1024 }' "$status" "$scratch/new"
     status=$scratch/status-$#
     shift 3
 done

@@ -1,8 +1,12 @@
 #!/bin/sh
-# Whatever puts CUDA's stubs on a run-time path. The time limit is for home folders on a server that is down.
+# Each link named libcuda.so.1 beside a toolkit's stubs, with its real folder and whether a package owns it.
 for link in "$DL_CUDA"/lib64/stubs/libcuda.so.1 "$DL_CUDA"-*/lib64/stubs/libcuda.so.1; do
-    [ -L "$link" ] && link=$(realpath "${link%/*}")/libcuda.so.1 &&
-        ! dpkg -S "$link" >/dev/null && printf 'link\t%s\n' "$link"
+    [ -L "$link" ] || continue
+    must cd -P "${link%/*}" || exit
+    # dpkg knows it by its place under /usr/local, wherever that has been moved to.
+    owned=''
+    for name in "$PWD" "${link%/lib64/*}/targets/x86_64-linux/lib/stubs" "${link%/*}"; do
+        if dpkg -S "$name/libcuda.so.1" >/dev/null; then owned=yes; elif [ $? != 1 ]; then failed 'dpkg could not search'; fi
+    done
+    printf '%s\t%s\t%s\n' "$link" "$PWD" "$owned"
 done
-timeout 5 sh -c 'exec grep -slE "^[^#]*LD_LIBRARY_PATH=[^#]*stubs" /etc/environment /etc/profile /etc/profile.d/*.sh \
-    /etc/bash.bashrc /root/.bashrc /root/.profile /home/*/.bashrc /home/*/.*profile /home/*/.zshrc'

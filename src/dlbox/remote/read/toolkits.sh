@@ -1,18 +1,28 @@
 #!/bin/sh
-# Each toolkit's folder, and the libraries behind the default one.
+# Each name under which a toolkit may lie, with its real folder, and the libraries behind the default one.
 for folder in "$DL_CUDA" "$DL_CUDA"-* /usr; do
-    cd -P "$folder" || continue
-    [ "$folder" = "$DL_CUDA" ] && printf 'default\t%s\n' "$PWD"
-    [ "$folder" = "$DL_CUDA" ] || [ ! -L "$folder" ] || continue
-    [ -x bin/nvcc ] || continue
-    kind=toolkit
-    second=; { read -r first && [ "$first" = '#!/bin/sh' ] && read -r second; } <bin/nvcc
-    if [ "$second" = "# $DL_MARK" ]; then
-        kind=facade
-        [ -z "$(find . -maxdepth 2 -xtype l ! -name '*cudnn*' -print -quit)" ] || kind=broken-facade
+    [ -d "$folder" ] || continue
+    must cd -P "$folder" || exit
+    is_link='' kind=folder compiler='' second=''
+    [ ! -L "$folder" ] || is_link=yes
+    if [ -x bin/nvcc ]; then
+        kind=toolkit
+        { read -r first && [ "$first" = '#!/bin/sh' ] && read -r second; } <bin/nvcc
+        if [ "$second" = "# $DL_MARK" ]; then
+            kind=layout
+            [ -x /usr/bin/nvcc ] && { [ -e lib64/libcudart.so ] || [ ! -L lib64/libcudart.so ]; } || kind=broken-layout
+        fi
     fi
-    compiler=; [ -x nvvm/bin/g++ ] && compiler=$(readlink nvvm/bin/g++)
-    printf '%s\t%s\t%s\t' $kind "$PWD" "${compiler##*/}"
-    grep -m 1 -E '^#\s*define\s+CUDA_VERSION\s' include/cuda.h || echo
+    # A folder that has several names is looked into only once.
+    if [ "$PWD" != "${default:-}" ]; then
+        [ ! -x nvvm/bin/g++ ] || [ ! -L nvvm/bin/g++ ] || compiler=$(must readlink nvvm/bin/g++)
+        define=''
+        [ $kind = folder ] || define=$(search -Em1 '^#\s*define\s+CUDA_VERSION\s' include/cuda.h)
+        printf 'contents\t%s\t%s\t%s\t%s\n' "$PWD" $kind "${compiler##*/}" "$define"
+    fi
+    [ "$folder" != "$DL_CUDA" ] || default=$PWD
+    printf 'name\t%s\t%s\t%s\n' "$folder" "$PWD" "$is_link"
 done
-cd "$DL_CUDA"/lib64 && realpath -e libcudart.so.* libcublas.so.* libcudnn*.so.*
+cd "$DL_CUDA"/lib64 || exit 0
+for library in libcudart.so.* libcublas.so.* libcudnn*.so.*; do [ ! -e "$library" ] || set -- "$@" "$library"; done
+[ $# = 0 ] || must realpath -- "$@"

@@ -1,4 +1,6 @@
 #!/bin/sh
 # The first file in a toolkit's folder that no package owns, apart from cuDNN's.
-find -H "$1" -xdev -type f ! -name '*cudnn*' -print0 | xargs -0r dpkg -S 2>&1 >/dev/null |
-    sed -n 's/.*no path found matching pattern //p' | head -n 1
+: "${folder?}"
+must find -H "$folder" -xdev -type f ! -name '*cudnn*' -print0 |
+    must xargs -0r sh -c 'dpkg -S "$@" 2>&1 >/dev/null || [ $? = 1 ]' dpkg |
+    must sed -n '0,/.*no path found matching pattern /s///p'

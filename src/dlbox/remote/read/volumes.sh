@@ -1,21 +1,24 @@
 #!/bin/sh
 # What is on a disk and where it is mounted; where a folder really is and what it holds; what /etc/fstab mounts; and
 # where services keep their files. No cache is trusted.
-disk=$1 folder=$(realpath -m "$2")
+: "${disk?}" "${folder?}"
+folder=$(must realpath -m "$folder")
 . lib/blank.sh
 . lib/dockerd.sh
 unescaped() { printf %b "$(printf '%s\n' "$1" | sed -E 's/\\([0-7]{3})/\\0\1/g')"; }
-lsblk -nrpo NAME,TYPE "$disk" | while read -r device kind; do
+[ ! -e "$disk" ] || must lsblk -nrpo NAME,TYPE "$disk" | while read -r device kind; do
     printf 'volume\t%s\t%s\t%s' "$device" "$kind" "$(blank "$device" && echo blank)"
     for tag in TYPE UUID PART_ENTRY_NAME LABEL PART_ENTRY_UUID; do
-        printf '\t%s' "$(blkid -p -o value -s $tag "$device")"
+        printf '\t%s' "$(blkid -p -o value -s $tag "$device" || [ $? = 2 ] || failed 'blkid could not read the disk')"
     done
-    printf '\t%s\n' "$(findmnt -rno TARGET -S "$device" | tr '\n' ' ')"
+    printf '\t%s\n' "$(must lsblk -dnro MOUNTPOINT "$device") $(findmnt -rno TARGET -S "$device" | tr '\n' ' ')"
 done
 printf 'folder\t%s\n' "$folder"
-if mountpoint -q "$folder" || [ -n "$(find "$folder" -mindepth 1 -print -quit)" ]; then echo in-use; fi
+if [ -e "$folder" ] && { mountpoint -q "$folder" || [ -n "$(must find "$folder" -mindepth 1 -print -quit)" ]; }; then
+    echo in-use
+fi
 # fstab writes a space as \040.
-awk '$1 !~ /^#/ && $2 ~ /^\// { print $1, $2, $4 }' "$DL_FSTAB" | while read -r source target options; do
+search -v '^[[:space:]]*#' "$DL_FSTAB" | must awk '$2 ~ /^\// { print $1, $2, $4 }' | while read -r source target options; do
     device=$(unescaped "$source") target=$(unescaped "$target")
     case $device in /*) device=$(timeout 5 realpath -m "$device") ;; esac
     printf 'listed\t%s\t%s\t%s\t%s\n' "$source" "$device" "$(timeout 5 realpath -m "$target" || echo "$target")" "$options"

@@ -1,13 +1,22 @@
 #!/bin/sh
-# What a reboot would break besides the GPUs' jobs, at a glance: containers, inhibitors, and processes that are running
-# right now and have had a minute of CPU time. Also whether all of that can be seen, and the notice of an update that waits.
-. lib/containers.sh
+# What a reboot would break besides the GPUs' jobs: every process's time on the CPU, twice and `pause` seconds apart;
+# containers; whoever blocks a shutdown; and a build of TensorFlow. Also the notice of an update that waits.
+: "${pause?}"
 . lib/inhibitors.sh
+. lib/locks.sh
+sample() {
+    read -r uptime _ </proc/uptime
+    printf 'sample\t%s\n' "$uptime"
+    cat /proc/[0-9]*/stat
+}
+sample
+sleep "$pause" &
+printf 'reader\t%s\n' $$ "${worker:-$$}"
 [ -r /proc/1/environ ] || echo limited
 [ ! -e "$DL_NOTICE" ] || echo notice
-containers /proc/[0-9]*/cgroup | while read -r name; do printf 'other\tcontainer %s\n' "$name"; done
-inhibitors | sed 's/^/other\t/'
-cat /proc/[0-9]*/stat | awk '{ pid = $1; sub(/.*\) /, "") } $1 == "R" && $2 != 2 && $12 + $13 >= 6000 { print pid }' |
-    while read -r pid; do
-        read -r name <"/proc/$pid/comm" && printf 'other\t%s (%s, of %s)\n' "$name" "$pid" "$(stat -c %U "/proc/$pid")"
-    done
+if is_locked "$DL_BUILD_LOCK"; then echo building; fi
+inhibitors | while IFS= read -r line; do printf 'inhibitor\t%s\n' "$line"; done
+grep -saHE 'docker|libpod|containerd|lxc' /proc/[0-9]*/cgroup
+within 5 stat --printf 'user\t%n\t%U\n' /proc/[0-9]*/.
+wait $! || failed 'sleep did not wait'
+sample

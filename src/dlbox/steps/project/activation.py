@@ -6,24 +6,25 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 
-from dlbox import catalog, machine
+from dlbox import catalog
+from dlbox.configuration.apt_files import owned
 from dlbox.errors import HostError
-from dlbox.plan.apt_files import owned
 from dlbox.plan.toolkit import compiler_of
+from dlbox.records.system import File as FoundFile
 from dlbox.remote.script import contents
 from dlbox.resources import UserFile
 from dlbox.steps.context import Declared, Note
 from dlbox.steps.project import sources
-from dlbox.steps.project.place import Place
+from dlbox.steps.project.place import ProjectPlace
 
 # What the shell would act on between double quotes, except a plain variable.
 _ACTIVE = re.compile(r'["`\\]|\$(?![A-Za-z_]|\{\w+\})')
 
 
-def _found(place: Place, path: str) -> machine.File | None:
-    said = place.ask("look", "file", path)
-    mode, _, content = (said or "").partition("\n")
-    return machine.File(base64.b64decode(content), int(mode, 8)) if said else None
+def _found(place: ProjectPlace, path: str) -> FoundFile | None:
+    said = place.look("file", path)
+    mode, _, content = said.partition("\n")
+    return FoundFile(base64.b64decode(content), int(mode, 8)) if said else None
 
 
 def _require_name(name: str) -> None:
@@ -31,7 +32,7 @@ def _require_name(name: str) -> None:
         raise HostError(f"{name!r} cannot name an environment variable.")
 
 
-def secrets(place: Place, names: Sequence[str]) -> Iterator[Declared]:
+def secrets(place: ProjectPlace, names: Sequence[str]) -> Iterator[Declared]:
     for name in names:
         _require_name(name)
         path = f"{place.state}/secrets/{name}"
@@ -42,7 +43,7 @@ def secrets(place: Place, names: Sequence[str]) -> Iterator[Declared]:
             yield Note(f"{name} is not set in the controller's environment, so the project does not have it.", True)
 
 
-def script(place: Place, variables: Mapping[str, str], link: str | None) -> Iterator[Declared]:
+def script(place: ProjectPlace, variables: Mapping[str, str], link: str | None) -> Iterator[Declared]:
     toolkit, capabilities = place.toolkit, place.stack.capabilities
     release = catalog.os_release(place.host.machine.os.name)
     assert release

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dlbox import catalog, settings, versions
 from dlbox.errors import HostError
 from dlbox.plan.cards import Cards
-from dlbox.remote.probe import Probe
+from dlbox.remote.script import Script
 from dlbox.steps import apt
 from dlbox.steps import toolkit as toolkit_step
 from dlbox.steps.context import Declared
-from dlbox.steps.project.place import Place
+from dlbox.steps.project.place import ProjectPlace
+from dlbox.unknown import required
 
 
 def require(
-    place: Place, disk_gb: float, memory_gb: float, architecture: str | None, gpus: tuple[str, str] | None
+    place: ProjectPlace, disk_gb: float, memory_gb: float, architecture: str | None, gpus: tuple[str, str] | None
 ) -> list[Declared]:
     machine, problems = place.host.machine, []
     if architecture and architecture.lower().replace("x86_64", "amd64").replace("aarch64", "arm64") != machine.os.arch:
@@ -45,19 +46,18 @@ def _generation(name: str) -> list[str]:
     return found
 
 
-def _free_gb(place: Place) -> float:
-    said = place.host.lookups.answer(Probe("room", (place.root,)))
-    return int(said) * 1024 / 1e9 if said.isdecimal() else 0
+def _free_gb(place: ProjectPlace) -> float:
+    return required(place.host.lookups.free_bytes(place.root)) / 1e9
 
 
-def toolkit(place: Place, cudnn: str | None) -> Iterator[Declared]:
+def toolkit(place: ProjectPlace, cudnn: str | None) -> Iterator[Declared]:
     choice = place.toolkit
     yield from toolkit_step.install(place.host, place.stack, choice, place.host.machine.cuda.default)
     if cudnn:
         yield from _cudnn(place, versions.major(choice.version), str(settings.value("cudnn", cudnn)))
 
 
-def _cudnn(place: Place, cuda: int, wanted: str) -> Iterator[Declared]:
+def _cudnn(place: ProjectPlace, cuda: int, wanted: str) -> Iterator[Declared]:
     """From NVIDIA's wheel, into a folder of the project's own: the debs of two CUDAs cannot be installed together."""
     cards = Cards(place.host.machine.cards, place.host.settings)
     usable = [version for version in catalog.cudnn_wheels(cuda) if not cards.cudnn_problem(version)]
@@ -67,4 +67,5 @@ def _cudnn(place: Place, cuda: int, wanted: str) -> Iterator[Declared]:
         raise HostError(f"No cuDNN {wanted} for CUDA {cuda} runs on these cards.{near}")
     yield from apt.require(place.host, "python3-venv")
     description = f"install cuDNN {fitting[-1]} for the project"
-    yield place.ensure(description, "cudnn", f"{place.state}/cudnn", cuda, *fitting, needs_uv=True)
+    script = Script("project/cudnn", *fitting, home=f"{place.state}/cudnn", cuda=cuda)
+    yield place.ensure(description, script, needs_uv=True)

@@ -12,20 +12,21 @@ from dlbox.remote.script import Script
 from dlbox.resources import Action, Later, Source, Tree
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Declared
-from dlbox.steps.project.place import Place
+from dlbox.steps.project.place import ProjectPlace
 from dlbox.text import without_passwords
 
 
-def venv(place: Place, wanted: str) -> Iterator[Declared]:
+def venv(place: ProjectPlace, wanted: str) -> Iterator[Declared]:
     python, uv = settings.value("python", wanted), f"{paths.CACHE}/uv-{catalog.table('frameworks')['uv']['version']}"
     yield from apt.require(place.host, "python3-venv")
     create = (uv, "venv", "--no-project", "--python", python, place.env)
     description = f"make a venv with Python {python}"
-    yield (made := place.ensure(description, "environment", place.env, python, "pyvenv.cfg", *create, needs_uv=True))
+    script = Script("project/environment", *create, env=place.env, python=python, proof="pyvenv.cfg")
+    yield (made := place.ensure(description, script, needs_uv=True))
     yield from _after(made, _pip(place, ["pip"], (), None))
 
 
-def conda(place: Place, wanted: str, packages: Sequence[str]) -> Iterator[Declared]:
+def conda(place: ProjectPlace, wanted: str, packages: Sequence[str]) -> Iterator[Declared]:
     python, asked, pinned = (
         settings.value("python", wanted),
         place.host.settings,
@@ -33,16 +34,18 @@ def conda(place: Place, wanted: str, packages: Sequence[str]) -> Iterator[Declar
     )
     program = f"{paths.HOME}/micromamba-{pinned['version']}/micromamba"
     source = Source(asked.micromamba_url or pinned["url"], pinned["sha256"])
-    script = Script("change/micromamba", program)
+    script = Script("change/micromamba", program=program)
     yield Tree(f"install micromamba {pinned['version']}", program, script, place.exists(program), source)
     channel = asked.conda_channel or "conda-forge"
     options = ("-qy", "--no-rc", "-r", f"{place.state}/mamba", "-p", place.env, "--override-channels", "-c", channel)
     create = (program, "create", *options, f"python={python}", "pip")
     description = f"make a conda environment with Python {python}"
-    yield (made := place.ensure(description, "environment", place.env, python, "conda-meta", *create))
+    script = Script("project/environment", *create, env=place.env, python=python, proof="conda-meta")
+    yield (made := place.ensure(description, script))
     if packages:
         description = f"install {' '.join(packages)} from conda-forge"
-        yield from _after(made, place.ensure(description, "conda", program, "install", *options, *packages))
+        install = Script("project/conda", program, "install", *options, *packages)
+        yield from _after(made, place.ensure(description, install))
 
 
 def _after(environment: Action, install: Action) -> Iterator[Declared]:
@@ -51,13 +54,13 @@ def _after(environment: Action, install: Action) -> Iterator[Declared]:
 
 
 def pip(
-    place: Place, packages: Sequence[str], requirements: Sequence[str], index: str | None = None
+    place: ProjectPlace, packages: Sequence[str], requirements: Sequence[str], index: str | None = None
 ) -> Iterator[Declared]:
     yield from apt.require(place.host, "python3-venv")
     yield _pip(place, packages, requirements, index)
 
 
-def _pip(place: Place, packages: Sequence[str], requirements: Sequence[str], index: str | None) -> Action:
+def _pip(place: ProjectPlace, packages: Sequence[str], requirements: Sequence[str], index: str | None) -> Action:
     description = f"install {' '.join([*packages, *requirements])} in the project's environment"
     private = [one for one in packages if one != without_passwords(one)]
     packages = [one for one in packages if one not in private]
@@ -72,23 +75,12 @@ def _pip(place: Place, packages: Sequence[str], requirements: Sequence[str], ind
                 raise HostError(f"The project asks for {package}. {objection}")
         unfit = "\n".join("\t".join(rule) for rule in wheels.unfit(cards, branch))
     files = (f"--requirements={place.path(one)}" for one in requirements)
-    return place.ensure(
-        description,
-        "pip",
-        place.root,
-        place.env,
-        index,
-        "\n".join(private),
-        unfit,
-        *files,
-        "--",
-        *packages,
-        needs_uv=True,
-    )
+    named = {"root": place.root, "env": place.env, "index": index, "private": "\n".join(private), "unfit": unfit}
+    return place.ensure(description, Script("project/pip", *files, "--", *packages, **named), needs_uv=True)
 
 
 def torch(
-    place: Place, wanted_python: str | None, version: str | None, companions: Sequence[str]
+    place: ProjectPlace, wanted_python: str | None, version: str | None, companions: Sequence[str]
 ) -> Iterator[Declared]:
     if wanted_python is None:
         raise HostError("Call the project's conda() or venv() before its torch().")
@@ -99,7 +91,9 @@ def torch(
     yield from pip(place, [f"torch=={release}", *companions], (), index)
 
 
-def jax(place: Place, wanted_python: str | None, version: str | None, companions: Sequence[str]) -> Iterator[Declared]:
+def jax(
+    place: ProjectPlace, wanted_python: str | None, version: str | None, companions: Sequence[str]
+) -> Iterator[Declared]:
     if wanted_python is None:
         raise HostError("Call the project's conda() or venv() before its jax().")
     branch, python = place.stack.driver.branch, settings.value("python", wanted_python)

@@ -1,0 +1,110 @@
+"""Examine a host without changing it: the checks, and what a deploy would do."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from dlbox import paths, steps
+from dlbox.checks import DEPLOY, Finding
+from dlbox.checks import updates as update_checks
+from dlbox.checks.advice import checked
+from dlbox.checks.diagnosis import Examination, across, diagnose, unseen_finding, worst_first
+from dlbox.checks.verdict import verdict
+from dlbox.engine import other_runs
+from dlbox.engine.compare import Preview, preview
+from dlbox.errors import HostError
+from dlbox.plan.driver_packages import installed
+from dlbox.plan.stack import Conflict, Stack
+from dlbox.plan.updates import Update, waiting
+from dlbox.records.machine import Machine
+from dlbox.records.reads import Reads
+from dlbox.session import Operation, Session
+from dlbox.settings import SettingsError
+from dlbox.unknown import Unknown, attempt, if_known
+
+
+def unreachable(cause: str) -> Examination:
+    return Examination(
+        [Finding("unreachable", "error", cause, "Check that ssh reaches it, and that sudo works there.")]
+    )
+
+
+@dataclass(frozen=True)
+class Pending:
+    """What a deploy would do, and the reasons for which it would stop, in words."""
+
+    changes: list[str] = field(default_factory=list)
+    stops: list[str] = field(default_factory=list)
+
+
+def examine(
+    session: Session,
+    *,
+    ask_repositories: bool = False,
+    playbook: Callable[[Session], Pending] | None = None,
+    also: Reads = Reads(),
+) -> Examination:
+    """Every finding about one host. `playbook` tells what a deploy would do, if that deploy is not dl_box."""
+    try:
+        wanted = steps.wanted(session.settings)
+    except SettingsError as error:
+        return Examination([Finding("bad-setting", "error", str(error), "Correct the inventory.")])
+    session.begin(Operation(is_offline=not ask_repositories))
+    session.reader.include(steps.reads(wanted) | also)
+    machine, stack, blocked = session.machine, None, []
+    try:
+        stack = session.reader.stack()
+        if stack and ask_repositories:
+            session.reader.repositories.offers(machine)
+    except (Conflict, HostError) as error:
+        blocked = [Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended.")]
+    # Asking apt takes seconds, and is worth it only where apt may refuse.
+    with_apt = ask_repositories and bool(if_known(lambda: machine.unmet))
+    foreseen = Preview() if playbook or blocked else preview(session, wanted, with_apt=with_apt)
+    pending = playbook(session) if playbook else _pending(foreseen)
+    found = [*blocked, *foreseen.findings, *diagnose(machine, session.settings, stack)]
+    found += session.reader.repositories.findings
+    updates = attempt(lambda: _held_updates(session, stack, ask_repositories))
+    if isinstance(updates, Unknown):
+        found.append(unseen_finding(machine, updates))
+        updates = [], []
+    found += [*updates[1], *_of_the_run(machine, stack, pending)]
+    instead = None
+    if blocked or pending.stops:
+        instead = "A deploy mends this once what stops it is out of the way."
+    elif not (pending.changes or playbook):
+        instead = "A deploy would change nothing here, so this takes a person."
+    waits = [f"{one.part} {one.version}" for one in updates[0]]
+    return Examination(worst_first(checked(found, machine, instead)), machine, stack, session.connection.groups, waits)
+
+
+def _pending(found: Preview) -> Pending:
+    return Pending([change.description for change in found.changes], [str(found.error)] if found.error else [])
+
+
+def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tuple[list[Update], list[Finding]]:
+    """The kernel and driver updates that dlbox's pins hold back, and the findings about them."""
+    machine, repositories = session.machine, session.reader.repositories
+    if not (paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed):
+        return [], []
+    held = list(waiting(machine, archive := repositories.archive(), present))
+    days = repositories.ages([one.offer.url for one in held]) if with_ages else {}
+    planned = stack.driver if stack else None
+    findings = update_checks.held_back(held, {} if isinstance(days, Unknown) else days, session.settings, planned)
+    return held, [*findings, *update_checks.retired(archive, present)]
+
+
+def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iterator[Finding]:
+    if busy := if_known(lambda: other_runs.taken(machine.activity)):
+        yield Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves.")
+    if deeds := [*pending.changes, *(f"stop: {stop.rstrip('.')}" for stop in pending.stops)]:
+        yield Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(deeds))}.", DEPLOY)
+    if stack and (outcome := verdict(machine)).status == "not verified":
+        yield Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can.")
+
+
+def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
+    """Add what shows only across hosts."""
+    machines = {name: one.machine for name, one in fleet.items() if one.machine}
+    for name, found in across(machines, {name: one.groups for name, one in fleet.items()}).items():
+        fleet[name].findings = worst_first([*fleet[name].findings, *found])
+    return fleet

@@ -1,0 +1,65 @@
+"""The stack that a host would get, or an imagined host with some cards."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dlbox import catalog, settings
+from dlbox.plan import choose
+from dlbox.plan.stack import Conflict
+from dlbox.plan.systems import refuse_derivative
+from dlbox.records.hardware import Gpu
+from dlbox.records.machine import Machine
+from dlbox.records.system import Os
+from dlbox.settings.read import suggest
+from dlbox.steps.context import why_left_alone
+
+if TYPE_CHECKING:
+    from dlbox.session import Session
+
+
+def for_host(session: "Session") -> dict[str, Any]:
+
+    stack = session.reader.stack()
+    return stack.to_json() if stack else {"ok": True, "reasons": [why_left_alone(session.machine)]}
+
+
+def for_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> dict[str, Any]:
+
+    try:
+        refuse_derivative(system)
+    except Conflict as conflict:
+        return conflict.to_json()
+    release = catalog.find_os(system)
+    if release is None:
+        known = ", ".join(row.name for row in catalog.os_releases())
+        raise click.BadParameter(f"{system!r} is not one of {known}.", param_hint="--os")
+    gpus = []
+    for name in names:
+        pci_id = catalog.find_card(name)
+        if pci_id is None:
+            models = {model.removeprefix("GeForce ").upper() for model in catalog.models().values()}
+            # A name that is merely close may be of another generation, so a number must be the same.
+            numbers = re.findall(r"\d+", name)[:1]
+            alike = sorted(model for model in models if re.findall(r"\d+", model)[:1] == numbers)
+            hint = (
+                f" Those with that number are: {', '.join(alike)}."
+                if numbers and len(alike) > 1
+                else suggest(name.upper(), alike or sorted(models))
+            )
+            raise click.BadParameter(
+                f"No card is known as {name!r}.{hint} Any card can be given by its PCI id, such as 10de:2684.",
+                param_hint="--gpu",
+            )
+        row = catalog.capability_of(pci_id)
+        gpus.append(Gpu(None, pci_id, catalog.models().get(pci_id), compute_capability=row.cc if row else None))
+    try:
+        return choose(
+            Machine(Os(release.family, release.name.removeprefix(release.family)), tuple(gpus)), settings.load(data)
+        ).to_json()
+    except settings.SettingsError as error:
+        raise click.UsageError(str(error)) from None
+    except Conflict as conflict:
+        return conflict.to_json()

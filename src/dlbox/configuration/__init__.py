@@ -1,0 +1,1 @@
+"""The contents that apt's and the loader's files should have. Nothing here touches a host."""

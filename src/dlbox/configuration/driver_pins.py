@@ -1,0 +1,109 @@
+"""
+Keep apt from moving a driver, or the kernel that its module belongs to. docs/updates.md gives the reasons.
+
+It is done with pins, since do-release-upgrade refuses to start while a held package has an update.
+"""
+
+import re
+from collections.abc import Iterable
+
+from dlbox import catalog, paths, versions
+from dlbox.configuration.apt_files import Files, is_archive, owned, pin
+from dlbox.plan import driver_packages, kernels
+from dlbox.plan.archive import Archive
+from dlbox.plan.stack import DriverChoice
+from dlbox.plan.updates import follows_series
+from dlbox.records.machine import Machine
+
+# An installed package has at least 100, so a lower priority is no upgrade. Only 1000 would allow a downgrade.
+_KEPT, _BLOCKED, _NEXT_RELEASE, _FORCED, _FORBIDDEN = 900, 50, 990, 1001, -1
+NONE: Files = {paths.DRIVER_PIN: None, paths.DRIVER_KEEP: None}
+
+
+def files(machine: Machine) -> Files:
+    """The freeze of whatever driver is installed."""
+    names = {package.name.partition(":")[0] for package in driver_packages.members(machine)}
+    names |= set(filter(driver_packages.BUNDLES.fullmatch, machine.packages))
+    if not driver_packages.installed(machine):
+        return NONE
+    # A package that has gone since, as an old kernel's module does with autoremove, is no reason to write again.
+    now = machine.files.get(paths.DRIVER_PIN)
+    listed = set(re.findall(r"(\S+):any", now.text if now else "")) - {
+        one.name for one in kernels.metapackages(machine)
+    }
+    kept = _files(machine, names | listed)
+    return kept if now and now.content == kept[paths.DRIVER_PIN] else _files(machine, names)
+
+
+def is_in_force(machine: Machine) -> bool:
+    wanted = files(machine)
+    return all(path in machine.files and machine.files[path].content == wanted[path] for path in wanted)
+
+
+def describe(machine: Machine, driver: DriverChoice) -> str:
+    metapackages = kernels.metapackages(machine)
+    if follows_series(machine):
+        held = {f"the kernel's series, {versions.series(one.version)}" for one in metapackages}
+    else:
+        held = {f"kernel {release}" for one in metapackages if (release := kernels.image_of(one.depends))}
+    return " and ".join([f"driver {driver.version} ({len(driver_packages.members(machine))} packages)", *sorted(held)])
+
+
+def _files(machine: Machine, names: set[str]) -> Files:
+    metapackages = kernels.metapackages(machine)
+    everything = sorted({*names, *(one.name for one in metapackages)})
+    series: dict[str, list[str]] = {}
+    for package in metapackages if follows_series(machine) else ():
+        series.setdefault(versions.series(package.version), []).append(package.name)
+    release = catalog.os_release(machine.os.name)
+    rules = [
+        ("release a=now", _KEPT),
+        (f"release n={release.codename if release else ''}*", _BLOCKED),
+        *((f"release {suite}", _BLOCKED) for suite in _borrowed_suites(machine)),
+        (f"release o={machine.os.id.title()}", _NEXT_RELEASE),
+        ("version *", _BLOCKED),
+    ]
+    # apt takes the first pin that matches a version.
+    stanzas = [pin(sorted(group), f"version {number}.*", _KEPT) for number, group in sorted(series.items())]
+    stanzas += [pin(everything, rule, priority) for rule, priority in rules if everything]
+    lasting = "".join(f'    "^{_literal(name)}$";\n' for name in everything if not kernels.is_for_one_kernel(name))
+    return {
+        paths.DRIVER_PIN: owned("\n".join(stanzas)),
+        paths.DRIVER_KEEP: owned(f"APT::NeverAutoRemove {{\n{lasting}}};\n", "//"),
+    }
+
+
+def _literal(name: str) -> str:
+    return re.sub(r"[.+]", r"[\g<0>]", name)
+
+
+def _borrowed_suites(machine: Machine) -> list[str]:
+    """Other releases that are listed beside the host's own, for a package or two. They are not its next release."""
+    release = catalog.os_release(machine.os.name)
+    suites = {source.suite for source in machine.sources if is_archive(machine, source)}
+    others = {suite for suite in suites if not (release and suite.startswith(release.codename))}
+    return sorted(filter(re.compile(r"[a-z][\w-]*").fullmatch, others)) if others != suites else []
+
+
+def during_change(archive: Archive, driver: DriverChoice) -> Files:
+    """
+    In place of the freeze, while apt installs a driver. No solver can then take a transitional package, another
+    branch or the other source's build of the same version.
+    """
+    wanted = driver_packages.builds(archive, driver)
+    by_version: dict[str, set[str]] = {}
+    for name, version in wanted.items():
+        by_version.setdefault(version, set()).add(name.partition(":")[0])
+    stanzas = [pin(sorted(names), f"version {version}", _FORCED) for version, names in sorted(by_version.items())]
+    if others := sorted(_versioned(archive, archive.names())):
+        stanzas += [pin(others, "release a=now", _KEPT), pin(others, "version *", _FORBIDDEN)]
+    return {paths.DRIVER_PIN: owned("\n".join(stanzas))}
+
+
+def _versioned(archive: Archive, names: Iterable[str]) -> set[str]:
+    return {
+        name.partition(":")[0]
+        for name in names
+        for offer in (archive.newest(name), archive.newest(name, "nvidia"))
+        if offer and not name.startswith("linux-") and catalog.moves_with_driver(name, offer.version)
+    }

@@ -1,0 +1,1 @@
+"""What dlbox keeps on the controller: its folders, atomic writes, and downloads for the whole fleet."""

@@ -1,0 +1,97 @@
+"""Downloads that the controller makes once, for every host that cannot make them itself."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import gevent
+
+from dlbox.controller.files import folder, producing, sha256
+from dlbox.errors import HostError
+from dlbox.remote.script import Script, login_apart
+from dlbox.remote.shell import PROGRESS_SECONDS
+from dlbox.text import decode, without_passwords
+
+_ATTEMPTS = 5
+_CHUNK = 1 << 16
+
+
+def _cache() -> Path:
+    return folder("XDG_CACHE_HOME", ".cache", "downloads")
+
+
+def export_commit(repository: str, ref: str, proxy: str | None) -> Path:
+    """One commit of a git repository, as a tar archive."""
+    target = _cache() / f"git-{hashlib.sha256(f'{repository} {ref}'.encode()).hexdigest()}"
+    with producing(target):
+        if not target.exists():
+            script = Script("change/export-commit", ref=ref, proxy=proxy, **login_apart(repository))
+            partial = target.with_suffix(".partial")
+            environment = os.environ | {"FILE": str(partial)}
+            done = subprocess.run(["sh", "-e"], input=script.text.encode(), capture_output=True, env=environment)
+            if done.returncode:
+                said = decode(done.stderr).strip().rpartition("\n")[2]
+                raise HostError(
+                    without_passwords(f"The controller could not fetch {ref} from {repository} into {_cache()}: {said}")
+                )
+            partial.rename(target)
+    return target
+
+
+@cache
+def small_file(url: str, proxy: str | None) -> bytes:
+    """A file with no checksum, such as a checksum's own. It is not kept: a proxy may have sent its login page."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _fetch(url, file := Path(scratch, "file"), proxy, lambda _: None)
+        return file.read_bytes()
+
+
+def download(url: str, checksum: str, proxy: str | None, say: Callable[[str], None]) -> Path:
+    """A file that is kept under its checksum. One that fails its check is not kept."""
+    target = _cache() / checksum
+    with producing(target):
+        if not target.exists() or sha256(target) != checksum:
+            target.unlink(missing_ok=True)
+            partial = target.with_suffix(".partial")
+            _fetch(url, partial, proxy, say)
+            if (found := sha256(partial)) != checksum:
+                partial.unlink()
+                raise HostError(f"{without_passwords(url)} has the checksum {found}, not {checksum}. It was discarded.")
+            partial.rename(target)
+    return target
+
+
+def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None]) -> None:
+    import requests  # slow to import, and seldom needed
+
+    proxies, cause, shown = dict.fromkeys(("http", "https"), proxy) if proxy else None, "", time.monotonic()
+    for attempt in range(_ATTEMPTS):
+        gevent.sleep(2**attempt // 2)
+        have = partial.stat().st_size if partial.exists() else 0
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+        try:
+            with requests.get(url, headers=headers, proxies=proxies, stream=True, timeout=60) as answer:
+                cause = f"HTTP {answer.status_code}"
+                if answer.status_code == 416:
+                    partial.unlink()
+                elif 400 <= answer.status_code < 500 and answer.status_code not in (408, 429):
+                    break
+                elif answer.ok:
+                    with partial.open("ab" if answer.status_code == 206 else "wb") as file:
+                        total = file.tell() + int(answer.headers.get("Content-Length", 0))
+                        for chunk in answer.iter_content(_CHUNK):
+                            file.write(chunk)
+                            if time.monotonic() - shown > PROGRESS_SECONDS:
+                                shown = time.monotonic()
+                                say(f"  {file.tell() >> 20} of {total >> 20} MiB of {url.rpartition('/')[2]}")
+                        if file.tell() >= total:
+                            return
+                    cause = "the connection was cut"
+        except requests.RequestException as error:
+            cause = type(error).__name__
+    raise HostError(f"The controller could not download {without_passwords(url)}: {cause}.")

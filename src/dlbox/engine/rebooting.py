@@ -1,0 +1,31 @@
+"""Wait for a host to come back from a reboot."""
+
+import time
+from contextlib import suppress
+
+import gevent
+
+from dlbox.engine import other_runs
+from dlbox.errors import HostError
+from dlbox.session import Session
+
+_PATIENCE_MINUTES = 20
+
+
+def wait_for_boot(session: Session, old_boot: str | None) -> None:
+    session.say("waiting for it to come back")
+    deadline = time.monotonic() + _PATIENCE_MINUTES * 60
+    while time.monotonic() < deadline:
+        gevent.sleep(4)
+        session.reader.read_again(even_stuck=True)
+        activity = None
+        with suppress(HostError), gevent.Timeout(120, False):
+            session.connection.reconnect()
+            activity = session.machine.activity
+        if activity and activity.boot_id not in (None, old_boot):
+            session.say(f"it is back, on kernel {session.machine.driver.running_kernel}")
+            other_runs.claim(session)
+            return
+        if activity and activity.reboot_refusal:
+            raise HostError(f'It has refused to reboot: "{activity.reboot_refusal}"')
+    raise HostError(f"It has not come back with a new boot in {_PATIENCE_MINUTES} minutes. Look at its console.")

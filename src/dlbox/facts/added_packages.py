@@ -1,0 +1,52 @@
+"""Which packages of a venv people have added. uv marks all that it installs as asked for, so that is no guide."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from dlbox.remote.probe import Probe, Question
+
+# What dlbox asks for in any venv, besides pins.
+_OURS = ("tensorflow[and-cuda]", "tensorflow-gpu", "torch", "jax[cuda12,cuda13]", "numpy", "pip")
+_LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
+
+
+def added_packages(venv: str, pins: Iterable[str]) -> Question[list[str]]:
+    probe = Probe("added", f"what was added to {venv}", venv=venv)
+    return Question((probe,), lambda readings: find(readings.text(probe), pins))
+
+
+def find(answer: str, pins: Iterable[str]) -> list[str]:
+    """The packages that uv did not install, or that nothing of dlbox's leads to. `answer` is read/added.sh's."""
+    installers: dict[str, str] = {}
+    needs: dict[str, list[Requirement]] = {}
+    name, python = "", "3"
+    for kind, text, *rest in (line.split("\t") for line in answer.splitlines() if "\t" in line):
+        if kind == "package":
+            python = text.partition("/")[0].removeprefix("python").rstrip("t")
+            name = canonicalize_name(text.rpartition("/")[2].partition("-")[0])
+            installers[name] = "".join(rest)
+        else:
+            with suppress(InvalidRequirement):
+                needs.setdefault(name, []).append(Requirement(text))
+    roots = [*_OURS, *pins, *(name for name in installers if re.fullmatch(r"nvidia-cudnn-cu\d+", name))]
+    asked = [Requirement(root) for root in roots]
+    required = _closure(asked, needs, _LINUX | {"python_version": python, "python_full_version": f"{python}.0"})
+    own = {canonicalize_name(one.name) for one in asked}
+    return [name for name, by in installers.items() if name not in own and (by != "uv" or name not in required)]
+
+
+def _closure(roots: list[Requirement], needs: dict[str, list[Requirement]], environment: dict[str, str]) -> set[str]:
+    waiting, seen = list(roots), set[tuple[str, str]]()
+    while waiting:
+        wanted = waiting.pop()
+        name = canonicalize_name(wanted.name)
+        for extra in ("", *wanted.extras):
+            if (name, extra) not in seen:
+                seen.add((name, extra))
+                situation = environment | {"extra": extra}
+                waiting += [one for one in needs.get(name, ()) if not one.marker or one.marker.evaluate(situation)]
+    return {name for name, _ in seen}

@@ -1,0 +1,52 @@
+"""Tell a job from the programs of a desktop, and from those that only keep or watch a card."""
+
+import re
+from collections.abc import Collection, Sequence
+from enum import Enum
+
+from dlbox.records.usage import MONITORS
+
+
+class Role(Enum):
+    JOB = "job"
+    # Someone's browser or player. It disturbs no change of libraries, but a reboot would end it.
+    DESKTOP = "desktop"
+    SYSTEM = "system"
+
+
+_DAEMONS = re.compile(r"nvidia-persiste.*|nvidia-powerd")
+# MPS's clients hold the cards themselves.
+_INSTALLED_DAEMONS = re.compile(r"nv-hosteng.*|nv-fabricman.*|dcgm.*|nvidia-cuda-mps")
+_SCREENS = re.compile(r"Xorg|Xwayland|gnome-shell|plasmashell|kwin_x11|kwin_wayland")
+_INSTALLED_SCREENS = re.compile(r"(gnome|mutter|gsd|gdm|xdg|kwin|plasma|sddm|lightdm|xfwm|cinnamon).*|gjs")
+_INSTALLED = re.compile(r"/usr/(s?bin/|lib|share/)|/snap/|/opt/(google|microsoft|brave\.com|vivaldi|firefox|zoom)/")
+_BROWSERS = re.compile(r"firefox(-.*)?|chrome|chromium.*|code")
+# These use CUDA too, to decode and encode video.
+_VIDEO = re.compile(
+    rf"{_BROWSERS.pattern}|msedge|brave|vivaldi.*|opera|thunderbird.*|gnome-remote-desktop-daemon|gnome-shell"
+    r"|nautilus|totem|vlc|mpv|zoom|slack"
+)
+# They may have an entry in the menu, and still run anything.
+_INTERPRETERS = re.compile(r"|python.*|java|sh|bash|dash|env|blender.*")
+
+
+def role_of(name: str, program: str, arguments: Sequence[str], computes: bool, menu: Collection[str]) -> Role:
+    """
+    What a process that holds a card is. `computes` says that it has /dev/nvidia-uvm open, as every CUDA program has.
+    Such a one is a job whatever it is called, unless it is installed with the system. One that holds only a card is a
+    job too, as a simulator that renders is, unless it is seen to be part of a desktop.
+    """
+    is_installed, file = bool(_INSTALLED.match(program)), program.removesuffix(" (deleted)").rpartition("/")[2]
+    if computes and not is_installed:
+        return Role.JOB
+    if name in MONITORS or _DAEMONS.fullmatch(name) or (is_installed and _INSTALLED_DAEMONS.fullmatch(name)):
+        return Role.SYSTEM
+    if not computes and (_SCREENS.fullmatch(name) or (is_installed and _INSTALLED_SCREENS.fullmatch(name))):
+        return Role.SYSTEM
+    if _VIDEO.fullmatch(file) or (not computes and _BROWSERS.fullmatch(name)):
+        return Role.DESKTOP
+    if computes or _INTERPRETERS.fullmatch(file):
+        return Role.JOB
+    # Chromium and Electron draw through a process with this flag.
+    is_electron = any("--type=gpu-process" in argument for argument in arguments)
+    return Role.DESKTOP if is_electron or file in menu else Role.JOB

@@ -1,0 +1,56 @@
+"""The Python programs that run on a host, and how each is packed for the journey."""
+
+import io
+import json
+import tarfile
+import zipfile
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from dlbox import paths
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@cache
+def benchmark() -> bytes:
+    """The benchmark as a tar archive, with the one library that it needs."""
+    pynvml = find_spec("pynvml")
+    assert pynvml and pynvml.origin
+    sources = [_PACKAGE / "__init__.py", *filter(Path.is_file, (_PACKAGE / "benchmark").iterdir())]
+    files = {str(path.relative_to(_PACKAGE.parent)): path for path in sources} | {"pynvml.py": Path(pynvml.origin)}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, path in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mtime = path.stat().st_size, 10**9
+            archive.addfile(entry, io.BytesIO(path.read_bytes()))
+    return buffer.getvalue()
+
+
+@cache
+def source(name: str) -> str:
+    """The text of one of the programs in this folder, each of which stands alone."""
+    return Path(__file__).with_name(f"{name}.py").read_text()
+
+
+def gpu_code_check(package: str, capabilities: tuple[str, ...], *, mostly: bool = True) -> str:
+    """Python that fails unless an installed package holds native code for each compute capability."""
+    call = f"check['main']({package!r}, *{capabilities!r}, mostly={mostly})"
+    return f"check = {{}}; exec({source('gpu_code')!r}, check); {call}"
+
+
+def user_command(advice: Mapping[str, object]) -> bytes:
+    """dlbox-venv as a zipapp. The same inputs give the same bytes, so a host that has it is left alone."""
+    files = {f"dlbox/venv_tool/{path.name}": path.read_text() for path in (_PACKAGE / "venv_tool").glob("*.py")}
+    files["dlbox/venv_tool/host.json"] = json.dumps({"home": paths.HOME, "leases": paths.LEASES, "advice": advice})
+    files["dlbox/__init__.py"] = ""
+    files["__main__.py"] = "from dlbox.venv_tool.__main__ import main\n\nmain()\n"
+    buffer = io.BytesIO()
+    buffer.write(f"#!/usr/bin/python3 -I\n# {paths.MARK}\n".encode())
+    with zipfile.ZipFile(buffer, "a") as archive:
+        for name, text in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return buffer.getvalue()

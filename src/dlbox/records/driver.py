@@ -1,0 +1,67 @@
+"""The NVIDIA driver: in the running kernel, on the disk for each kernel, and in the libraries."""
+
+from dataclasses import dataclass
+
+from dlbox.records.base import Record
+
+
+@dataclass(frozen=True)
+class Module(Record):
+    path: str
+    version: str | None
+    flavour: str | None
+    signer: str | None
+
+
+@dataclass(frozen=True)
+class Kernel(Record):
+    release: str
+    headers: bool
+    module: Module | None
+    # Whether its initramfs holds dlbox's blacklist. None with no image, or no blacklist to look for.
+    initramfs_blacklist: bool | None = None
+    initramfs_mb: int | None = None
+    # The major version of the gcc that built it.
+    gcc: int | None = None
+    # Whether its initramfs holds a copy of the module from before the one on the disk.
+    initramfs_stale: bool = False
+    initramfs_unreadable: bool = False
+
+
+@dataclass(frozen=True)
+class DriverState(Record):
+    loaded: str | None = None
+    loaded_flavour: str | None = None
+    on_disk: str | None = None
+    library: str | None = None
+    runfile: bool = False
+    running_kernel: str | None = None
+    kernels: tuple[Kernel, ...] = ()
+    # Processes that compute on a GPU, as "name (pid)".
+    jobs: tuple[str, ...] = ()
+    # Programs of someone who is logged in, which only draw with one.
+    desktop_programs: tuple[str, ...] = ()
+    dkms_key_enrolled: bool = False
+    default_gcc: int | None = None
+    # The entry that GRUB is set to start, if it is not the first.
+    boot_entry: str | None = None
+    # Whether a package has asked for a reboot, in /run/reboot-required.
+    reboot_required: bool = False
+
+    @property
+    def chosen_kernel(self) -> Kernel | None:
+        """The kernel that `boot_entry` names. An entry that is only a number names none."""
+        named = [kernel for kernel in self.kernels if kernel.release in (self.boot_entry or "")]
+        return max(named, key=lambda kernel: len(kernel.release), default=None)
+
+    @property
+    def next_kernel(self) -> Kernel | None:
+        """Unless it is told otherwise, a boot loader starts the newest."""
+        return self.chosen_kernel or (self.kernels[-1] if self.kernels else None)
+
+    @property
+    def newer_kernel(self) -> Kernel | None:
+        """The kernel that boots next, if it was installed after the one that is running."""
+        releases, kernel = [one.release for one in self.kernels], self.next_kernel
+        later = releases[releases.index(self.running_kernel) + 1 :] if self.running_kernel in releases else []
+        return kernel if kernel and kernel.release in later else None

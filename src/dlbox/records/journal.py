@@ -1,0 +1,112 @@
+"""What a host's journal holds, as records. docs/hosts.md describes the format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dlbox import paths
+from dlbox.records.base import Record
+
+FORMAT = 1
+# The key of the change that refreshes apt's lists.
+REFRESH_LISTS = "apt-lists"
+
+
+def toolkit_key(version: str) -> str:
+    """The key of the change that installs a toolkit."""
+    return f"toolkit-{version}"
+
+
+@dataclass(frozen=True)
+class Item:
+    """One path of a change. `before`, `after` and `now` are fingerprints, and "" where the journal has none."""
+
+    # "replaced", "moved", or "parent" for a folder that was made only to hold something.
+    kind: str
+    path: str
+    before: str = ""
+    after: str = ""
+    now: str = ""
+    # What putting it back needs, if that is gone: the place that it was moved to, or the target of an old link.
+    lost: str = ""
+
+
+@dataclass(frozen=True)
+class Transaction:
+    """Versions by package name. One that is removed but not purged has ""."""
+
+    before: dict[str, str] = field(default_factory=dict)
+    after: dict[str, str] = field(default_factory=dict)
+    now: dict[str, str] = field(default_factory=dict)
+    debs: list[str] = field(default_factory=list)
+    lost_debs: list[str] = field(default_factory=list)
+    # Those that apt had marked as installed only for another's sake.
+    automatic: list[str] = field(default_factory=list)
+    # The names of the packages that each one now depends on.
+    needs: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: str
+    step: str
+    change: str
+    # None while it is underway, or if the host went down under it.
+    status: int | None = 0
+    # 0 for a change from before the host had a journal, or one that the journal no longer holds.
+    number: int = 0
+    format: int = FORMAT
+    # The key of the resource that was changed. An undo's keys are "undo:RUN:PART".
+    key: str = ""
+    # When it ended, if the log still has that.
+    time: str = ""
+    kind: str = ""
+    reversible: bool = False
+    undone: bool = False
+    # Whether it touched any path or package.
+    has_effect: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)
+    # These are read only for the run that is to be undone.
+    items: list[Item] = field(default_factory=list)
+    packages: Transaction = field(default_factory=Transaction)
+
+    @property
+    def folder(self) -> str:
+        return f"{paths.JOURNAL}/{self.run}/{self.number}"
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    entries: tuple[Entry, ...]
+    undone: bool = False
+    # For an undo, whether a controller has seen it end.
+    closed: bool = False
+
+    @property
+    def undoes(self) -> str | None:
+        """The run that this one has set out to reverse. It is journalled before each of its changes."""
+        return next((one.key.split(":")[1] for one in self.entries if one.key.startswith("undo:")), None)
+
+    @property
+    def is_journalled(self) -> bool:
+        return any(entry.number for entry in self.entries)
+
+    @property
+    def is_undo(self) -> bool:
+        return any(entry.step == "undo" for entry in self.entries)
+
+    def to_json(self) -> dict[str, object]:
+        changes = [
+            {"step": one.step, "change": one.change, "status": one.status, "reversible": one.reversible}
+            for one in self.entries
+        ]
+        return {"run": self.id, "journalled": self.is_journalled, "undone": self.undone, "changes": changes}
+
+
+@dataclass(frozen=True)
+class LoggedChange(Record):
+    time: str
+    run: str
+    change: str
+    status: int
+    key: str = ""

@@ -1,0 +1,82 @@
+"""A host's operating system, its configuration files and its disks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+from dlbox.records.base import Record
+from dlbox.text import decode
+from dlbox.unknown import Cause, Unknown, Unreadable
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Os(Record):
+    id: str
+    version: str
+    arch: str = "amd64"
+    foreign_archs: tuple[str, ...] = ()
+    # The host's own id, such as linuxmint, where `id` and `version` are those of the release that it is based on.
+    derivative: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}{self.version}"
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    mode: int = 0o644
+
+    @property
+    def text(self) -> str:
+        return decode(self.content)
+
+
+@dataclass(frozen=True)
+class Disk(Record):
+    mount: str
+    free_gb: float
+
+
+@dataclass(frozen=True)
+class Room:
+    """Whether the disk under a folder can take a file."""
+
+    folder: str
+    is_writable: bool
+    free_bytes: int
+    is_out_of_inodes: bool
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    home: str
+
+
+class ByPath(dict[str, T]):
+    """What was found at the paths that match some patterns. Of any other path it cannot say that there is nothing."""
+
+    def __init__(self, found: Mapping[str, T], patterns: Iterable[str]) -> None:
+        super().__init__(found)
+        self._patterns = tuple(patterns)
+
+    def __contains__(self, path: object) -> bool:
+        if super().__contains__(path):
+            return True
+        if path not in self._patterns and not any(fnmatchcase(str(path), pattern) for pattern in self._patterns):
+            raise Unreadable(Unknown(str(path), Cause.NOT_ASKED))
+        return False
+
+    def get(self, path: str, default: Any = None) -> Any:
+        return self[path] if path in self else default  # noqa: SIM401 (this is that method)
+
+
+@dataclass(frozen=True)
+class ScriptResult:
+    output: str
+    succeeded: bool

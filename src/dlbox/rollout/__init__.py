@@ -1,0 +1,1 @@
+"""A round of updates over the fleet, canaries first."""

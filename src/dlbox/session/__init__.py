@@ -1,0 +1,77 @@
+"""One host within one run: a reader of the host, the state of the present operation, and the outcome."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dlbox.records.machine import Machine
+from dlbox.remote.shell import Connection
+from dlbox.resources import Change
+from dlbox.session.outcome import LastSeen, Outcome
+from dlbox.session.reader import Reader
+from dlbox.settings import Settings
+from dlbox.steps.context import Step
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What a comparison must know besides the host."""
+
+    # The changes that have been previewed and not made, and whether other people's operations come before.
+    coming: list[Change] = field(default_factory=list)
+    after_others: bool = False
+    # Whether apt's servers are to be left alone, where that can be done.
+    is_offline: bool = False
+    # The steps that it has still to finish.
+    ahead: list[Step] = field(default_factory=list)
+
+
+@dataclass
+class Peers:
+    """The hosts of one run."""
+
+    # Those that are still in the run, and all that it was started on.
+    active: Callable[[], Iterable["Session"]] = list
+    chosen: Callable[[], Iterable["Session"]] = list
+    # By the name that was given, if any, the choice of the run that they all undo.
+    undo_targets: dict[str | None, Any] = field(default_factory=dict)
+
+
+class Session:
+    def __init__(self, connection: Connection, data: Mapping[str, Any], peers: Peers) -> None:
+        self.connection, self.name, self.peers = connection, connection.name, peers
+        self.reader = Reader(connection, data, self.warn)
+        self.operation = Operation()
+        self.outcome = Outcome()
+
+    @property
+    def settings(self) -> Settings:
+        return self.reader.settings
+
+    @property
+    def machine(self) -> Machine:
+        return self.reader.machine
+
+    def start_afresh(self, data: Mapping[str, Any] | None = None, *, acts: bool = False) -> None:
+        """Drop all that was read and chosen, as when someone else may have changed the host, or its settings."""
+        self.reader = Reader(self.connection, self.reader.data if data is None else data, self.warn, may_remember=acts)
+
+    def begin(self, operation: Operation) -> None:
+        self.operation = operation
+
+    def begin_new_outcome(self) -> None:
+        self.outcome = Outcome()
+
+    def remember_state(self) -> None:
+        """Keep the host's present state for the summary, if a stack has been chosen for it."""
+        if stacks := list(self.reader.stacks.values()):
+            self.outcome.last_seen = LastSeen(self.machine, stacks[-1], self.settings)
+
+    def say(self, text: str, level: str = "info") -> None:
+        """Log a note, unless it has been logged in this run already."""
+        if text not in self.outcome.notes:
+            self.outcome.notes.append(text)
+            self.connection.log(text, level)
+
+    def warn(self, text: str) -> None:
+        self.say(text, "warning")

@@ -1,0 +1,122 @@
+"""Read one host: its snapshot, the stack that suits it, and the answers to other questions. It changes nothing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from dlbox import plan, settings, steps
+from dlbox.controller import files as controller_files
+from dlbox.controller.wheel_store import WheelStore
+from dlbox.facts import questions
+from dlbox.facts.logins import LOGINS
+from dlbox.facts.snapshot import snapshot
+from dlbox.plan.stack import Stack
+from dlbox.plan.systems import require_deployable
+from dlbox.records.machine import Machine
+from dlbox.records.reads import Reads
+from dlbox.records.system import Account
+from dlbox.remote.probe import Probe, Question, Readings
+from dlbox.remote.shell import Connection, Shell
+from dlbox.session.repositories import Repositories
+from dlbox.settings import Settings
+from dlbox.unknown import Cause, Unknown
+
+T = TypeVar("T")
+
+
+class Reader:
+    """
+    What it has read stands until `read_again`, and a stack stands for as long as the reader does. With
+    `may_remember`, the host keeps slow answers in memory, which a run that only looks does not have it do.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        data: Mapping[str, Any],
+        warn: Callable[[str], None],
+        *,
+        may_remember: bool = False,
+    ) -> None:
+        self.data, self.may_remember = data, may_remember
+        self._connection, self._warn = connection, warn
+        self._reads = steps.reads(())
+        self._machine: Machine | None = None
+        self._stuck: dict[Probe, bytes | Unknown] = {}
+        # Each stack that has been chosen, by the toolkit that it has beside those of the settings.
+        self.stacks: dict[str | None, Stack | None] = {}
+        self._accounts: dict[str | None, Account] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings.load(self.data)
+
+    @cached_property
+    def shell(self) -> Shell:
+        return Shell(self._connection, self.settings.read_timeout)
+
+    @cached_property
+    def repositories(self) -> Repositories:
+        return Repositories(self.shell, self.settings, self._warn)
+
+    def ask(self, question: Question[T]) -> T | Unknown:
+        return self.shell.ask(question)
+
+    def include(self, reads: Reads) -> None:
+        """Have the snapshot hold these as well."""
+        if (more := self._reads | reads) != self._reads:
+            self._reads, self._machine = more, None
+
+    def read_again(self, *, even_stuck: bool = False) -> None:
+        """The host has changed, so the next look at `machine` reads it. A reboot frees what was stuck, too."""
+        self._machine = None
+        if even_stuck:
+            self._stuck.clear()
+
+    @property
+    def machine(self) -> Machine:
+        if self._machine is None:
+            self._machine = self._snapshot()
+        return self._machine
+
+    def _snapshot(self) -> Machine:
+        """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""
+        question = snapshot(self._reads, self.settings.data_drive, self.settings.data_mount)
+        asked = [probe for probe in question.probes if probe not in self._stuck]
+        fresh = self.shell.read(*asked, may_remember=self.may_remember)
+        readings = Readings({**fresh.answers, **{probe.name: answer for probe, answer in self._stuck.items()}})
+        machine = question.parse(readings)
+        for probe in asked:
+            answer = readings.get(probe)
+            if isinstance(answer, Unknown) and answer.cause is Cause.TIMED_OUT:
+                self._stuck[probe] = answer
+        if not isinstance(machine.logins, Unknown) and machine.logins.unseen_homes:
+            self._stuck[LOGINS] = readings.get(LOGINS)
+        return machine
+
+    def stack(self, extra_cuda: str | None = None) -> Stack | None:
+        """The stack for this host, or None if it has no card. It stands while dlbox changes the host to match it."""
+        if extra_cuda not in self.stacks:
+            self.stacks[extra_cuda] = self._choose(settings.value("cuda", extra_cuda))
+        return self.stacks[extra_cuda]
+
+    def _choose(self, extra_cuda: str | None) -> Stack | None:
+        asked, machine = self.settings, self.machine
+        if not machine.cards:
+            return None
+        require_deployable(machine.os)
+        if extra_cuda and extra_cuda not in asked.cuda_extra:
+            asked = replace(asked, cuda_extra=(*asked.cuda_extra, extra_cuda))
+        return plan.choose(machine, asked, lambda: self.repositories.offers(machine), _digest, WheelStore(asked).has)
+
+    def account(self, user: str | None) -> Account | Unknown | None:
+        """A user of the host. One that exists is looked up only once."""
+        found = self._accounts.get(user) or self.ask(questions.account(user))
+        if isinstance(found, Account):
+            self._accounts[user] = found
+        return found
+
+
+def _digest(key: str, path: str) -> str:
+    return controller_files.sha256(controller_files.setting_file(key, path))

@@ -1,0 +1,119 @@
+"""Look at a host's repositories, and at NVIDIA's, without changing anything."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from dlbox import catalog
+from dlbox.checks import Finding
+from dlbox.checks.packages import archive_outage, dead_sources, unreadable_source
+from dlbox.configuration import apt_files
+from dlbox.configuration.apt_files import Files
+from dlbox.errors import Absent, HostError, Unreachable
+from dlbox.facts import keys
+from dlbox.facts.offers import NotFetched, ages, download, offers
+from dlbox.plan.archive import Archive
+from dlbox.plan.offers import Offers, from_packages
+from dlbox.records.machine import Machine
+from dlbox.records.packages import Offer
+from dlbox.remote.probe import Probe
+from dlbox.remote.shell import Shell
+from dlbox.settings import Settings
+from dlbox.text import without_passwords
+from dlbox.unknown import Unknown, required
+
+
+class Repositories:
+    def __init__(self, shell: Shell, settings: Settings, warn: Callable[[str], None]) -> None:
+        self._shell = shell
+        self._settings = settings
+        self._warn = warn
+        self.findings: list[Finding] = []
+        self._downloads: dict[str, bytes | NotFetched] = {}
+        self._offered: dict[tuple[Probe, ...], list[Offer]] = {}
+        self._offers: Offers | None = None
+
+    def cuda_files(self, machine: Machine) -> Files:
+        """The key and source files for NVIDIA's repository. The key is fetched only if the host lacks it."""
+        settings, key = self._settings, None
+        if not apt_files.working_entry(machine, settings):
+            key = keys.dearmor(apt_files.trusted_key(machine, settings) or self._fetch_key(machine))
+        return apt_files.cuda_repository(machine, settings, key)
+
+    def offers(self, machine: Machine) -> Offers:
+        if self._offers is None:
+            self._offers = self._ask(machine)
+        return self._offers
+
+    def offered(self, names: str, files: Files) -> list[Offer]:
+        question = offers(files, names)
+        if question.probes not in self._offered:
+            self._offered[question.probes] = required(self._shell.ask(question))[0]
+        return self._offered[question.probes]
+
+    def archive(self) -> Archive:
+        """What the repositories said, if they have been asked. Otherwise what the host's own lists say."""
+        return self._offers.archive if self._offers else Archive(required(self._shell.ask(offers(None)))[0])
+
+    def ages(self, urls: Sequence[str]) -> dict[str, int] | Unknown:
+        """How many days ago each package was published."""
+        return self._shell.ask(ages(urls)) if urls else {}
+
+    def _ask(self, machine: Machine) -> Offers:
+        settings, missing, silent = self._settings, None, {}
+        insisted = settings.cuda_repo or settings.cuda_mirror
+        cuda = apt_files.without_cuda_repository(machine, settings)
+        if settings.cuda_repo is False:
+            missing = "NVIDIA's repository is not used, since dlbox_cuda_repo is False."
+        else:
+            try:
+                cuda = self.cuda_files(machine)
+            except Unreachable as error:
+                if insisted:
+                    raise
+                missing = str(error)
+                if not isinstance(error, Absent):
+                    silent["nvidia"] = missing
+        files = apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda
+        packages, problems = required(self._shell.ask(offers(files)))
+        if outage := archive_outage(machine, problems):
+            silent["distro"] = without_passwords(f"The distribution's archive does not answer: {outage.rstrip('.')}.")
+        if complaint := unreadable_source(problems):
+            raise HostError(f"apt cannot work: {without_passwords(complaint)}. Correct or delete that file.")
+        self.findings += dead_sources(machine, problems)
+        for finding in self.findings:
+            self._warn(finding.message)
+        if not missing and not any(package.source == "nvidia" for package in packages):
+            cause = next(iter(problems), "it lists no packages")
+            missing = f"NVIDIA's repository, {apt_files.cuda_url(machine, settings)}, could not be used: {cause}"
+            missing = without_passwords(missing)
+            if insisted:
+                raise Unreachable(missing)
+            if problems:
+                silent["nvidia"] = missing
+        return replace(from_packages(machine, packages, missing), silent=silent)
+
+    def _fetch_key(self, machine: Machine) -> bytes:
+        release, settings = catalog.os_release(machine.os.name), self._settings
+        url = f"{apt_files.cuda_url(machine, settings)}/{release and release.key}"
+        return self.checked_key(url, apt_files.fingerprint(machine, settings), "dlbox_cuda_key_fingerprint")
+
+    def small_file(self, url: str) -> bytes | NotFetched:
+        """A file as the host fetches it."""
+        if url not in self._downloads:
+            self._downloads[url] = required(self._shell.ask(download(url, self._settings.proxy)))
+        return self._downloads[url]
+
+    def checked_key(self, url: str, wanted: str, setting: str) -> bytes:
+        """A repository's key, if it is the one key with that fingerprint."""
+        content, shown = self.small_file(url), without_passwords(url)
+        if isinstance(content, NotFetched):
+            kind = Absent if content.is_absent else Unreachable
+            raise kind(
+                f"The repository cannot be reached at {shown} ({content.cause}). See the mirror and proxy settings."
+            )
+        if (found := keys.fingerprints(content)) != (wanted,):
+            raise HostError(
+                f"The key at {shown} has the fingerprint {' and '.join(found) or '(none: it is not a key)'}, "
+                f"not {wanted}. It is not trusted. If your mirror signs with its own key, set {setting}."
+            )
+        return keys.dearmor(content)

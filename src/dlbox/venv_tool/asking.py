@@ -1,0 +1,37 @@
+"""Put a question of trial.py to a Python, in a process of its own."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from dlbox.venv_tool.host import Refusal, source_of
+
+# The system's Python asks for the cards, so that a broken environment is not taken for a broken host.
+OWN_PYTHON = Path(sys.executable)
+
+
+def ask(python: Path, what: str, path: list[str] | None = None) -> dict[str, Any]:
+    """The answer of trial.py, with that LD_LIBRARY_PATH. A crash leaves what it had found until then."""
+    changes = {} if path is None else {"LD_LIBRARY_PATH": ":".join(path)}
+    isolation = ["-I"] if python is OWN_PYTHON else []
+    try:
+        done = subprocess.run(
+            [python, *isolation, "-c", source_of("trial.py"), what],
+            capture_output=True,
+            env={**os.environ, **changes},
+            cwd="/",
+            timeout=300,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"{python} does not run ({type(error).__name__}). Make the environment again.") from None
+    answer: dict[str, Any] = {}
+    for line in done.stdout.decode(errors="replace").splitlines():
+        answer.update(json.loads(line[6:]) if line.startswith("dlbox {") else {})
+    if done.returncode and "error" not in answer:
+        answer["error"] = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it crashed"
+    return answer
