@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dlbox.benchmark import Failure, collective, integrity, sensors
-from dlbox.benchmark.run import _cuda_major
+from dlbox.benchmark.launching import cuda_major
 from dlbox.benchmark.worker import Card
 
 pytestmark = pytest.mark.gpu
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.gpu
 @pytest.fixture
 def card(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", sensors.survey()[0]["uuid"])
-    yield (card := Card("/usr/local/cuda", _cuda_major("/usr/local/cuda")))
+    yield (card := Card("/usr/local/cuda", cuda_major("/usr/local/cuda")))
     # Otherwise later tests would find the card busy with this process.
     card._device.cuda("cuDevicePrimaryCtxReset_v2", card._device.id)
 

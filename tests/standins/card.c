@@ -134,6 +134,7 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *card) { *card = index + 
 int nvmlDeviceGetHandleByUUID(char *uuid, long *card) { *card = atoi(uuid + 4) + 1; return 0; }
 int nvmlDeviceGetUUID(long card, char *uuid) { sprintf(uuid, "GPU-%ld", card - 1); return 0; }
 int nvmlDeviceGetName(long card, char *name) { strcpy(name, "NVIDIA GeForce GTX 1080"); return 0; }
+int nvmlDeviceGetCudaComputeCapability(long card, int *major, int *minor) { *major = 6; *minor = 1; return 0; }
 int nvmlDeviceGetPciInfo_v3(long card, unsigned *info) { info[5] = card; return 0; }
 READS(nvmlDeviceGetCurrPcieLinkGeneration, 3)
 READS(nvmlDeviceGetCurrPcieLinkWidth, has(card - 1, "narrow") ? 2 : 8)

@@ -23,7 +23,7 @@ def test_a_hang_costs_one_card_and_leaves_no_process(tmp_path):
         (tmp_path / soname).write_bytes(build.card(soname))
     (tmp_path / "hang").write_text("1")
     environment = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path), "STANDIN_CARD": str(tmp_path)}
-    program = [sys.executable, "-m", "dlbox.benchmark", "--rates-only", "--time-limit", "8", "--cuda-home", tmp_path]
+    program = [sys.executable, "-m", "dlbox.benchmark", "--time-limit", "8", "--cuda-home", tmp_path]
     cards = Result.of(json.loads(subprocess.run(program, env=environment, capture_output=True, check=True).stdout)).gpus
 
     assert "it hung, and was stopped after 8 s" in cards[1]["fp32"].failed

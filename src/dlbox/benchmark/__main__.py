@@ -13,7 +13,6 @@ def main() -> None:
     add("--framework", action="append", nargs=2, default=[], metavar=("NAME", "PYTHON"))
     add("--program", action="append", default=[], help="a CUDA program to run, and to check for native code")
     add("--soak", type=float, default=0, metavar="MINUTES")
-    add("--rates-only", action="store_true", help="stop after the rates and the convolution")
     add("--no-cudnn", action="store_true")
     add("--time-limit", type=float, default=120, metavar="SECONDS", help="for each measurement")
     add("--cuda-home", default="/usr/local/cuda")

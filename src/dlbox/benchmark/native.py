@@ -15,8 +15,11 @@ _NO_CODE = re.compile(
     re.IGNORECASE,
 )
 
+# With these settings, only a program that has native code for the card can run.
+NATIVE_ONLY = {"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": "1"}
 
-class Cache:
+
+class _Cache:
     """A folder for the driver to keep what it compiles from PTX in. Nobody's own cache is used or cleared."""
 
     def __init__(self, folder: str) -> None:
@@ -30,14 +33,14 @@ class Cache:
 def classify(run: Callable[[dict[str, str]], Result]) -> Result:
     """The result of `run` with a cold cache, plus `code` and, for PTX, the `delay` that the cold cache costs."""
     with tempfile.TemporaryDirectory() as folder:
-        cache = Cache(folder)
+        cache = _Cache(folder)
         cold = run(cache.environment)
         if "failed" in cold:
             return {**cold, "code": "none"} if _NO_CODE.search(cold["failed"]) else cold
         if cold.get("device") == "cpu":
             return cold
         # NVRTC shares that cache, so a full one alone does not prove that PTX is needed.
-        if not cache.files() or "failed" not in run({"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": "1"}):
+        if not cache.files() or "failed" not in run(NATIVE_ONLY):
             return {**cold, "code": "native"}
         warm = run(cache.environment)
     if "failed" in warm:
