@@ -96,7 +96,7 @@ def test_sources_are_read_as_apt_reads_them(lab, form):
 
 def test_no_stack_is_chosen_while_a_source_is_down(lab):
     # Nothing listens on that port, so no vendor's site is contacted.
-    box = lab.host("ubuntu", tensorflow=False, cuda_mirror=None, proxy="http://127.0.0.1:9")
+    box = lab.host("debian", tensorflow=False, cuda_mirror=None, proxy="http://127.0.0.1:9")
     said = lab.refused(box)
     assert "would stay for good" in said and "dlbox_cuda_repo = False" in said
 

@@ -92,7 +92,7 @@ def test_an_undo_that_is_killed_in_its_last_step_goes_no_further(lab, monkeypatc
     # It may be another admin who runs it again.
     monkeypatch.setenv("XDG_DATA_HOME", str(lab.folder / "other"))
     assert "is undone" in command("dlbox", "undo", lab.inventory(box)).ok().stdout and box.packages() == packages
-    assert "would undo: " in lab.dlbox("undo", box, "--dry").ok().stdout
+    assert "would undo: install driver" in lab.dlbox("undo", box, "--dry").stdout
 
 
 def test_an_undo_with_no_name_reverses_the_fleets_last_run_only(lab):

@@ -71,7 +71,9 @@ class Run(BaseStateCallback):
         return (self.member(host).session for host in self._state.active_hosts - self._state.failed_hosts)
 
     def _chosen_sessions(self) -> Iterator[Session]:
-        return (self.member(host).session for host in self.chosen or self._state.activated_hosts)
+        """Those that could not be reached are among them."""
+        hosts = self.chosen or filter(self._state.is_host_in_limit, self._state.inventory)
+        return (self.member(host).session for host in hosts)
 
     def operation_host_start(self, state: State, host: Host, op_hash: str) -> None:  # type: ignore[override]
         self.member(host).started += 1

@@ -8,7 +8,8 @@ login_settings() {
     must awk '
     function expand(rest,    value) {
         gsub(/["\047]/, "", rest); gsub(/\$\{[A-Z_]+:\+/, "", rest); gsub(/:-\}|[{}]/, "", rest)
-        gsub(/:~\//, ":$HOME/", rest); sub(/^~\//, "$HOME/", rest)
+        gsub(/:~\//, ":$HOME/", rest); gsub(/=~\//, "=$HOME/", rest); gsub(/[ \t]~\//, " $HOME/", rest)
+        sub(/^~\//, "$HOME/", rest)
         while (match(rest, /\$[A-Za-z_][A-Za-z0-9_]*/) && length(value) < 4000) {
             value = value substr(rest, 1, RSTART - 1) known[substr(rest, RSTART + 1, RLENGTH - 1)]
             rest = substr(rest, RSTART + RLENGTH)
