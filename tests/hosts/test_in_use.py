@@ -101,8 +101,12 @@ def test_a_toolkit_stays_for_whoever_uses_it(lab):
     assert all("a running program, make (" in said for said in users())
     box.sh(f"pkill -x make; ln -s {EXTRA} /home/kim/cuda; echo 'export PATH=~/cuda/bin:$PATH' >>/home/kim/.bashrc")
     assert all("a login script, /home/kim/.bashrc" in said for said in users())
+    box.sh(f"rm /home/kim/cuda; echo 'export CUDA_HOME=${{CUDA_HOME:-{EXTRA}}}' >/home/kim/.bashrc")
+    assert all("a login script, /home/kim/.bashrc" in said for said in users())
+    box.sh(f": >/home/kim/.bashrc; ln -s {EXTRA}/bin/nvcc /usr/local/bin/nvcc")
+    assert all("the link /usr/local/bin/nvcc" in said for said in users())
+    box.sh("rm /usr/local/bin/nvcc")
     # The home of a user whom only a directory server knows.
-    box.sh("rm /home/kim/cuda")
     box.write("/home/ldap/.local/share/dlbox/projects/demo/activate.sh", f"export CUDA_HOME={EXTRA} A=b\n")
     assert all("a project, /home/ldap/" in said for said in users())
 

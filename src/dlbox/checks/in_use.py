@@ -31,6 +31,8 @@ class Place:
     is_link: bool = False
     # Whether people name it in their own scripts, as they do a toolkit. A home that cannot be read may then use it.
     is_named_in_homes: bool = False
+    # The ends of the paths of links that do not count, since whoever asks takes those away as well.
+    own_links: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,14 @@ def _of_place(place: Place, usage: Usage) -> Iterator[User | Unknown]:
         follows_default = one.via in _SETTINGS and default_link in one.leads_through
         job = next((job for job in jobs if one.pid in job.pids), None)
         counts = one.via in place.uses or (job is not None and job.computes)
-        if counts and identity in one.leads_through and identity not in one.lies_in and not follows_default:
+        is_own = one.via is Via.LINK and one.holder.endswith(place.own_links)
+        if (
+            counts
+            and not is_own
+            and identity in one.leads_through
+            and identity not in one.lies_in
+            and not follows_default
+        ):
             yield replace(_holder(job), via=Via.OPEN) if job else _user_of(one)
     yield from references.unseen_processes
     if place.is_named_in_homes:

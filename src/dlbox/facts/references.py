@@ -32,7 +32,7 @@ class _Identities:
                 self._real.setdefault(row[1], set()).add(row[2])
 
     def along(self, path: str) -> frozenset[str]:
-        return frozenset().union(*map(self.above, self._real.get(path, ())))
+        return frozenset(self.above(path)).union(*map(self.above, self._real.get(path, ())))
 
     def above(self, path: str) -> set[str]:
         """Those of a path as it is written, and of each folder above it."""

@@ -35,6 +35,8 @@ class Peers:
     chosen: Callable[[], Iterable["Session"]] = list
     # By the name that was given, if any, the choice of the run that they all undo.
     undo_targets: dict[str | None, Any] = field(default_factory=dict)
+    # For each host whose undo has ended, the names of its finished undos.
+    closed_undos: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Session:

@@ -62,23 +62,22 @@ def open_undo() -> None:
     with suppress(OSError):
         _notes().mkdir(parents=True, exist_ok=True)
         (_notes() / RUN_ID).touch()
-    _forget_at_exit(RUN_ID)
 
 
 def close_undos(session: Session) -> None:
-    """Close each undo of this host whose run is now undone."""
+    """Close each undo of this host whose run is now undone. The controller's notes go once every host has come here."""
     runs = required(session.reader.ask(history()))
     undone = {run.id for run in runs if run.undone}
     ended = [run for run in runs if run.undoes in undone]
     if still_open := [run.id for run in ended if not run.closed]:
         session.reader.shell.run_unjournalled(Script("change/close-run", *still_open))
-    for run in ended:
-        _forget_at_exit(run.id)
+    closed = session.peers.closed_undos
+    closed[session.name] = [run.id for run in ended]
+    if all(one.name in closed for one in session.peers.chosen()):
+        atexit.register(_forget, {run for own in closed.values() for run in own})
 
 
-def _forget_at_exit(run: str) -> None:
-    def forget(note: Path) -> None:
+def _forget(runs: set[str]) -> None:
+    for run in runs:
         with suppress(OSError):
-            note.unlink()
-
-    atexit.register(forget, _notes() / run)
+            (_notes() / run).unlink()

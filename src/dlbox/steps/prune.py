@@ -1,11 +1,11 @@
 """Free the room that old venvs, toolkits, saved packages and caches take, where nothing uses them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from dlbox.checks.in_use import Free, InUse, Place, Whole, who_uses
 from dlbox.records.extras import Leftover, LeftoverKind, Leftovers
-from dlbox.records.journal import toolkit_key
+from dlbox.records.journal import Entry, Run, toolkit_key
 from dlbox.records.libraries import Toolkit
 from dlbox.records.machine import Machine
 from dlbox.records.usage import Usage
@@ -97,13 +97,28 @@ def _is_spare(host: Context, toolkit: Toolkit, left: Leftovers) -> bool:
         return False
     if host.stack is None or toolkit.path in (one.path for one in host.stack.toolkits):
         return False
-    runs = [run for run in required(host.lookups.runs()) if not run.undone]
-    installs = [one for run in runs for one in run.entries if one.key == toolkit_key(toolkit.version)]
+    installs = _installs(required(host.lookups.runs()), toolkit)
     # A project's files may be in a home that root cannot read, so a toolkit that one asked for always stays.
     if {one.step for one in installs} != _OWN_STEPS:
         return False
+    # One that the journal no longer holds has no list of its packages.
+    if not all(one.number for one in installs):
+        return False
     ended = (datetime.fromisoformat(one.time).timestamp() for one in installs if one.time and one.status == 0)
     return left.toolkit_times[toolkit.version] <= max(ended, default=0)
+
+
+def _installs(runs: Sequence[Run], toolkit: Toolkit) -> list[Entry]:
+    return [one for run in runs if not run.undone for one in run.entries if one.key == toolkit_key(toolkit.version)]
+
+
+def _added_with(host: Context, toolkit: Toolkit) -> set[str]:
+    """The packages that dlbox added when it installed a toolkit."""
+    added = set()
+    for run in {one.run for one in _installs(required(host.lookups.runs()), toolkit)}:
+        for entry in _installs(required(host.lookups.runs(detailed=run)), toolkit):
+            added |= {name for name in entry.packages.after if not entry.packages.before.get(name)}
+    return added
 
 
 def _remove_toolkit(host: Context, toolkit: Toolkit) -> Iterator[Declared]:
@@ -111,7 +126,7 @@ def _remove_toolkit(host: Context, toolkit: Toolkit) -> Iterator[Declared]:
         if link.startswith(f"{toolkit.path}/") and target:
             yield Link(link, None, f"remove dlbox's links from {toolkit.path}")
     suffix = f"-{toolkit.version.replace('.', '-')}-"
-    installed = (*host.machine.packages, *host.machine.other_packages)
+    installed = {*host.machine.packages, *host.machine.other_packages} & _added_with(host, toolkit)
     names = sorted(name for name in installed if suffix in f"{name}-" and name.startswith(("cuda", "lib", "gds")))
     tidy = in_turn(Script("change/tidy-toolkit", toolkit.path), Script("change/ldconfig"))
     yield Packages(

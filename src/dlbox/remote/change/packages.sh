@@ -44,6 +44,6 @@ if [ $status != 0 ]; then
         echo 'The host has the packages that it had before.'
     fi
 fi
-package_states >"$ENTRY/packages.after"
+package_states >"$ENTRY/packages.after" || rm "$ENTRY/packages.after"
 automatic_packages >"$ENTRY/packages.automatic-after"
 exit $status

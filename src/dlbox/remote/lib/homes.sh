@@ -37,11 +37,17 @@ find_homes() {
     fi
     for home; do case $home in '/home/*' | /home/lost+found) ;; *) add_home "$home" ;; esac; done
 }
-# A file server may keep root out of a home, which is then read as its owner.
+# A file server may keep root out of a home, or out of its private files. It is then read as its owner.
+keeps_root_out() {
+    for path in "$1" "$1"/.[bptz]*rc "$1"/.*profile "$1/.local" "$1/.local/share" "$1/.config"; do
+        [ ! -e "$path" ] || { [ -r "$path" ] && { [ ! -d "$path" ] || [ -x "$path" ]; }; } || return 0
+    done
+    return 1
+}
 read_homes() {
     for home; do
         shift
-        if [ -d "$home" ] && [ ! -x "$home" ]; then
+        if keeps_root_out "$home"; then
             setpriv --reuid "$(stat -Lc %u "$home")" --regid "$(stat -Lc %g "$home")" --clear-groups \
                 sh -c 'must() { "$@"; }; search() { grep -s "$@"; }; [ -x "$1" ] && eval "$0"' "${home_reader?}" "$home" ||
                 failed 'Permission denied'

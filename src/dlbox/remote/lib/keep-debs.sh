@@ -30,8 +30,11 @@ repack() {
 
 # "STATUS NAME:ARCHITECTURE VERSION" for each package that this entry of the journal is about.
 package_states() {
-    xargs -r dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture} ${Version}\n' \
-        <"$ENTRY/packages.touched" 2>/dev/null | grep -v '^not-installed' | sort -u
+    states=$(dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture} ${Version}\n') || return
+    printf '%s\n' "$states" | awk -v list="$ENTRY/packages.touched" '
+        BEGIN { while ((getline name <list) > 0) touched[name] }
+        { name = $2; sub(/:.*/, "", name) }
+        $1 != "not-installed" && (name in touched || $2 in touched)' | sort -u
 }
 
 automatic_packages() {

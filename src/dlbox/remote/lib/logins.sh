@@ -31,11 +31,11 @@ login_settings() {
                 if (!((name, parts[count]) in origin)) origin[name, parts[count]] = file
         }
     }
-    function scan(file,    line, in_function, count, n, parts) {
+    function scan(file,    line, status, in_function, count, n, parts) {
         if (file in seen) return
         seen[file]
-        while ((getline line <file) > 0) {
-            if (ENVIRON["ALL_PATHS"] && line !~ /^[ \t]*#/) mentions(file, expand(line))
+        while ((status = (getline line <file)) > 0) {
+            if (ENVIRON["ALL_PATHS"] && line !~ /^[ \t]*#/) mentions(file, line)
             # A function that switches between toolkits counts only when someone calls it.
             if (line ~ /^}/) in_function = 0
             if (line ~ /^[ \t]*(function[ \t]+[^ \t]+|[^ \t=#]+[ \t]*\(\)|alias )/) { in_function = line ~ /^[^ \t][^}]*$/ && line !~ /^alias/; continue }
@@ -44,9 +44,11 @@ login_settings() {
             count = split(line, parts, /;|&&|[|][|]/)
             for (n = 1; n <= count; n++) statement(file, parts[n])
         }
+        if (status < 0) { print file ": Permission denied" >"/dev/stderr"; exit 1 }
         close(file)
     }
     function mentions(file, text,    count, parts) {
+        gsub(/:[-=]\//, " /", text); text = expand(text)
         for (count = split(text, parts, /[ \t\r:;=()`]+|-[IL]/); count; count--)
             if (parts[count] ~ /^\/./) print "names\t" file "\t" parts[count]
     }

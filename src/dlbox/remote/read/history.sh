@@ -26,11 +26,11 @@ packages() {
     for list in touched before after automatic automatic-after; do
         [ -e "$1/packages.$list" ] || continue
         printf 'list\t%s\n' $list
-        while IFS= read -r line; do printf '%s\t%s\n' $list "$line"; done <"$1/packages.$list"
+        must sed "s/^/$list\t/" "$1/packages.$list"
     done
-    [ ! -e "$1/packages.debs" ] || while read -r deb; do
+    text_of "$1/packages.debs" | while read -r deb; do
         if [ -s "$deb" ]; then printf 'deb\t%s\n' "$deb"; else printf 'lost-deb\t%s\n' "$deb"; fi
-    done <"$1/packages.debs"
+    done
 }
 [ -z "$detailed" ] ||
     must dpkg-query -Wf 'now\t${db:Status-Status} ${Package}:${Architecture} ${Version}\t${Pre-Depends}, ${Depends}\n'

@@ -25,8 +25,8 @@ process_uses() {
     # shellcheck disable=SC2086 # lists of words
     {
         find $links /proc/self -maxdepth 1 \( -lname '/*' -o -path /proc/self \) -printf '%p:%l\n'
-        grep -saH / $maps /dev/null
-        grep -saHz / $words /dev/null | tr '\0\n' '\n '
+        grep -saH / $maps /proc/self/maps /dev/null
+        grep -saHz / $words /proc/self/cmdline /dev/null | tr '\0\n' '\n '
     }
 }
 tabulate_process_uses() {
@@ -36,7 +36,8 @@ tabulate_process_uses() {
             if (!seen[pid, kind, path]++) print "use\t" kind "\t" pid "\t" root[pid] path
         }
         /^process\t/ { split($0, field, "\t"); root[field[2]] = field[3]; print; next }
-        /^\/proc\/self:/ { whole = 1; next }
+        # A process may end meanwhile, so only its line about /proc/self shows that a program got through.
+        /^\/proc\/self[:\/]/ { if (!ended[substr($0, 1, index($0, ":"))]++) programs++; next }
         {
             split($0, field, /[\/:]/); pid = field[3]; file = field[4]; text = substr($0, index($0, ":") + 1)
             if (file == "maps") { text = substr(text, index(text, " /") + 1); sub(/\/[^\/]*$/, "/.", text); use("open", text) }
@@ -49,7 +50,7 @@ tabulate_process_uses() {
                 for (count = split(text, part, /[:=; "\047]|-[IL]/); count; count--) if (part[count] ~ /^\/./) use(kind, part[count])
             }
         }
-        END { exit !whole }'
+        END { exit programs != 3 }'
 }
 home_uses() { describe_folders "$@"; read_homes "$@"; }
 other_uses() {
@@ -67,7 +68,7 @@ identify() {
     names=$(for path; do
         printf 'real\t%s\t%s\n' "$path" "$path"
         case $path in /proc/*/root/*) continue ;; esac
-        [ ! -L "$path" ] || printf 'real\t%s\t%s\n' "$path" "$(realpath -m -- "$path")"
+        [ ! -L "$path" ] || printf 'real\t%s\t%s\n' "$path" "$(must realpath -m -- "$path")"
         ! cd -P "${path%/*}/" || printf 'real\t%s\t%s\n' "$path" "$PWD"
     done)
     above=$(printf '%s\n' "$names" | must awk -F '\t' '{ do if (!seen[$3]++) print $3; while (sub(/\/[^\/]*$/, "", $3) && $3) }')
@@ -79,6 +80,7 @@ identify() {
 # shellcheck disable=SC2086 # a list of lines
 with_lines() { lines=$1; shift; old_separators=$IFS IFS='
 '; set -f; set -- "$@" $lines; set +f; IFS=$old_separators; "$@"; }
+known_users() { must getent passwd; stat -c %u /proc/[0-9]* /run/user/* | sort -u | xargs getent passwd; }
 mount_points() { while read -r _ place _; do printf '%b\n' "$place"; done </proc/self/mounts; }
 
 uses=$(
@@ -89,8 +91,8 @@ uses=$(
     {
         find_homes
         # People who are logged in, whom a directory server knows, and those for whom dlbox has set up a project.
-        known=$(within 10 sh -c 'getent passwd; stat -c %u /proc/[0-9]* /run/user/* | sort -u | xargs getent passwd') ||
-            printf 'unknown\tthe list of users\ttimed-out\n'
+        known=$(within 10 known_users) || printf 'unknown\tthe list of users\ttimed-out\n'
+        case $known in *"$FAILED"*) printf 'unknown\tthe list of users\tgetent failed\n' ;; esac
         add_homes <<END
 $known
 END

@@ -16,7 +16,9 @@ printf 'reader\t%s\n' $$ "${worker:-$$}"
 [ ! -e "$DL_NOTICE" ] || echo notice
 if is_locked "$DL_BUILD_LOCK"; then echo building; fi
 inhibitors | while IFS= read -r line; do printf 'inhibitor\t%s\n' "$line"; done
-grep -saHE 'docker|libpod|containerd|lxc' /proc/[0-9]*/cgroup
+# A process may end meanwhile, so only its last line shows that grep got through.
+contained=$(grep -saHE 'docker|libpod|containerd|lxc|^Pid:' /proc/[0-9]*/cgroup /proc/self/status)
+case $contained in */proc/self/status:Pid:*) printf '%s\n' "$contained" ;; *) failed 'grep did not get through /proc' ;; esac
 within 5 stat --printf 'user\t%n\t%U\n' /proc/[0-9]*/.
 wait $! || failed 'sleep did not wait'
 sample

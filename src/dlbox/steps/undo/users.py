@@ -10,8 +10,8 @@ from dlbox.steps.context import Context, Declared, Note, Obstacle
 from dlbox.steps.undo import conflicts, packages
 from dlbox.unknown import Cause, Unknown
 
-# The undo puts the links back itself, and a move refuses a folder with a mount in it.
-_USES = frozenset(Via) - {Via.LINK, Via.MOUNT}
+# A move refuses a folder with a mount in it.
+_LASTING = frozenset(Via) - BY_PROCESSES - {Via.MOUNT}
 
 
 def of_what_goes(host: Context, entries: Sequence[Entry]) -> tuple[list[str], list[Declared]]:
@@ -27,18 +27,20 @@ def of_what_goes(host: Context, entries: Sequence[Entry]) -> tuple[list[str], li
     if not (folders or links or toolkits):
         return [], []
     usage, kept, objections = host.lookups.usage([*folders, *links, *toolkits]), [], list[Declared]()
+    # A toolkit has several names, so a link in one is known by its last two parts.
+    own_links = tuple("/".join(path.split("/")[-2:]) for path in items)
+    if "/etc/alternatives/cuda" in items:
+        own_links += (paths.CUDA,)
     for path in (*folders, *toolkits):
         use = who_uses(Place(path, BY_PROCESSES), usage)
         objections += _objection(path, use)
-        lasting = who_uses(Place(path, _USES - BY_PROCESSES, is_named_in_homes=path.startswith(paths.CUDA)), usage)
+        is_named_in_homes = path.startswith((paths.CUDA, paths.CUDNN))
+        lasting = who_uses(Place(path, _LASTING, is_named_in_homes=is_named_in_homes, own_links=own_links), usage)
         if not isinstance(use, Free) or isinstance(lasting, Free):
             continue
         if path.startswith(paths.VENVS):
             kept.append(path)
             objections.append(Note(f"{path} stays, {'for' if isinstance(lasting, InUse) else 'since'} {lasting}."))
-        elif isinstance(lasting, Unknown) and lasting.cause in (Cause.NOT_THERE, Cause.NOT_ALLOWED):
-            # That may never change, and what an undo takes away is kept.
-            objections.append(Note(f"{lasting}. If a script there names {path}, take this undo back.", warning=True))
         else:
             objections += _objection(path, lasting)
     for link in links:
