@@ -44,7 +44,9 @@ def without_secrets(text: str) -> str:
 
 def command_without_secrets(arguments: Sequence[str]) -> str:
     """A command line with whatever looks like a password, a token or a key hidden, however it is passed."""
-    return _BARE_TOKEN.sub("***", _SECRET_OPTION.sub(r"\1***", without_secrets(" ".join(_hidden(arguments)))))
+    # People leave the slashes of a password unescaped.
+    text = re.sub(r"://[^\s/:]*:\S*@", "://***@", without_secrets(" ".join(_hidden(arguments))))
+    return _BARE_TOKEN.sub("***", _SECRET_OPTION.sub(r"\1***", text))
 
 
 def _hidden(arguments: Sequence[str]) -> Iterator[str]:

@@ -73,6 +73,12 @@ def first_run(lab, box):
     return lab.dlbox("history", box, "--json").json["hosts"][box.name]["runs"][0]["run"]
 
 
+def test_a_link_that_only_passes_through_a_venv_keeps_it(lab):
+    box, old = lab.provisioned(), "/opt/dlbox/venvs/torch-old"
+    box.sh(f"mkdir -p {old}/bin; ln -s /usr/bin/python3 {old}/bin/python; ln -s {old}/bin/python /usr/local/bin/old")
+    assert f"{old} stays, for the link /usr/local/bin/old" in pruned(lab, box)
+
+
 def test_a_home_on_a_dead_server_costs_only_itself(lab):
     box = lab.provisioned("ubuntu", "rtx4090")
     leased = with_old_venv(lab, box)

@@ -160,7 +160,7 @@ def _of_place(place: Place, usage: Usage) -> Iterator[User | Unknown]:
 _SETTINGS = (Via.VARIABLE, Via.LOGIN_SCRIPT, Via.PROJECT)
 _WORDS = {
     Via.LINK: "the link {}",
-    Via.MOUNT: "a mounted filesystem, {}",
+    Via.MOUNT: "the filesystem that is mounted on {}",
     Via.ENVIRONMENT: "a user's own environment, {}",
     Via.LOGIN_SCRIPT: "a login script, {}",
     Via.PROJECT: "a project, {}",

@@ -9,7 +9,9 @@ from dlbox.facts.base import ProbeFact, integer, known
 from dlbox.facts.holders import HOLDERS, holders
 from dlbox.facts.smi import SMI, parse_smi
 from dlbox.records.driver import DriverState, Kernel, Module
+from dlbox.records.usage import Holders
 from dlbox.remote.probe import Probe, Readings
+from dlbox.unknown import Unknown
 
 LOADED = Probe("driver", "the loaded driver")
 KERNELS = Probe("kernels", "its kernels and their modules", quick=False)
@@ -33,7 +35,7 @@ class Driver(ProbeFact[DriverState]):
         now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
         smi_version = parse_smi(readings.text(SMI)).driver
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
-        gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), holders(readings).jobs
+        gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), readings.parsed(holders)
         library = loader.without_stubs(readings, "libcuda.so.1") or loader.without_stubs(readings, "libnvidia-ml.so.1")
         version = _version((library or "").rpartition(".so.")[2])
         if "runfile" not in now and library in driver_files.strays(readings, loaded):
@@ -46,8 +48,8 @@ class Driver(ProbeFact[DriverState]):
             runfile="runfile" in now,
             running_kernel=known(now.get("kernel")),
             kernels=_kernels(readings),
-            jobs=tuple(f"{one.name} ({one.pid})" for one in users if one.computes),
-            desktop_programs=tuple(f"{one.name} ({one.pid})" for one in users if not one.computes),
+            jobs=_names(users, computing=True),
+            desktop_programs=_names(users, computing=False),
             dkms_key_enrolled="enrolled" in now,
             default_gcc=int(gcc[1]) if gcc else None,
             reboot_required="reboot-required" in now,
@@ -55,6 +57,12 @@ class Driver(ProbeFact[DriverState]):
         )
         module = state.next_kernel.module if state.next_kernel else None
         return replace(state, on_disk=module.version if module else None)
+
+
+def _names(users: Holders | Unknown, *, computing: bool) -> tuple[str, ...] | None:
+    if isinstance(users, Unknown):
+        return None
+    return tuple(f"{one.name} ({one.pid})" for one in users.jobs if one.computes == computing)
 
 
 def _boot_entry(text: str) -> str | None:

@@ -15,7 +15,8 @@ RECENT = Probe("recent", "its recent changes")
 
 def history(detailed: str | None = None) -> Question[list[Run]]:
     """The runs, oldest first. The one named in `detailed` comes with its paths and its packages."""
-    probe = Probe("history", "its journal", detailed=detailed, extra_seconds=300 if detailed else 0)
+    what = f"the files and packages of run {detailed}" if detailed else "its journal"
+    probe = Probe("history", what, detailed=detailed, extra_seconds=300 if detailed else 0)
     return Question((probe,), lambda readings: _runs(readings.rows(probe, 2)))
 
 

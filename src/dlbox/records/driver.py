@@ -37,10 +37,10 @@ class DriverState(Record):
     runfile: bool = False
     running_kernel: str | None = None
     kernels: tuple[Kernel, ...] = ()
-    # Processes that compute on a GPU, as "name (pid)".
-    jobs: tuple[str, ...] = ()
+    # Processes that compute on a GPU, as "name (pid)". None if they could not be seen.
+    jobs: tuple[str, ...] | None = ()
     # Programs of someone who is logged in, which only draw with one.
-    desktop_programs: tuple[str, ...] = ()
+    desktop_programs: tuple[str, ...] | None = ()
     dkms_key_enrolled: bool = False
     default_gcc: int | None = None
     # The entry that GRUB is set to start, if it is not the first.

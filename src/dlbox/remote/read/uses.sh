@@ -69,7 +69,15 @@ identify() {
         printf 'real\t%s\t%s\n' "$path" "$path"
         case $path in /proc/*/root/*) continue ;; esac
         [ ! -L "$path" ] || printf 'real\t%s\t%s\n' "$path" "$(must realpath -m -- "$path")"
-        ! cd -P "${path%/*}/" || printf 'real\t%s\t%s\n' "$path" "$PWD"
+        # A link may only pass through a folder, as one to a venv's python does on its way to /usr/bin.
+        hop=$path
+        for _ in 1 2 3 4 5 6 7 8; do
+            cd -P "${hop%/*}/" || break
+            printf 'real\t%s\t%s\n' "$path" "$PWD"
+            [ -L "$hop" ] || break
+            hop=$(must readlink -- "$hop")
+            case $hop in /*) ;; *) hop=$PWD/$hop ;; esac
+        done
     done)
     above=$(printf '%s\n' "$names" | must awk -F '\t' '{ do if (!seen[$3]++) print $3; while (sub(/\/[^\/]*$/, "", $3) && $3) }')
     printf '%s\n' "$names"

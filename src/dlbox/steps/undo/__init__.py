@@ -36,6 +36,7 @@ def step(named: str | None = None) -> Step:
         else:
             if not name:
                 yield from advice.passed_over(runs, run)
+            yield from advice.other_parts(runs, run)
             yield from _reverse(host, run)
 
     return Step("undo", "undo", declare, reads=Reads(extras=(Extra.DOCKER,)), runs_anywhere=True, undoes=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dlbox import catalog, paths
 from dlbox.records.journal import Entry, Run
 from dlbox.steps.context import Note
+from dlbox.text import several
 
 # The settings that bear on each step, by the start of their names.
 _KEYS = {
@@ -25,12 +26,23 @@ _ACT_WHEN_FALSE = ("cuda_repo", "persistence", "profiling_for_users")
 
 
 def passed_over(runs: Sequence[Run], chosen: Run) -> Iterator[Note]:
-    """Warn that a failed run is passed over, since whoever undoes just after one means that one."""
+    """Warn that a prune or a failed run is passed over, since whoever undoes just after one means that one."""
     last = runs[-1]
-    if last.id != chosen.id and not (last.undone or last.is_undo) and any(entry.status for entry in last.entries):
+    if last.id == chosen.id or last.undone or last.is_undo:
+        return
+    if any(entry.step == "prune" for entry in last.entries):
+        yield Note(f"The last run, {last.id}, was a prune, which cannot be undone. This undoes {chosen.id}.", True)
+    elif any(entry.status for entry in last.entries):
         yield Note(
             f"The last run, {last.id}, failed and left nothing to undo. This undoes {chosen.id}, before it.", True
         )
+
+
+def other_parts(runs: Sequence[Run], chosen: Run) -> Iterator[Note]:
+    """An undo that was cut off and run again is in the journal as several runs, which are taken back one by one."""
+    parts = [run.id for run in runs if run.undoes == chosen.undoes and not run.undone and run.id != chosen.id]
+    if chosen.undoes and parts:
+        yield Note(f"That undo was made in parts. To take all of it back, also undo {several(parts[::-1])}.", True)
 
 
 def redo(run: Run) -> Iterator[Note]:
@@ -39,7 +51,7 @@ def redo(run: Run) -> Iterator[Note]:
         return
     settings = {f"dlbox_{name} = {value}" for entry in run.entries for name, value in _asking_for(entry)}
     if settings:
-        yield Note(f"The next deploy redoes this unless you change {' and '.join(sorted(settings))}.", warning=True)
+        yield Note(f"The next deploy redoes this for as long as {' and '.join(sorted(settings))}.", warning=True)
     else:
         yield Note("No setting asked for this: it is dlbox's own choice, and the next deploy redoes it.", warning=True)
 

@@ -16,7 +16,7 @@ def choose(journals: Mapping[str, Sequence[Run] | str], named: str | None) -> st
     if named:
         return _by_name({run.id for runs in read.values() for run in runs}, named)
     latest = max(filter(None, map(_latest, read.values())), default=None)
-    if unread := [f"{host}: {cause}" for host, cause in journals.items() if isinstance(cause, str)]:
+    if unread := [f"{host}: {cause.rstrip('.')}" for host, cause in journals.items() if isinstance(cause, str)]:
         hint = f" The last run of the others is {latest[1]}: to undo it, give that name." if latest else ""
         raise HostError(
             f"The fleet's last run is not known, since a host could not be read ({several(unread)}).{hint} "
