@@ -136,7 +136,7 @@ def test_a_venv_is_put_aside_on_its_own_disk(lab):
     box.mount_small("/var/backups", "1m")
     said = lab.dlbox("undo", box, "-y").ok().log
     assert box.sh("realpath /opt/dlbox/tensorflow; ls /opt/dlbox/venvs | wc -l") == f"{before}\n1"
-    assert "unless you change dlbox_tensorflow = '2.20'." in said
+    assert "for as long as dlbox_tensorflow = '2.20'." in said
     lab.dlbox("prune", box, "-y").ok()
     assert box.sh("find /opt/dlbox -name large.pyc") == ""
 
