@@ -8,6 +8,9 @@ TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git procps chromium sys
 
 # Only the sandbox needs root and system packages on this machine. Real hosts need neither.
 USES_SANDBOX := $(findstring @sandbox,$(INVENTORY))$(shell grep -s '^[^#]*@sandbox' '$(INVENTORY)')
+# Real hosts are changed only once their preview has been agreed to.
+ONLY_SANDBOXES = $(BIN)/pyinfra --json '$(INVENTORY)' debug-inventory 2>/dev/null | \
+	$(BIN)/python -c 'import json, sys; sys.exit(not all(one["name"].startswith("@sandbox") for one in json.load(sys.stdin)))'
 
 # Install whichever of the Debian packages in $(1) are missing.
 define need
@@ -26,7 +29,7 @@ endef
 deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(call need,$(SANDBOX_PACKAGES)))
 	$(if $(USES_SANDBOX),@echo "A first run on a sandbox host takes about 10 minutes and 20 GB. Later ones take seconds.")
-	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra -y $(ARGS) '$(INVENTORY)' deploys/dl_box.py
+	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra $(if $(USES_SANDBOX),$$($(ONLY_SANDBOXES) && echo -y)) $(ARGS) '$(INVENTORY)' deploys/dl_box.py
 
 demo: $(BIN)/dlbox bytecode
 	$(call need,$(SANDBOX_PACKAGES))

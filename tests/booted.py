@@ -1,7 +1,9 @@
 """The ordinary desktop as a host that really boots, with Debian's systemd and Docker, under systemd-nspawn."""
 
 import fcntl
+import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from box import Box, wait_for
@@ -29,7 +31,8 @@ for top in bus class devices module firmware; do mkdir -p /sys/$top; mount --rbi
 ln -s $simulated/simulated /sys/simulated
 mount -o remount,bind,ro /sys
 
-kernel=$(ls /boot | sed -n 's/^vmlinuz-//p' | sort -V | tail -n 1)
+kernel=$(next-kernel now)
+echo "$kernel" >/run/osrelease; mount --bind /run/osrelease /proc/sys/kernel/osrelease
 version=$(cat /etc/stuck-driver || modinfo -k "$kernel" -F version nvidia) || exit 0
 mkdir -p /sys/module/nvidia /sys/bus/pci/drivers/nvidia
 echo "$version" >/sys/module/nvidia/version
@@ -123,6 +126,11 @@ class BootedSandbox(Sandbox):
             top.rmdir()
 
 
+def _is_first_process(pid):
+    with suppress(OSError):
+        return re.search(r"^NSpid:.*\t1$", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+
+
 class BootedBox(Box):
     namespaces = (*Box.namespaces, "--net", "--cgroup")
 
@@ -130,7 +138,9 @@ class BootedBox(Box):
     def pid(self):
         """That of its systemd, as this machine numbers it."""
         assert self.sandbox.running
-        return min(next(self.sandbox.cgroups[0].glob("*/init.scope/cgroup.procs")).read_text().split(), key=int)
+        members = next(self.sandbox.cgroups[0].glob("*/init.scope/cgroup.procs")).read_text().split()
+        # Its children are there for a moment too, and may have lower numbers.
+        return next(pid for pid in members if _is_first_process(pid))
 
     def wait_until_started(self):
         self.sh("systemctl is-system-running --wait || true")

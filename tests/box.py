@@ -3,11 +3,13 @@
 import base64
 import json
 import shlex
+import shutil
 import subprocess
+import threading
 import time
 from pathlib import Path
 
-from standins import build, ubuntu
+from standins import boot, build, ubuntu
 from standins.smi import SMI
 
 # That of the user who logs in, on every stand-in system.
@@ -19,6 +21,20 @@ _LOGIN_SCREEN = """
 for program in /usr/lib/xorg/Xorg /usr/bin/gnome-shell; do
     setsid setpriv --reuid gdm --regid gdm --clear-groups $program infinity </dev/nvidia0 >/dev/null 2>&1 &
 done
+"""
+_MODULE_OF = """
+name=$(ls /lib/modules/{kernel}/updates/dkms 2>/dev/null | sed -n 's/[.]ko$//p')
+version=$(modinfo -k {kernel} -F version ${{name:-nvidia}} 2>/dev/null) || exit 0
+! grep -qsx "$version" /etc/module-fails || exit 0
+echo "$version"; modinfo -k {kernel} -F license ${{name:-nvidia}}
+"""
+# dpkg runs it too, so that the card is still there after an update.
+_PUT_CARD_IN = """#!/bin/sh
+for file in /usr/local/lib/card/*; do
+    place=$(ldconfig -p | grep -om1 "/.*/${file##*/}$") || place=/usr/bin/${file##*/}
+    [ ! -e "$place" ] || cmp -s "$file" "$place" || cat "$file" >"$place"
+done
+sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums 2>/dev/null || true
 """
 _STATE = r"""
 dpkg-query -Wf '${db:Status-Abbrev} ${binary:Package} ${Version}\n' | grep -v '^.n'; apt-mark showauto; ldconfig -p
@@ -47,6 +63,8 @@ class Box:
     def __init__(self, sandbox, data, layers=()):
         self.sandbox, self.data, self.layers = sandbox, data, layers
         self.name = f"@sandbox/{sandbox.name}"
+        # When it was rebooted, if its reboots are faked.
+        self.reboots = []
 
     @property
     def host(self):
@@ -120,11 +138,41 @@ class Box:
         if mounted == "0":
             self.mount("--bind", "/run/osrelease", "/proc/sys/kernel/osrelease")
 
+    def start_next_kernel(self):
+        """Make the host look as it would after a reboot, with whatever module that kernel has."""
+        kernel = self.sh("next-kernel now")
+        version, _, licence = self.sh(_MODULE_OF.format(kernel=kernel)).partition("\n")
+        if version:
+            self.boot(version, "open" if "GPL" in licence else "proprietary")
+        else:
+            shutil.rmtree(self.sandbox.folder / "sys/module/nvidia", ignore_errors=True)
+        self.run_kernel(kernel)
+
     def fake_reboots(self):
-        """Give it a boot id of its own, and a `reboot` that only leaves a note, for a test of many kernels."""
-        self.write("/usr/local/sbin/reboot", "#!/bin/sh\ntouch /root/rebooted\n", "755")
-        self.sh("cat /proc/sys/kernel/random/uuid >/root/boot_id")
-        self.mount("--bind", "/root/boot_id", "/proc/sys/kernel/random/boot_id")
+        """Give it a boot id of its own, and a `reboot` that ends its jobs and starts its next kernel."""
+
+        def come_back_up():
+            while self.sandbox.exists:
+                if note.exists():
+                    self.sh("pkill train || true; rm -rf /root/rebooted /run/dlbox* /run/motd.d")
+                    self.start_next_kernel()
+                    self.reboots.append(time.monotonic())
+                    self.sh("cat /proc/sys/kernel/random/uuid >/run/boot_id")
+                time.sleep(0.2)
+
+        if self.sh("grep -c boot_id /proc/mounts || true") == "0":
+            note = self.sandbox.folder / "upper/root/rebooted"
+            self.write("/usr/local/sbin/reboot", "#!/bin/sh\ntouch /root/rebooted\n", "755")
+            self.sh("cat /proc/sys/kernel/random/uuid >/run/boot_id")
+            self.mount("--bind", "/run/boot_id", "/proc/sys/kernel/random/boot_id")
+            threading.Thread(target=come_back_up, daemon=True).start()
+
+    def fake_modules(self):
+        """Let its root unload and load the driver's modules, and have those of the running kernel loaded."""
+        self.mount("-o", "remount,bind,rw", "/sys")
+        self.write("/usr/local/sbin/rmmod", boot.RMMOD, "755")
+        self.write("/usr/local/sbin/modprobe", boot.MODPROBE, "755")
+        self.sh("rm -rf /sys/module/nvidia*; modprobe nvidia; modprobe nvidia-uvm; modprobe nvidia-modeset")
 
     def upgrade_release(self, old, new):
         """What do-release-upgrade does: it disables other people's sources, renames Ubuntu's, and upgrades."""
@@ -140,10 +188,12 @@ class Box:
     def install_card(self):
         """On a provisioned host, put the pretend GPU of standins/card.c behind the installed libraries."""
         for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
-            self.write(self.sh(f"realpath $(ldconfig -p | grep -om1 '/.*/{soname}$')"), build.card(soname))
-        self.write("/usr/bin/nvidia-smi", SMI, "755")
+            self.write(f"/usr/local/lib/card/{soname}", build.card(soname))
+        self.write("/usr/local/lib/card/nvidia-smi", SMI)
+        self.write("/usr/local/sbin/put-card-in", _PUT_CARD_IN, "755")
+        self.write("/etc/dpkg/dpkg.cfg.d/card", "post-invoke=/usr/local/sbin/put-card-in\n")
         self.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nfor last; do :; done; cp /bin/true "$last"\n', "755")
-        self.sh("sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums")
+        self.sh("put-card-in")
         (self.sandbox.folder / "sys/simulated").unlink(missing_ok=True)
 
     def card_faults(self, **cards):

@@ -5,9 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import termios
+import threading
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from box import wait_for
 from shared import ROOT, RUN, once
 
 UV = Path(sys.executable).with_name("uv")
@@ -35,16 +39,45 @@ class Run:
             return [row["name"] for row in report["plan"] if row["hosts_with_change"]]
         return [row["name"] for row in report["results"]["operations"] if row["success"]]
 
+    def waits(self):
+        assert self.status == 3, self.log + self.stdout
+        return self
+
     def ok(self):
         assert self.status == 0, self.log + self.stdout
         return self
 
 
-def command(*arguments, cwd=WORK, typed="", **options):
-    """Run one of the installed programs. A traceback fails the test, whatever the exit status."""
+@contextmanager
+def terminal(typed, password=None):
+    """A program's end of a terminal, on which that is typed. A prompt for a password drops what was typed ahead."""
+
+    def echoes():
+        return termios.tcgetattr(theirs)[3] & termios.ECHO
+
+    def answer():
+        if password:
+            wait_for(lambda: not echoes())
+            os.write(ours, f"{password}\n".encode())
+            wait_for(echoes)
+        os.write(ours, typed.encode())
+
+    ours, theirs = os.openpty()
+    (typist := threading.Thread(target=answer)).start()
+    try:
+        yield theirs
+    finally:
+        typist.join()
+        os.close(theirs)
+        os.close(ours)
+
+
+def command(*arguments, cwd=WORK, typed="", password=None, **options):
+    """Run one of the installed programs. It has a terminal only if something is typed. A traceback fails the test."""
     install()
     program = [BIN / arguments[0], *arguments[1:]]
-    done = subprocess.run(program, cwd=cwd, input=typed, capture_output=True, text=True, **options)
+    with terminal(typed, password) if typed or password else nullcontext(subprocess.DEVNULL) as keyboard:
+        done = subprocess.run(program, cwd=cwd, stdin=keyboard, capture_output=True, text=True, **options)
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     return Run(done.returncode, done.stdout, done.stderr)
 

@@ -250,9 +250,16 @@ class Lab:
 
     def refused(self, box, **options):
         """Deploy, and show that the host fails without being touched. Gives the log."""
+        return self._untouched(box, 1, options)
+
+    def deferred(self, box, **options):
+        """As `refused`, for a host that only has to wait."""
+        return self._untouched(box, 3, options)
+
+    def _untouched(self, box, status, options):
         before = box.disk()
         run = self.deploy(box, **options)
-        assert run.status == 1, run.log
+        assert run.status == status, run.log
         assert box.disk() == before
         return run.log
 

@@ -3,14 +3,14 @@
 import shlex
 
 from box import PASSWORD, os_release
-from standins import ubuntu
+from standins import boot, ubuntu
 
 # Real packages of Debian's that a desktop has.
-DESKTOP_PACKAGES = ("unattended-upgrades", "zsh")
+DESKTOP_PACKAGES = ("unattended-upgrades", "zsh", "grub2-common")
 
 
 def desktop(box, mirror, version, flavour):
-    """Every component, 32-bit libraries, automatic security updates, and a login screen."""
+    """Every component, 32-bit libraries, automatic security updates, GRUB, and a login screen."""
     codename = ubuntu.CODENAMES[version]
     box.sh("""
         install -D /bin/sleep /usr/lib/xorg/Xorg; install /bin/sleep /usr/bin/gnome-shell
@@ -28,6 +28,11 @@ def desktop(box, mirror, version, flavour):
     box.write("/etc/apt/apt.conf.d/50unattended-upgrades", f"Unattended-Upgrade::Allowed-Origins {{ {origins} }};")
     box.sh("dpkg --add-architecture i386; apt-get -qq update")
     box.apt(f"install linux-{flavour} ocl-icd-libopencl1:i386")
+    box.write("/usr/sbin/grub-probe", boot.GRUB_PROBE, "755")
+    box.write("/etc/default/grub", "GRUB_DEFAULT=0\nGRUB_DISTRIBUTOR=Ubuntu\nGRUB_TERMINAL=console\n")
+    box.sh(
+        "mkdir -p /boot/grub; chmod -x /etc/grub.d/*; chmod +x /etc/grub.d/00_header /etc/grub.d/10_linux; update-grub"
+    )
 
 
 def server(box, mirror, name, version):
@@ -47,6 +52,7 @@ def _become(box, mirror, name, version, codename):
     """Take on a distribution's name and key, its sudo and a second user. Gives the keyring."""
     keyring = f"/usr/share/keyrings/{name}-archive-standin.gpg"
     box.write(keyring, mirror.distro_key.binary)
+    box.write("/usr/local/sbin/next-kernel", boot.NEXT_KERNEL, "755")
     box.sh(f"""
         {os_release(name, version, codename)}
         rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*

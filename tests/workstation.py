@@ -20,7 +20,7 @@ UPDATES = {
     "autoremove": "apt -y autoremove --purge",
 }
 _LOOK = r"""
-kernel=$(ls /boot | sed -n 's/^vmlinuz-//p' | sort -V | tail -n 1); echo "$kernel"
+kernel=$(next-kernel); echo "$kernel"
 modinfo -k "$kernel" -F version nvidia 2>/dev/null || echo none
 modinfo -k "$kernel" -F license nvidia 2>/dev/null || echo none
 library=$(ldconfig -p | sed -n 's/.*libcuda.so.1 .*=> //p'); realpath "${library:-/none}" | sed 's/.*so[.]\|^.//'
@@ -59,10 +59,14 @@ def has_driver(box, version, kernel=None):
 
 
 def reboot(box):
-    boot = next_boot(box)
-    if boot.module != "none":
-        box.boot(boot.module, boot.flavour)
-    box.run_kernel(boot.kernel)
+    box.start_next_kernel()
+
+
+def cuda_works(box):
+    """Whether the libraries are those of the loaded module, and the running kernel is still installed."""
+    running = box.sh("cat /proc/sys/kernel/osrelease")
+    has_kernel = box.sh(f"ls /boot/vmlinuz-{running} /lib/modules/{running}/modules.dep | wc -l") == "2"
+    return has_kernel and box.sh("cat /sys/module/nvidia/version || true") == next_boot(box).libraries
 
 
 def update(box, *ways):
@@ -102,4 +106,5 @@ def workstation(lab, state, driver="580", hardware="gtx1080ti", flavour=HWE, sys
     if STATES[state]:
         box.apt(STATES[state].format(driver=driver, flavour=flavour))
     reboot(box)
+    box.fake_reboots()
     return box

@@ -5,6 +5,11 @@ None is required: dlbox chooses a stack that suits each host's cards, and keeps 
 in quotes. docs/settings.md, in dlbox's repository, lists every key.
 """
 
+from dlbox.connections import use_safe_defaults as _use_safe_defaults
+
+# As in config.py, which pyinfra reads only if it is run in this folder.
+_use_safe_defaults()
+
 # Frameworks, each True, False or a version. Only TensorFlow is on by default.
 # dlbox_tensorflow = False
 # dlbox_torch = True

@@ -6,7 +6,11 @@ class HostError(Exception):
 
 
 class Deferred(HostError):
-    """Nothing is wrong, but now is not the time."""
+    """Nothing is wrong, but now is not the time. With `needs_consent`, it would be if a reboot were allowed."""
+
+    def __init__(self, text: str, *, needs_consent: bool = False) -> None:
+        super().__init__(text)
+        self.needs_consent = needs_consent
 
 
 class ChangedSinceRead(Deferred):
@@ -23,3 +27,10 @@ class Unreachable(HostError):
 
 class Absent(Unreachable):
     """A server has answered that it has no such repository."""
+
+
+def exit_status(*, has_error: bool, has_waiting: bool = False) -> int:
+    """An error outranks a host that waits, or has drifted."""
+    if has_error:
+        return 1
+    return 3 if has_waiting else 0

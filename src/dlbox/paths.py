@@ -26,6 +26,10 @@ REBOOT_REFUSED = "/run/dlbox-reboot-refused"
 BACKGROUND = "/run/dlbox-background.pid"
 MEMO = "/run/dlbox-memo"
 NOTICE = "/run/motd.d/dlbox-update"
+UNLOAD_REFUSED = "/run/dlbox-unload-refused"
+PAUSED = "/run/dlbox-paused"
+HELD_SINCE = f"{STATE}/held-since"
+APT_HOOK = f"{HOME}/apt-hook"
 UVM_RELOADED = "/run/dlbox-uvm-reloaded"
 AT_BOOT = f"{HOME}/at-boot"
 UNITS = "/etc/systemd/system"
@@ -35,8 +39,14 @@ PROFILING = "/etc/modprobe.d/dlbox-profiling.conf"
 DRACUT = "/etc/dracut.conf.d/dlbox.conf"
 DRIVER_PIN = "/etc/apt/preferences.d/dlbox-driver"
 DRIVER_KEEP = "/etc/apt/apt.conf.d/90dlbox-driver"
+KERNEL_HOOK = "/etc/apt/apt.conf.d/90dlbox-kernels"
+# apt takes the first pin that matches, so this name must sort before the driver's.
+ADMITTED_PIN = "/etc/apt/preferences.d/dlbox-admitted-kernels"
+# GRUB reads that folder in order, and the last setting wins.
+BOOT_HOLD = "/etc/default/grub.d/zz-dlbox.cfg"
+LOGIN_MESSAGE = "/etc/update-motd.d/95-dlbox"
 CUDNN_PIN = "/etc/apt/preferences.d/dlbox-cudnn"
-# apt takes the first pin that matches, so this name must sort before the two above.
+# apt takes the first pin that matches, so this name must sort before the driver's and cuDNN's.
 REPO_PIN = "/etc/apt/preferences.d/dlbox-cuda-repo"
 REPO_SOURCE = "/etc/apt/sources.list.d/dlbox-cuda.sources"
 # The same path as in NVIDIA's cuda-keyring package: two paths for one repository would stop apt.

@@ -12,6 +12,7 @@ _SECRET_OPTION = re.compile(
     rf"""(?i)((?<!\S){_SECRET_NAME}\s+|\b(?:bearer|wandb login)\s+|(?<!\S)(?:-u|--user)\s+[^\s:]+:|\bsshpass -p\s*)"""
     r"""(?:"[^"]*"|'[^']*'|(?!--)\S+)"""
 )
+_VALUE = re.compile(r"=[^&]*")
 # Hugging Face's, GitHub's, GitLab's, OpenAI's and Anthropic's, and Slack's.
 _BARE_TOKEN = re.compile(r"\b(?:hf_|gh[opsu]_|github_pat_)[A-Za-z0-9_]{20,}|\b(?:glpat|sk|xox[abp])-[\w-]{20,}")
 
@@ -33,7 +34,14 @@ def printable(text: str) -> str:
 
 
 def without_passwords(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//***@", text)
+    """Hide what a URL may hold of a secret: its login, the values of its query, and conda's token."""
+    text = re.sub(r"//[^/\s]*@", "//***@", text)
+    text = re.sub(r"(://[^/\s]+/t/)[^/\s]+", r"\1***", text)
+    return re.sub(r"""(://[^\s?'"]+\?)([^\s#'"]*=[^\s#'"]*)""", lambda url: url[1] + _VALUE.sub("=***", url[2]), text)
+
+
+def has_secret(text: str) -> bool:
+    return without_secrets(text) != text
 
 
 def without_secrets(text: str) -> str:

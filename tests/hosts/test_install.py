@@ -32,13 +32,11 @@ def test_every_command_on_an_ordinary_desktop_with_a_source_build(programs, lab)
     work, used = lab.folder / "lab", set()
 
     def run(line, answers=""):
-        """With no terminal, the password is read from standard input."""
+        """With no terminal of its own, it reads the password from standard input."""
         program, *arguments = line.split()
         used.add(arguments[0])
-        typed = f"{PASSWORD}\n{answers}"
-        return command(
-            programs / program, *arguments, "--same-sudo-password", cwd=work, typed=typed, start_new_session=True
-        )
+        options = {"cwd": work, "typed": answers, "password": PASSWORD, "start_new_session": True}
+        return command(programs / program, *arguments, "--same-sudo-password", **options)
 
     command(programs / "dlbox", "init", work).ok()
     assert sorted(path.name for path in work.glob("deploys/*")) == sorted(
@@ -77,11 +75,12 @@ def test_every_command_on_an_ordinary_desktop_with_a_source_build(programs, lab)
 
     packages = box.packages()
     lab.mirror.go_to(3)
-    assert "for a reboot" in run("dlbox update inventory.py").stdout
+    box.fake_reboots()
+    run("dlbox update inventory.py --reboot", "y\n").ok()
     has_driver(box, "595.71.05")
     assert "595.71.05" in box.sh("dpkg-query -W libnvidia-gl-595:i386")
     assert "install driver 595.71.05" in run("dlbox history inventory.py").ok().stdout
-    run("dlbox undo inventory.py", "y\n").ok()
+    run("dlbox undo inventory.py --reboot", "y\n").ok()
     has_driver(box, "595.58.03")
     assert box.packages() == packages
     run("dlbox prune inventory.py", "y\n").ok()

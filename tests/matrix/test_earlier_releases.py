@@ -10,6 +10,13 @@ from projects import commit
 from standins import tensorflow
 
 pytestmark = pytest.mark.matrix
+NEW_SINCE_BOTH = [
+    "let through the kernel updates that have a module for the driver",
+    "write /etc/profile.d/dlbox-cuda.sh",
+    "write /etc/update-motd.d/95-dlbox",
+    "add CUDA to /etc/zsh/zprofile",
+    "write /usr/local/bin/dlbox-venv",
+]
 
 
 def released(lab, *arguments):
@@ -35,10 +42,11 @@ def test_a_host_with_everything_is_adopted_with_its_records(lab):
     lab.converge(box)
     # It gains the new pins, CUDA in zsh, Docker's cgroup driver, dlbox-venv, and the compiler that torch.compile needs.
     assert box.changes()[: len(log)] == log and box.packages() == packages | {"g++": ANY}
-    new = ["add CUDA to /etc/zsh/zprofile", "set up /etc/docker/daemon.json for the GPUs", "restart Docker"]
-    new += ["refresh apt's package lists", "install g++"]
-    new += ["make /opt/dlbox/environments", "write /usr/local/bin/dlbox-venv"]
-    assert [change for change in box.changes()[len(log) :] if "dlbox-driver" not in change] == new
+    new = [*NEW_SINCE_BOTH, "set up /etc/docker/daemon.json for the GPUs", "restart Docker"]
+    new += ["refresh apt's package lists", "install g++", "make /opt/dlbox/environments"]
+    gained = [change for change in box.changes()[len(log) :] if "dlbox-driver" not in change]
+    assert sorted(change for change in gained if not change.startswith("keep pip from")) == sorted(new)
+    assert "conflict" in box.sh("! torch-python -m pip install --no-index torch==2.0 2>&1").lower()
 
     # The wheel that it stored serves another host, with no build.
     later.sh("rm /opt/dlbox/tensorflow")
@@ -80,7 +88,7 @@ def test_a_host_of_the_second_release_is_adopted_and_its_run_is_undone(lab):
     lab.deploy(box, release=lab.second_release).ok()
     log = box.changes()
     lab.converge(box)
-    assert box.changes()[len(log) :] == ["add CUDA to /etc/zsh/zprofile"]
+    assert box.changes()[len(log) :] == NEW_SINCE_BOTH
     for _ in range(2):
         lab.deploy(box, playbook="undo").ok()
     assert box.state() == before

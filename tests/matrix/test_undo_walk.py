@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from workstation import cuda_works, next_boot
+
 pytestmark = pytest.mark.matrix
 
 CHOICES = {
@@ -34,7 +36,7 @@ THEIRS = {
 @pytest.mark.parametrize("seed", os.environ.get("DLBOX_UNDO_SEEDS", "1 2").split())
 def test_each_earlier_state_is_found_again(lab, seed):
     dice = random.Random(seed)
-    box = lab.booted("rtx4090", provisioned=False, tensorflow=True)
+    box = lab.booted("rtx4090", provisioned=False, tensorflow=True, reboot=True)
     for path in dice.sample(sorted(THEIRS), 5):
         box.write(path, THEIRS[path], dice.choice(["600", "644", "755"]))
         box.sh(f"chown {dice.choice(['root', 'lab'])} {path}")
@@ -46,10 +48,12 @@ def test_each_earlier_state_is_found_again(lab, seed):
         settings = {name: dice.choice(CHOICES[name]) for name in dice.sample(sorted(CHOICES), count_of_settings)}
         run = lab.deploy(box, **settings)
         print(settings, run.status, run.log.partition("--> Summary:")[2][:300])
+        assert cuda_works(box) and next_boot(box).works
         if len(box.changes()) > count:
             states.append(before)
     assert len(states) >= 3
     for expected in reversed(states):
         lab.deploy(box, playbook="undo").ok()
         assert box.state() == expected
+        assert expected is states[0] or (cuda_works(box) and next_boot(box).works)
     assert "no run that is left to undo" in lab.dlbox("undo", box, "--dry").ok().stdout

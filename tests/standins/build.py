@@ -23,6 +23,10 @@ def _gcc(source, *flags):
         return output.read_bytes()
 
 
+def shared_object(source):
+    return _gcc(source, "-shared", "-fPIC", "-w")
+
+
 @cache
 def _library_template():
     source = f'const char *standin_version(void) {{ return "{"V" * 40}"; }}'

@@ -22,6 +22,7 @@ for headers in /lib/modules/*/build; do
 done
 """
 DEPMOD = 'for kernel in /lib/modules/*/; do [ ! -e "$kernel/modules.order" ] || depmod "$(basename "$kernel")"; done'
+_UPDATE_GRUB = "[ ! -e /boot/grub/grub.cfg ] || update-grub"
 
 
 def image(release, version, depends=""):
@@ -35,8 +36,9 @@ def image(release, version, depends=""):
         version,
         files,
         depends,
-        postinst=f"depmod {release}; update-initramfs -c -k {release}",
-        postrm=f'[ "$1" != remove ] || rm -f /boot/initrd.img-{release} /lib/modules/{release}/modules.*',
+        postinst=f"depmod {release}; update-initramfs -c -k {release}; {_UPDATE_GRUB}",
+        postrm=f'[ "$1" != remove ] || rm -f /boot/initrd.img-{release} /lib/modules/{release}/modules.*\n'
+        + _UPDATE_GRUB,
     )
 
 

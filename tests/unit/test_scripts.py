@@ -33,9 +33,15 @@ def test_git_gets_a_login_from_the_environment_for_its_own_server_alone(login, u
     assert ask("https://other.example.org/demo.git") == ""
 
 
-def test_a_url_with_only_a_user_is_left_to_the_owners_own_helper():
-    url = "https://ada@git.example.org/demo.git"
-    assert login_apart(url) == {"url": url, "server": "", "user": "", "password": ""}
+@pytest.mark.parametrize("stored", ["", "https://ada:own@git.example.org\n"])
+def test_a_user_alone_may_be_a_token_and_the_owners_helper_still_counts(tmp_path, stored):
+    address, *rest = login_apart("https://ada@git.example.org/demo.git").values()
+    (tmp_path / ".git-credentials").write_text(stored)
+    (tmp_path / ".gitconfig").write_text("[credential]\nhelper = store\n")
+    script = f"{source('lib/git-login')}git_login {shlex.join(rest)}; echo url={address} | git credential fill"
+    environment = {"PATH": "/usr/bin:/bin", "GIT_TERMINAL_PROMPT": "0", "HOME": str(tmp_path)}
+    said = subprocess.run(["sh"], input=script, capture_output=True, text=True, env=environment).stdout
+    assert "ada" not in address and f"username=ada\npassword={'own' if stored else ''}\n" in said
 
 
 def test_the_check_of_an_environment_keeps_to_python_3_6():
@@ -57,7 +63,7 @@ SPREAD = {
     **{name: {"url", "apt_conf", "netrc"} for name in ("download_arguments", "arguments", "fetch")},
     "self.request": {"pins", "verb", "packages"},
     "limits": {"byte_limit", "time_limit"},
-    "named": {"root", "env", "index", "private", "unfit"},
+    "named": {"root", "env", "index", "private", "unfit", "logins"},
 }
 
 
@@ -80,4 +86,4 @@ def test_every_call_gives_a_script_the_arguments_that_it_declares():
     folder = ROOT / "src/dlbox/remote"
     scripts = {str(path.relative_to(folder).with_suffix("")) for path in folder.rglob("*.sh")}
     unused = {name for name in scripts - dict(calls).keys() if not name.startswith(("lib/", "boot/"))}
-    assert unused == {"project/activate", "project/samples"}  # which are sent as text
+    assert unused == {"project/activate", "project/samples", "installed/login-message"}  # which are sent as text

@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from getpass import getpass
 from pathlib import Path
 from typing import Any
 
+import click
 import gevent
 import paramiko.file
 import pyinfra
@@ -78,25 +80,44 @@ def named_groups(host: Host) -> tuple[str, ...]:
     return tuple(named or ["all"])
 
 
-def explain_empty_run(state: State, words: Callable[[], str | None]) -> None:
-    """Have a run that has lost all of its hosts end with these words, if there are any, and not with pyinfra's."""
+def end_with(state: State, status: Callable[[], int], why_empty: Callable[[], str | None]) -> None:
+    """
+    Have the pyinfra command exit with that status. It knows only 0 and 1. A run that has lost all of its hosts ends
+    with the words of `why_empty`, if it has any, and not with pyinfra's error.
+    """
+    from pyinfra_cli import cli as command_line
     from pyinfra_cli.exceptions import CliError
 
     class Ending(CliError):  # type: ignore[misc]
         def show(self, file: object = None) -> None:
             pyinfra.logger.warning(f"--> {self}")
 
+    def ending(words: str, code: int) -> Ending:
+        error = Ending(words)
+        error.exit_code = code
+        return error
+
     original: Callable[..., None] = partial(State.fail_hosts, state)
 
     def fail_hosts(*arguments: Any, **options: Any) -> None:
         try:
             original(*arguments, **options)
-        except PyinfraError:
-            if not state.active_hosts and (said := words()):
-                raise Ending(said) from None
-            raise
+        except PyinfraError as error:
+            if not state.active_hosts and (said := why_empty()):
+                raise ending(said, status()) from None
+            raise CliError(str(error)) from None
+
+    def ask() -> str:
+        try:
+            return input()
+        except EOFError:
+            click.echo(err=True)
+            raise ending(
+                "There is no terminal to ask on, so it ends here. To go on without asking, pass -y.", 2
+            ) from None
 
     state.fail_hosts = fail_hosts  # type: ignore[method-assign]
+    vars(command_line).update(_exit=lambda: sys.exit(status()), input=ask)
 
 
 def is_dry_run() -> bool:
@@ -130,9 +151,8 @@ def sudo_password(host: Host, arguments: Mapping[str, Any]) -> str | None:
 
 
 def command_line(command: str, arguments: Mapping[str, Any]) -> str:
-    """A command as pyinfra would hand it to sudo, with `_env`, `_chdir` and the shell put around it."""
-    around = {key: arguments[key] for key in ("_env", "_chdir") if key in arguments}
-    return str(util.make_unix_command(StringCommand(command), **around).get_raw_value())
+    """A command as pyinfra would hand it to sudo, with `_chdir` and the shell put around it."""
+    return str(util.make_unix_command(StringCommand(command), _chdir=arguments.get("_chdir")).get_raw_value())
 
 
 def has_lost_connection(host: Host) -> bool:
@@ -191,6 +211,36 @@ def hang_up(host: Host) -> None:
     if client := getattr(host.connector, "client", None):
         client.close()
         gevent.sleep(0.01)  # lets whatever was reading from it end
+
+
+@cache
+def judge_host_keys_with(destination: Callable[..., Any]) -> None:
+    """Have each connection, a jump host's too, take its known keys and its policy from a `host_keys.Destination`."""
+    from pyinfra.connectors import ssh
+    from pyinfra.connectors.sshuserclient import client
+
+    ssh.connector_data_meta["ssh_strict_host_key_checking"].default = None
+    pyinfras: Callable[..., None] = client.SSHClient.connect
+    paramikos: Callable[..., None] = paramiko.SSHClient.connect
+    names = ("config_file", "known_hosts_file", "strict_host_key_checking")
+
+    def before_settings(self: Any, hostname: str, **given: Any) -> None:
+        config, known_hosts, strictness = (given.get(f"_pyinfra_ssh_{name}") for name in names)
+        if not (known_hosts and strictness == "yes"):
+            self.dlbox_judge = destination(
+                hostname, given.get("port"), given.get("username"), config, known_hosts, strictness
+            )
+            given |= {"_pyinfra_ssh_known_hosts_file": os.devnull, "_pyinfra_ssh_strict_host_key_checking": "yes"}
+        pyinfras(self, hostname, **given)
+
+    def before_connecting(self: Any, hostname: str, port: int = 22, *more: Any, **given: Any) -> None:
+        if judge := getattr(self, "dlbox_judge", None):
+            self._host_keys = judge.known_keys(hostname if int(port) == 22 else f"[{hostname}]:{port}")
+            self.set_missing_host_key_policy(judge)
+        paramikos(self, hostname, port, *more, **given)
+
+    client.SSHClient.connect = before_settings  # type: ignore[method-assign,assignment]
+    paramiko.SSHClient.connect = before_connecting  # type: ignore[method-assign]
 
 
 def _spare_the_others(host: Host) -> None:

@@ -78,6 +78,8 @@ class HostConnection:
     def _send(self, script: str, arguments: dict[str, Any]) -> tuple[bool, list[str]]:
         """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
         password = compat.sudo_password(self._host, arguments)
+        variables = (shlex.quote(f"{name}={value}") for name, value in (arguments.get("_env") or {}).items())
+        script, arguments = "".join(f"export {one}\n" for one in variables) + script, arguments | {"_env": None}
         if password and arguments.get("_sudo") and not arguments.get("_su_user"):
             script, arguments = (
                 _with_password(script, password, arguments),
@@ -96,8 +98,10 @@ class HostConnection:
         return ok, output.stdout_lines if ok else output.output_lines
 
     def upload(self, source: str, target: str) -> None:
+        """Into a folder of whoever logged in: with sudo, pyinfra would first leave it in /tmp, for all to read."""
+        self._arguments()
         try:
-            if not self._host.put_file(source, target, **self._arguments()):
+            if not self._host.put_file(source, target):
                 raise OSError("the host refused it")
         except (*_BROKEN, PyinfraError) as error:
             raise self._abandoned or HostError(f"Could not upload {source}: {error}.") from error

@@ -15,6 +15,7 @@ from pyinfra.api import Host
 from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
+from dlbox.bridge.host_keys import Destination
 from dlbox.bridge.runs import misplaced_settings, run_of
 from dlbox.session import Session
 from dlbox.session.outcome import STOPS
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 
 def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[Host]:
+    compat.judge_host_keys_with(Destination)
     try:
         config_file = "config.py" if Path("config.py").exists() else None
         state, inventory, config = compat.load_inventory(name, data, config_file, os.getcwd())

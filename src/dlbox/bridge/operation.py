@@ -83,6 +83,7 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
         session.remember_state()
         if run.is_dry:
             session.outcome.findings += preview.findings
+            session.outcome.put_off += preview.waiting
         else:
             _show(run, host, member, preview, "would")
         if error := preview.error:

@@ -9,16 +9,18 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import click
 from pyinfra.api import BaseStateCallback, Host, State
 
-from dlbox.bridge import compat
+from dlbox.bridge import compat, passwords
 from dlbox.bridge.connection import HostConnection
 from dlbox.build import elections
+from dlbox.errors import exit_status
 from dlbox.report import summary
 from dlbox.session import Operation, Peers, Session
-from dlbox.session.outcome import Ending, Stop
+from dlbox.session.outcome import STOPS, Ending, Stop
 from dlbox.settings import PREFIX, Settings
-from dlbox.text import decode_saved
+from dlbox.text import decode_saved, printable
 
 
 @dataclass
@@ -52,6 +54,8 @@ class Run(BaseStateCallback):
         state.add_callback_handler(self)
         if compat.is_command_line():
             signal.signal(signal.SIGINT, self._interrupted)
+            compat.end_with(state, self._exit_status, self._why_empty)
+        passwords.keep_off_command_lines()
 
     def member(self, host: Host) -> Member:
         if host not in self._members:
@@ -85,8 +89,6 @@ class Run(BaseStateCallback):
             return
         outcome.stopped(Stop(Ending.FAILED, "An operation that is not dlbox's failed; see above."))
         compat.mark_failed(host)
-        if outcome.is_deferred and compat.is_command_line():
-            compat.explain_empty_run(state, self._why_empty)
 
     def host_disconnect(self, state: State, host: Host) -> None:  # type: ignore[override]
         """Print the summary. pyinfra has no other hook after its table of results."""
@@ -98,10 +100,18 @@ class Run(BaseStateCallback):
     def _sessions(self) -> list[Session]:
         return sorted((one.session for one in self._members.values() if one.operations), key=lambda one: one.name)
 
+    def _exit_status(self) -> int:
+        sessions = self._sessions()
+        deferred = {one.name for one in sessions if one.outcome.is_deferred}
+        has_failed = any(host.name not in deferred for host in self._state.failed_hosts)
+        # A host that reboots as the run ends has no error.
+        is_dead = any(one.dead_cuda and not one.outcome.last_act for one in sessions)
+        return exit_status(has_error=has_failed or is_dead, has_waiting=any(one.outcome.waits for one in sessions))
+
     def _why_empty(self) -> str | None:
         deferred = [session.outcome.is_deferred for session in self._sessions()]
         if len(deferred) == len(self._state.failed_hosts) and all(deferred):
-            return "Every host was deferred, for the reasons above. Nothing is wrong: run again later."
+            return "Every host was deferred, for the reasons above. Run again later."
         return None
 
     def _end(self) -> None:
@@ -111,6 +121,20 @@ class Run(BaseStateCallback):
                 summary.show_previews(self._sessions(), self._state.config.DIFF)
             summary.show(self._sessions())
             summary.show_next(self._sessions(), compat.inventory_name(self._state), time.monotonic() - self._started)
+            self.do_last_acts()
+
+    def sessions(self) -> list[Session]:
+        return [member.session for member in self._members.values()]
+
+    def do_last_acts(self) -> None:
+        for host, member in self._members.items():
+            if act := member.session.outcome.last_act:
+                try:
+                    with compat.on(host):
+                        member.connection.open()
+                        act()
+                except STOPS as error:
+                    click.echo(printable(f"{host.name} is not rebooted, so reboot it yourself. {error}"), err=True)
 
     def _interrupted(self, *_: object) -> None:
         """End at once on Ctrl-C. pyinfra's own handler exits 0, and only once every command in flight has ended."""

@@ -32,7 +32,7 @@ def _checked(fix: Fix, machine: Machine, instead_of_deploy: str | None) -> Fix:
 
 def next_boot_danger(state: DriverState, *, has_cards: bool) -> str | None:
     """Why the kernel that boots next would not start, or would have no working driver."""
-    kernel = state.next_kernel
+    kernel = state.booting_kernel
     if not kernel:
         return None
     if not kernel.initramfs_mb and any(other.initramfs_mb for other in state.kernels):

@@ -82,11 +82,10 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
     """Every kernel that might boot must have a module that it accepts, and no nouveau to race it."""
     state = machine.driver
-    yield from (finding for finding in driver_checks.reboot(machine, settings, stack) if finding.severity == "error")
     yield from _secure_boot(machine, stack)
     unsure = state.boot_entry and not state.chosen_kernel
     fix: Fix = f"GRUB is set to start entry {state.boot_entry}, which may be that kernel." if unsure else DEPLOY
-    for kernel in state.kernels if unsure else filter(None, [state.next_kernel]):
+    for kernel in state.kernels if unsure else filter(None, [state.booting_kernel]):
         yield from driver_checks.module_for(machine, kernel, fix)
         if stack.driver.managed:
             yield from driver_checks.blacklist(machine, kernel)

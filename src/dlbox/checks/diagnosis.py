@@ -17,6 +17,7 @@ from dlbox.checks import (
     libraries,
     live,
     packages,
+    security_fixes,
     services,
     wear,
 )
@@ -65,6 +66,7 @@ def _checks(machine: Machine, settings: Settings, stack: Stack | None) -> Iterat
     proven = if_known(lambda: frozenset(() if obstacle(machine) else measured(machine))) or frozenset()
     yield lambda: hardware.judge(machine, settings, skip_links=proven)
     yield from (partial(check, machine) for check in (kernel_log.judge, wear.judge, live.judge, driver.reboot_pending))
+    yield lambda: driver.mismatch(machine) if machine.cards else ()
     if not if_known(lambda: machine.cards and _is_supported(machine)):
         return
     yield lambda: packages.judge(machine, settings, stack)
@@ -87,6 +89,7 @@ def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iter
     except Conflict:
         return
     yield lambda: driver.judge(machine, settings, cards)
+    yield lambda: security_fixes.from_own_lists(machine)
     yield lambda: leftovers.judge(machine, settings)
     yield lambda: leftovers.login_scripts(machine)
     yield lambda: services.judge(machine, settings)

@@ -11,7 +11,7 @@ from dlbox.plan import kernels, presence
 from dlbox.plan.cards import Cards
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
-from dlbox.records.driver import Kernel
+from dlbox.records.driver import DriverState, Kernel
 from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
@@ -39,8 +39,9 @@ def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Findin
         yield Finding("wrong-module", "error", f"The {present.flavour} module is installed, but {problem}.", fix)
     if problem := cards.driver_problem(present.branch):
         yield Finding("driver-unfit", "error", f"Driver {present.version} is installed, but {problem}.", fix)
-    if state.next_kernel:
-        yield from module_for(machine, state.next_kernel, fix)
+    if state.booting_kernel:
+        yield from module_for(machine, state.booting_kernel, fix)
+    yield from held_boot(machine)
     yield from cannot_load(machine)
     if ours and present.managed:
         yield from _upkeep(machine, present)
@@ -158,6 +159,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
+    """The reboot that a whole driver needs in order to run. `mismatch` has the one without which CUDA is dead."""
     state, driver = machine.driver, stack.driver
     if not presence.has_driver(machine, driver) or cannot_load(machine):
         return  # a reboot would not help yet
@@ -172,14 +174,48 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
     else:
         return
     message = f"Driver {driver.version} is installed, but {seen}."
-    tried = machine.files.get(paths.REBOOTED)
-    goal, _, boot = tried.text.strip().rpartition("\n")[2].rpartition(" from ") if tried else ("", "", "")
-    if goal == reboot_goal(machine, stack) and boot != machine.activity.boot_id:
+    if _last_reboot_goal(machine) == reboot_goal(machine, stack):
         fix = f"Look for NVRM in dmesg, and at which kernel booted. To let dlbox try again, delete {paths.REBOOTED}."
         yield Finding("reboot-did-not-help", "error", f"{message} dlbox has already rebooted it for this.", fix)
+    elif state.is_mismatched:
+        yield from mismatch(machine)
     else:
-        wait = once_jobs_end(machine)
-        yield Finding("reboot-needed", "warning", message, Restart(f"Reboot{wait}."))
+        yield Finding("reboot-needed", "warning", message, Restart(f"Reboot{once_jobs_end(machine)}."))
+
+
+def mismatch(machine: Machine) -> Iterator[Finding]:
+    if machine.driver.is_mismatched:
+        fix = Restart(f"Reboot{once_jobs_end(machine)}.")
+        yield Finding("reboot-needed", "error", describe_mismatch(machine.driver), fix)
+
+
+def describe_mismatch(state: DriverState) -> str:
+    return (
+        f"No CUDA program can start: driver {state.library} is installed, but the {state.loaded_flavour or 'old'} "
+        f"{state.loaded} module is still loaded."
+    )
+
+
+def _last_reboot_goal(machine: Machine) -> str | None:
+    """What dlbox last rebooted the host for, until a run has seen that it helped."""
+    tried = machine.files.get(paths.REBOOTED)
+    goal, _, boot = tried.text.strip().rpartition("\n")[2].rpartition(" from ") if tried else ("", "", "")
+    return goal if goal and boot != machine.activity.boot_id else None
+
+
+def has_failed_before(machine: Machine, driver: DriverChoice) -> bool:
+    """Whether dlbox has rebooted into this driver, which is not the loaded one, and has had to take it back."""
+    return (_last_reboot_goal(machine) or "").startswith(f"{driver.version} {driver.flavour} on ")
+
+
+def held_boot(machine: Machine) -> Iterator[Finding]:
+    state = machine.driver
+    if state.held_on and state.next_kernel and not state.has_module(state.next_kernel):
+        message = (
+            f"Kernel {state.next_kernel.release} has no module for driver {state.library}, so the host goes on "
+            f"booting {state.held_on}."
+        )
+        yield Finding("kernel-held", "warning", message, DEPLOY)
 
 
 def reboot_pending(machine: Machine) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ def judge(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Findi
     yield from _cudnn(machine, cards, stack)
     yield from _stubs(machine)
     yield from _venvs(machine, cards, stack)
+    yield from lost_packages(machine)
 
 
 def _toolkit(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
@@ -70,6 +71,18 @@ def _stubs(machine: Machine) -> Iterator[Finding]:
     for link in machine.stub_links:
         message = f"{link} lets any program that has that folder on its path load the stub in place of the driver."
         yield Finding("stub-link", "warning", message, Deploy(then="It backs the link up."))
+
+
+def lost_packages(machine: Machine) -> Iterator[Finding]:
+    for name, venv in machine.venvs.items():
+        if lost := " ".join(venv.not_carried):
+            message = (
+                f"People had added {lost} to {catalog.FRAMEWORKS[name]}'s venv, and the new one could not get that."
+            )
+            fix = (
+                f"Run `sudo {name}-python -m pip install {lost}`. If nobody needs it, delete {venv.path}/.not-carried."
+            )
+            yield Finding("packages-lost", "error", message, fix)
 
 
 def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:

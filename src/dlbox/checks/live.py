@@ -65,6 +65,11 @@ def lacks_uvm(machine: Machine) -> bool:
     return bool(is_missing or (trial and machine.modules.devices_came_late))
 
 
+def awaits_fabric(machine: Machine) -> bool:
+    trial = _failed(machine)
+    return bool(trial and trial.status == _NOT_READY)
+
+
 def slept(machine: Machine) -> bool:
     """Whether a suspend has left nvidia_uvm in a state that reloading it may mend."""
     trial = _failed(machine)

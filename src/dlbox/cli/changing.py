@@ -20,10 +20,11 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.option("--run", help="Its name, from `dlbox history`.  [default: the last run that still stands]")
+@click.option("--reboot", is_flag=True, help="Reboot an idle host, if its old driver needs that.")
 @_options
-def undo(runner: Runner, run: str | None, dry: bool, yes: bool) -> None:
+def undo(runner: Runner, run: str | None, reboot: bool, dry: bool, yes: bool) -> None:
     """Reverse a run on the hosts in INVENTORY that had it: its packages, files, links and venvs."""
-    fleet = runner.fleet()
+    fleet = runner.fleet(dlbox_reboot=True) if reboot else runner.fleet()
     from dlbox.steps.undo import step
 
     _show_and_make(runner, fleet, step(run and run.strip()), dry, yes)
@@ -51,6 +52,7 @@ def prune(runner: Runner, dry: bool, yes: bool) -> None:
 
 def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes: bool) -> None:
     from dlbox.commands.single_step import Report, grouped, look, make
+    from dlbox.report.commands import again_with_reboot
 
     def make_agreed(session: "Session") -> Report:
         return make(session, step, shown.get(session.name), lambda text: progress(f"[{session.name}] {text}"))
@@ -65,10 +67,12 @@ def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes:
         runner.say("\n".join(grouped(reports)))
     has_changes = any(one.changes and not one.stop for one in shown.values())
     # An undo that has no change left may still have to be closed, for which nobody need be asked.
-    if not dry and (yes or (click.confirm("Go on?", err=True) if has_changes else step.undoes)):
+    if not dry and (yes or (runner.agrees(yes=False) if has_changes else step.undoes)):
         reports |= fleet.visit(make_agreed, Report.unreachable, reachable, stay_connected=True)
         if yes or has_changes:
             runner.say("\n".join(f"{host}: {report.outcome}" for host, report in reports.items()))
+    if waiting := [name for name, one in reports.items() if one.stop and one.stop.needs_consent]:
+        runner.say(f"To reboot and finish: {again_with_reboot(waiting)}")
     runner.print_json({host: one.to_json() for host, one in reports.items()})
     stops = [one.stop for one in reports.values() if one.stop]
     runner.finish(has_error=not all(stop.is_deferral for stop in stops), has_waiting=bool(stops))

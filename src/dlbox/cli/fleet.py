@@ -13,6 +13,7 @@ import click
 from dlbox.bridge import inventories
 
 # isort: split
+from dlbox.bridge.runs import run_of
 from dlbox.session import Session
 
 T = TypeVar("T")
@@ -36,6 +37,13 @@ class Fleet:
     def members(self, group: str) -> list[str]:
         """The names of a group's hosts, with those that --limit leaves out."""
         return [host.name for host in self._listed if group == "all" or group in host.groups]
+
+    def sessions(self) -> list[Session]:
+        """Those of the hosts that have been visited."""
+        return run_of(self.hosts[0].state).sessions()
+
+    def do_last_acts(self) -> None:
+        run_of(self.hosts[0].state).do_last_acts()
 
     def connect(self) -> dict[str, str]:
         """Connect to every host, and give the cause for each that cannot be reached."""

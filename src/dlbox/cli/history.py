@@ -9,6 +9,7 @@ from dlbox.unknown import required
 
 if TYPE_CHECKING:
     from dlbox.records.journal import Run
+    from dlbox.session import Session
 
 
 @click.command()
@@ -18,7 +19,11 @@ def history(runner: Runner) -> None:
     fleet = runner.fleet()
     from dlbox.facts.history import history as all_runs
 
-    answers: dict[str, list[Run] | str] = fleet.visit(lambda session: required(session.reader.ask(all_runs())), str)
+    def look(session: "Session") -> "list[Run] | str":
+        _ = session.machine  # so that the exit status tells of a CUDA that is dead
+        return required(session.reader.ask(all_runs()))
+
+    answers = fleet.visit(look, str)
     runner.print_json({name: _to_json(runs) for name, runs in answers.items()})
     for name, runs in () if runner.as_json else answers.items():
         click.secho(name, bold=True)

@@ -2,18 +2,19 @@
 
 import json
 import shlex
+import stat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from dlbox.text import printable
+from dlbox.text import has_secret, printable
 
 if TYPE_CHECKING:
     from dlbox.cli.conversion import Conversion
 
 _PACKAGE = Path(__file__).parent.parent
-_NAMES = ("inventory.py", "deploys/*.py", "facts/*.py", "benchmarks/verify.py", "examples/**/*.py")
+_NAMES = ("inventory.py", "config.py", "deploys/*.py", "facts/*.py", "benchmarks/verify.py", "examples/**/*.py")
 _NEXT = """
 Next, in {directory}:
   1. {first}
@@ -33,12 +34,13 @@ Next, in {directory}:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
 def init(directory: Path, ansible: Path | None, as_json: bool) -> None:
-    """Write inventory.py, group_data/, site.py and the playbooks into DIRECTORY. Files that exist are kept."""
+    """Write an inventory, its settings and the playbooks into DIRECTORY. Files that exist are kept."""
     # A wheel carries copies of the checkout's own files. An editable install uses the originals.
     origin = _PACKAGE / "starter" if (_PACKAGE / "starter").is_dir() else _PACKAGE.parent.parent
     sources = sorted(path for pattern in _NAMES for path in origin.glob(pattern))
     files = {directory / str(path.relative_to(origin)).removeprefix("examples/"): path.read_bytes() for path in sources}
     outcome: dict[str, list[str]] = {"wrote": [], "kept": [], "left_out": []}
+    private: set[Path] = set()
     if ansible:
         converted, shared = _convert(ansible), directory / "group_data/all.py"
         outcome["left_out"], own = list(converted.left_out), {directory / "inventory.py": converted.inventory.encode()}
@@ -48,11 +50,14 @@ def init(directory: Path, ansible: Path | None, as_json: bool) -> None:
             if path.exists() and path.read_bytes() != content:
                 raise click.UsageError(f"{path} exists already, and is kept. Move it away, or choose another folder.")
         files |= own
+        is_source_private = not ansible.stat().st_mode & stat.S_IROTH
+        private = {path for path, text in own.items() if is_source_private or has_secret(text.decode())}
     for target, content in files.items():
         outcome[word := "kept" if target.exists() else "wrote"].append(str(target))
         try:
             if word == "wrote":
                 target.parent.mkdir(parents=True, exist_ok=True)
+                target.touch(0o600 if target in private else 0o666)
                 target.write_bytes(content)
         except OSError as error:
             raise click.ClickException(f"Cannot write {target}: {error.strerror}.") from None

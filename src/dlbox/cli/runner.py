@@ -4,19 +4,18 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from dlbox.errors import HostError
+from dlbox.errors import HostError, exit_status
 from dlbox.text import printable
 
 if TYPE_CHECKING:
     from dlbox.cli.fleet import Fleet
 
 _JSON_FORMAT = 1
-_FINE, _ERROR, _WAITING = 0, 1, 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Runner:
     data: dict[str, Any]
     as_json: bool
     sudo_password: str | None
+    _fleets: list["Fleet"] = field(default_factory=list)
 
     def fleet(self, **defaults: object) -> "Fleet":
         """
@@ -34,7 +34,8 @@ class Runner:
         """
         from dlbox.cli.fleet import Fleet
 
-        return Fleet(self.inventory, self.limit, defaults | self.data, self.sudo_password)
+        self._fleets.append(Fleet(self.inventory, self.limit, defaults | self.data, self.sudo_password))
+        return self._fleets[-1]
 
     def say(self, text: str) -> None:
         """Print for people. With --json, standard output is kept for the JSON."""
@@ -44,11 +45,21 @@ class Runner:
         if self.as_json:
             click.echo(json.dumps({"format": _JSON_FORMAT, **more, "hosts": hosts}, indent=None if on_one_line else 2))
 
+    def agrees(self, *, yes: bool) -> bool:
+        """Whether the changes that have just been shown may be made."""
+        if not (yes or sys.stdin.isatty()):
+            raise click.UsageError("Nothing was changed, since there is no terminal to ask on. To agree, pass -y.")
+        return yes or click.confirm("Go on?", err=True)
+
     def finish(self, *, has_error: bool, has_waiting: bool = False) -> NoReturn:
-        """An error outranks a host that waits, or has drifted."""
-        if has_error:
-            sys.exit(_ERROR)
-        sys.exit(_WAITING if has_waiting else _FINE)
+        """Whatever the command, a host on which CUDA is dead has an error."""
+        for fleet in self._fleets:
+            dead = [one for one in fleet.sessions() if one.dead_cuda and not one.outcome.last_act]
+            for session in () if has_error else dead:
+                progress(f"{session.name}: {session.dead_cuda} See `dlbox doctor`.")
+            has_error |= bool(dead)
+            fleet.do_last_acts()
+        sys.exit(exit_status(has_error=has_error, has_waiting=has_waiting))
 
 
 def progress(text: str) -> None:

@@ -36,16 +36,18 @@ def status(runner: Runner, free: bool, watch: bool, every: int) -> None:
                 click.clear()
             click.echo("\n".join(_lines(answers, free)) or "No card is free.")
         if not watch:
-            runner.finish(has_error=any(isinstance(one, str) for one in answers.values()))
+            runner.finish(has_error=any(isinstance(one, str) or one.driver.is_mismatched for one in answers.values()))
         time.sleep(every)
 
 
 def _to_json(answer: "HostStatus | str", only_free: bool) -> dict[str, object]:
+    from dlbox.checks.driver import describe_mismatch
     from dlbox.report import usage
 
     if isinstance(answer, str):
         return {"error": answer, "summary": None, "safe_to_reboot": False, "cards": []}
-    return {"error": None, **usage.to_json(answer, only_free=only_free)}
+    error = describe_mismatch(answer.driver) if answer.driver.is_mismatched else None
+    return {"error": error, **usage.to_json(answer, only_free=only_free)}
 
 
 def _lines(answers: Mapping[str, "HostStatus | str"], only_free: bool) -> list[str]:

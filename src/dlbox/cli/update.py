@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.report.commands import again_with_reboot
 
 if TYPE_CHECKING:
     from dlbox.rollout.round import Round
@@ -25,11 +26,12 @@ def _seconds(_context: click.Context, _parameter: click.Parameter, text: str) ->
 
 @click.command()
 @click.option("--dry", is_flag=True, help="Only show the order, and what each host would get.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @click.option("--reboot", is_flag=True, help="Reboot each idle host into its new kernel and driver.")
 @click.option("--wait", default="0", callback=_seconds, metavar="TIME", help="Wait this long for busy hosts: 7d.")
 @click.option("--batch", type=click.IntRange(1), default=3, show_default=True, help="How many hosts go at once.")
 @fleet_command
-def update(runner: Runner, dry: bool, reboot: bool, wait: float, batch: int) -> None:
+def update(runner: Runner, dry: bool, yes: bool, reboot: bool, wait: float, batch: int) -> None:
     """Update the packages, kernel and driver of each host, canaries first. Exits 3 if some host still waits."""
     fleet = runner.fleet(dlbox_upgrade=True, dlbox_driver_updates=True, **({"dlbox_reboot": True} if reboot else {}))
     from dlbox.commands.single_step import Report, grouped
@@ -39,11 +41,14 @@ def update(runner: Runner, dry: bool, reboot: bool, wait: float, batch: int) -> 
 
     unproven = Unproven(runner.inventory)
     this = Round(fleet.visit, progress, batch, unproven)
-    if dry:
-        runner.say(
-            "\n".join(grouped({name: Report(lines=one.preview) for name, one in this.hosts.items() if one.kind}))
-        )
-    else:
+    has_work = any(one.preview or one.state == "ready" for one in this.hosts.values())
+    if dry or has_work:
+        previews = {name: Report(lines=one.preview) for name, one in this.hosts.items() if one.kind}
+        runner.say("\n".join(grouped(previews)))
+    if has_work and not (dry or yes):
+        runner.say("\n".join(_last_lines(this, {})))
+    dry = dry or (has_work and not runner.agrees(yes=yes))
+    if not dry:
         this.run(wait)
     undo = {
         name: shlex.join(["dlbox", "undo", runner.inventory, "--limit", name, "--run", attempt.run])
@@ -51,6 +56,8 @@ def update(runner: Runner, dry: bool, reboot: bool, wait: float, batch: int) -> 
         if (attempt := unproven.get(name))
     }
     runner.say("\n".join(_last_lines(this, undo)))
+    if waiting := [name for name, one in this.hosts.items() if one.needs_consent and one.state == "waiting"]:
+        runner.say(f"To reboot and finish: {again_with_reboot(waiting)}")
     hosts: dict[str, object] = {
         name: {"state": one.state, "detail": one.words, "kind": one.kind or None, "changed": one.changed}
         | {"canary": name in this.canaries.values(), "preview": one.preview, "undo": undo.get(name)}

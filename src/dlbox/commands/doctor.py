@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from dlbox import paths, steps
-from dlbox.checks import DEPLOY, Finding
+from dlbox.checks import DEPLOY, Finding, security_fixes
 from dlbox.checks import updates as update_checks
 from dlbox.checks.advice import checked
 from dlbox.checks.diagnosis import Examination, across, diagnose, unseen_finding, worst_first
@@ -14,7 +14,8 @@ from dlbox.engine.compare import Preview, preview
 from dlbox.errors import HostError
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import Conflict, Stack
-from dlbox.plan.updates import Update, waiting
+from dlbox.plan.updates import Update
+from dlbox.plan.updates import held as held_updates
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.session import Operation, Session
@@ -34,6 +35,7 @@ class Pending:
 
     changes: list[str] = field(default_factory=list)
     stops: list[str] = field(default_factory=list)
+    waits: list[str] = field(default_factory=list)
 
 
 def examine(
@@ -67,18 +69,21 @@ def examine(
     if isinstance(updates, Unknown):
         found.append(unseen_finding(machine, updates))
         updates = [], []
+    else:  # it has judged the same fixes, and may know more of their age
+        found = [one for one in found if one.code != "security-fix-held"]
     found += [*updates[1], *_of_the_run(machine, stack, pending)]
     instead = None
     if blocked or pending.stops:
         instead = "A deploy mends this once what stops it is out of the way."
-    elif not (pending.changes or playbook):
+    elif not (pending.changes or pending.waits or playbook):
         instead = "A deploy would change nothing here, so this takes a person."
     waits = [f"{one.part} {one.version}" for one in updates[0]]
     return Examination(worst_first(checked(found, machine, instead)), machine, stack, session.connection.groups, waits)
 
 
 def _pending(found: Preview) -> Pending:
-    return Pending([change.description for change in found.changes], [str(found.error)] if found.error else [])
+    stops = [str(found.error)] if found.error else []
+    return Pending([change.description for change in found.changes], stops, [one.text for one in found.waiting])
 
 
 def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tuple[list[Update], list[Finding]]:
@@ -86,17 +91,19 @@ def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tup
     machine, repositories = session.machine, session.reader.repositories
     if not (paths.DRIVER_PIN in machine.files and (present := installed(machine)) and present.managed):
         return [], []
-    held = list(waiting(machine, archive := repositories.archive(), present))
+    held = held_updates(machine, archive := repositories.archive(), present)
     days = repositories.ages([one.offer.url for one in held]) if with_ages else {}
     planned = stack.driver if stack else None
-    findings = update_checks.held_back(held, {} if isinstance(days, Unknown) else days, session.settings, planned)
-    return held, [*findings, *update_checks.retired(archive, present)]
+    days = {} if isinstance(days, Unknown) else days
+    findings = update_checks.held_back(held, days, session.settings, planned)
+    return held, [*findings, *security_fixes.judge(machine, held, days), *update_checks.retired(archive, present)]
 
 
 def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iterator[Finding]:
     if busy := if_known(lambda: other_runs.taken(machine.activity)):
         yield Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves.")
-    if deeds := [*pending.changes, *(f"stop: {stop.rstrip('.')}" for stop in pending.stops)]:
+    endings = [*(f"stop: {stop}" for stop in pending.stops), *(f"wait: {reason}" for reason in pending.waits)]
+    if deeds := [*pending.changes, *(ending.rstrip(".") for ending in endings)]:
         yield Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(deeds))}.", DEPLOY)
     if stack and (outcome := verdict(machine)).status == "not verified":
         yield Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can.")

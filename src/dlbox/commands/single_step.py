@@ -42,6 +42,8 @@ class Report:
 def _report(session: Session, preview: Preview, verb: str) -> Report:
     changes = [batch[0].description for batch in batches(preview.changes)]
     stop = Stop.of(preview.error, has_changed=False) if preview.error else None
+    for work in () if stop or changes else preview.waiting:
+        stop = Stop(Ending.DEFERRED, work.text, work.needs_consent)
     return Report(changes, list(display.lines(preview.changes, verb, diff=False)), list(session.outcome.notes), stop)
 
 

@@ -26,12 +26,12 @@ def files(machine: Machine) -> Files:
     names |= set(filter(driver_packages.BUNDLES.fullmatch, machine.packages))
     if not driver_packages.installed(machine):
         return NONE
-    # A package that has gone since, as an old kernel's module does with autoremove, is no reason to write again.
+    # Neither a package that has gone since, nor the module of a kernel that has come since, is a reason to write again.
     now = machine.files.get(paths.DRIVER_PIN)
     listed = set(re.findall(r"(\S+):any", now.text if now else "")) - {
         one.name for one in kernels.metapackages(machine)
     }
-    kept = _files(machine, names | listed)
+    kept = _files(machine, listed | {name for name in names if not kernels.is_for_one_kernel(name)})
     return kept if now and now.content == kept[paths.DRIVER_PIN] else _files(machine, names)
 
 
@@ -45,7 +45,7 @@ def describe(machine: Machine, driver: DriverChoice) -> str:
     if follows_series(machine):
         held = {f"the kernel's series, {versions.series(one.version)}" for one in metapackages}
     else:
-        held = {f"kernel {release}" for one in metapackages if (release := kernels.image_of(one.depends))}
+        held = {"any kernel that has no module for it"}
     return " and ".join([f"driver {driver.version} ({len(driver_packages.members(machine))} packages)", *sorted(held)])
 
 

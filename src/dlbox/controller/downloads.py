@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +23,12 @@ _CHUNK = 1 << 16
 
 
 def _cache() -> Path:
-    return folder("XDG_CACHE_HOME", ".cache", "downloads")
+    """What it holds may have taken a password to fetch."""
+    path = folder("XDG_CACHE_HOME", ".cache", "downloads")
+    with suppress(OSError):  # `producing` reports it
+        path.mkdir(parents=True, exist_ok=True)
+        path.chmod(0o700)
+    return path
 
 
 def export_commit(repository: str, ref: str, proxy: str | None) -> Path:
@@ -41,6 +47,13 @@ def export_commit(repository: str, ref: str, proxy: str | None) -> Path:
                 )
             partial.rename(target)
     return target
+
+
+def remote_refs(repository: str, ref: str, proxy: str | None) -> str | None:
+    """What `git ls-remote` says of a ref, or None if the controller cannot ask."""
+    script = Script("read/git-ref", ref=ref, proxy=proxy, **login_apart(repository))
+    done = subprocess.run(["sh", "-e"], input=script.text.encode(), capture_output=True)
+    return None if done.returncode else decode(done.stdout)
 
 
 @cache
@@ -70,6 +83,7 @@ def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None
     import requests  # slow to import, and seldom needed
 
     proxies, cause, shown = dict.fromkeys(("http", "https"), proxy) if proxy else None, "", time.monotonic()
+    name = url.partition("?")[0].rpartition("/")[2]
     for attempt in range(_ATTEMPTS):
         gevent.sleep(2**attempt // 2)
         have = partial.stat().st_size if partial.exists() else 0
@@ -88,7 +102,7 @@ def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None
                             file.write(chunk)
                             if time.monotonic() - shown > PROGRESS_SECONDS:
                                 shown = time.monotonic()
-                                say(f"  {file.tell() >> 20} of {total >> 20} MiB of {url.rpartition('/')[2]}")
+                                say(f"  {file.tell() >> 20} of {total >> 20} MiB of {name}")
                         if file.tell() >= total:
                             return
                     cause = "the connection was cut"

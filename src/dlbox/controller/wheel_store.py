@@ -11,6 +11,7 @@ from dlbox.errors import HostError
 from dlbox.plan.stack import Build, WheelId
 from dlbox.settings import Settings
 from dlbox.steps.context import StoredWheel
+from dlbox.text import without_secrets
 
 _FORMAT = 1
 _RECORD = "wheel.json"
@@ -64,7 +65,8 @@ class WheelStore:
                 raise HostError(f"The controller's disk is full, under {self.folder}. {advice}") from error
             if controller_files.sha256(folder / file) != sha256:
                 raise HostError(f"{file} was damaged on its way from {host}. Run again.")
-            record = {"format": _FORMAT, "file": file, "sha256": sha256, "inputs": dict(build.inputs)}
+            inputs = {**build.inputs, "flags": list(map(without_secrets, build.inputs["flags"]))}
+            record = {"format": _FORMAT, "file": file, "sha256": sha256, "inputs": inputs}
             record |= {"capabilities": wheel.capabilities, "cpu_flags": wheel.cpu_flags, "built_on": host}
             record |= {"native": True, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
             (folder / _RECORD).write_text(json.dumps(record, indent=2) + "\n")

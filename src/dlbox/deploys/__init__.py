@@ -68,9 +68,10 @@ def cuda_repo(**arguments: Any) -> OperationMeta:
 def driver(**arguments: Any) -> OperationMeta:
     """
     Install the planned driver in one apt transaction, freeze it with its kernel, and keep nouveau and nova off the
-    cards. It never changes the driver under a running job.
+    cards. It never changes the driver under a running job. One that works is replaced only if the new one can be
+    loaded in the same run.
     """
-    return add("driver | Switch the driver", [steps.driver.STEP], arguments)
+    return add("driver | Switch the driver", [steps.driver.STEP, steps.reboot.AFTER_SWAP], arguments)
 
 
 def toolkit(**arguments: Any) -> OperationMeta:
@@ -124,7 +125,7 @@ def frameworks(**arguments: Any) -> OperationMeta:
 
 def reboot(**arguments: Any) -> OperationMeta:
     """With dlbox_reboot on, reboot a host whose driver needs it, and wait until it is back."""
-    return add("reboot | Load the new driver", [steps.reboot.STEP], arguments)
+    return add("reboot | Load the new driver", [steps.reboot.AFTER_SWAP, steps.reboot.STEP], arguments)
 
 
 def benchmark(*, soak: float = 0, programs: Sequence[str] = (), **arguments: Any) -> OperationMeta:

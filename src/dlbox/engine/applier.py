@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from dlbox import paths
 from dlbox.build import following
+from dlbox.checks.swap import cuda_works
 from dlbox.checks.verdict import made_by, verdict
 from dlbox.engine import guards
 from dlbox.engine.compare import is_for_apt
@@ -42,12 +44,22 @@ _NOT_SOURCES = (paths.DRIVER_PIN, paths.DRIVER_KEEP, paths.CUDNN_PIN, paths.REPO
 _REFRESH_LISTS = Action(journal.REFRESH_LISTS, "refresh apt's package lists", Script("change/refresh-lists"))
 
 
+@dataclass(frozen=True)
+class MadeSwap:
+    """A transaction that has replaced a driver which worked, and whether CUDA had passed its trial with that one."""
+
+    key: str
+    had_passed_trial: bool
+
+
 class Applier:
     """It makes the changes of one operation on one host."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self.has_changed = False
+        # It stands until the new driver has been seen to work.
+        self.swap: MadeSwap | None = None
         self._are_lists_fresh = False
         # Sources, keys and pins that were written for packages which are not installed yet.
         self._apt_files: list[Change] = []
@@ -57,6 +69,9 @@ class Applier:
         try:
             if isinstance(first.resource, Packages):
                 self._transact(first, first.resource, step)
+                return
+            if isinstance(first.resource, Reboot) and first.resource.is_last_act:
+                self._session.outcome.last_act = partial(self._send, batch, step)
                 return
             boot = self._session.machine.activity.boot_id if isinstance(first.resource, Reboot) else None
             self._announce(first, step)
@@ -161,8 +176,10 @@ class Applier:
                 handling = replace(packages.handling, before=in_turn(check, packages.handling.before))
                 change = replace(change, resource=replace(packages, handling=handling))
             if result.packages or packages.due:
+                swap = MadeSwap(packages.key, cuda_works(self._session.machine)) if packages.is_swap else None
                 self._announce(change, step)
                 self._send([change], step)
+                self.swap = swap or self.swap
         except HostError:
             with suppress(*STOPS):
                 self._restore_apt_files(step)

@@ -4,18 +4,22 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 
 from dlbox import steps as all_steps
+from dlbox.checks import driver, live
+from dlbox.checks.swap import cuda_works
 from dlbox.engine import compare, guards, other_runs
-from dlbox.engine.applier import Applier
+from dlbox.engine.applier import Applier, MadeSwap
 from dlbox.engine.compare import Preview
-from dlbox.errors import ChangedSinceRead, HostError
+from dlbox.errors import ChangedSinceRead, Deferred, HostError
 from dlbox.report.preview import minutes
 from dlbox.resources import Action, Change, Later, Packages, Tree
 from dlbox.resources.base import batches
 from dlbox.session import Operation, Session
-from dlbox.steps.context import Step
+from dlbox.session.outcome import STOPS
+from dlbox.steps import take_back
+from dlbox.steps.context import PutOff, Step
 from dlbox.steps.overall import require_health
 
-_PASSES = 3
+_PASSES = 4
 
 
 def prepare(session: Session, steps: Sequence[Step], show: Callable[[Preview], None] = lambda _: None) -> Preview:
@@ -54,32 +58,88 @@ def apply_changes(session: Session, steps: Sequence[Step], preview: Preview) -> 
                 session.connection.log(f"step {numbers.pop(step.name)} of {len(names)}: {step.title}")
             session.begin(Operation(ahead=list(steps[position:])))
             outcome.begin(step)
-            # An earlier change may have given a step something to do that its preview did not have.
-            if step.name in names or applier.has_changed:
-                with applier.cleaning_up():
-                    _converge(session, step, applier)
-            for note in step.judge(compare.context(session, step)):
-                session.say(note.text)
-            if step.undoes:
-                applier.close_undos()
+            with applier.cleaning_up():
+                _finish_step(session, step, applier, preview)
         if any(step.needs_cards for step in steps) and not session.reader.stack():
             require_health(compare.context(session))
         outcome.finish()
+    except STOPS as error:
+        if applier.swap and not outcome.last_act:
+            _take_back(session, applier, error)
+        raise
     finally:
         session.begin(Operation())
+
+
+def _finish_step(session: Session, step: Step, applier: Applier, preview: Preview) -> None:
+    put_off = preview.put_off.get(step, [])
+    # An earlier change may have given a step something to do that its preview did not have.
+    if applier.has_changed or any(change.step == step.name for change in preview.changes):
+        put_off = _converge(session, step, applier)
+    for remark in (*put_off, *step.judge(compare.context(session, step))):
+        if isinstance(remark, PutOff):
+            _put_off(session, remark)
+        else:
+            session.say(remark.text)
+    if step.finishes_swap and applier.swap:
+        _require_cuda(session, applier.swap, put_off)
+        applier.swap = None
+    if step.undoes and not put_off:
+        applier.close_undos()
+
+
+def _put_off(session: Session, work: PutOff) -> None:
+    if work.stops:
+        raise Deferred(work.text, needs_consent=work.needs_consent)
+    if work not in session.outcome.put_off:
+        session.outcome.put_off.append(work)
+    session.warn(work.text)
+
+
+def _works(session: Session, swap: MadeSwap) -> bool:
+    """Whether CUDA works at least as well as it did before the swap."""
+    return cuda_works(session.machine) if swap.had_passed_trial else live.should_work(session.machine)
+
+
+def _require_cuda(session: Session, swap: MadeSwap, put_off: Sequence[PutOff]) -> None:
+    if _works(session, swap):
+        return
+    if put_off:
+        raise Deferred(put_off[0].text)
+    machine = session.machine
+    causes = [one.message for one in (*live.judge(machine), *driver.cannot_load(machine), *driver.mismatch(machine))]
+    raise HostError(f"Driver {machine.driver.library} does not work. {' '.join(causes) or 'Its module is not loaded.'}")
+
+
+def _take_back(session: Session, applier: Applier, cause: Exception) -> None:
+    """Return to the driver that worked, if the host has stopped while CUDA is dead. It raises the error to report."""
+    swap, applier.swap = applier.swap, None
+    assert swap
+    try:
+        if _works(session, swap):
+            return
+        _converge(session, take_back.step(swap.key), applier)
+        if not live.should_work(session.machine):
+            raise HostError("It needs a reboot.")
+    except STOPS as error:
+        raise HostError(f"{cause} The old driver could not be brought back: {error}") from None
+    raise type(cause)(f"{cause} Driver {session.machine.driver.loaded} is back in its place.") from None
 
 
 def converge(session: Session, steps: Sequence[Step]) -> None:
     apply_changes(session, steps, prepare(session, steps))
 
 
-def _converge(session: Session, step: Step, applier: Applier) -> None:
-    """Make one step's changes, in as many passes as it takes for those that depend on others to be known."""
+def _converge(session: Session, step: Step, applier: Applier) -> list[PutOff]:
+    """
+    Make one step's changes, in as many passes as it takes for those that depend on others to be known. It gives the
+    work that the step has put off.
+    """
     made: set[str] = set()
     for passes_made in range(_PASSES + 1):
-        changes = _still_to_make(session, step, made)
+        changes, put_off = _still_to_make(session, step, made)
         if not changes:
-            return
+            break
         ready = list(takewhile(lambda change: change.known, changes))
         if not ready or passes_made == _PASSES or any(_is_costly_repeat(change, made) for change in ready):
             raise _stuck(changes[0])
@@ -91,18 +151,19 @@ def _converge(session: Session, step: Step, applier: Applier) -> None:
             if passes_made == _PASSES - 1:
                 raise
         if all(_is_done(change, made) for change in changes):
-            return
+            break
         other_runs.wait_for_other_runs(session)
+    return put_off
 
 
-def _still_to_make(session: Session, step: Step, made: Collection[str]) -> list[Change]:
+def _still_to_make(session: Session, step: Step, made: Collection[str]) -> tuple[list[Change], list[PutOff]]:
     found = Preview()
     compare.compare(session, step, (), found)
     changes = [change for change in found.changes if not _is_done(change, made)]
     found.obstacles += guards.for_jobs(session.machine, changes)
     if error := found.error:
         raise error
-    return changes
+    return changes, found.waiting
 
 
 def _is_done(change: Change, made: Collection[str]) -> bool:

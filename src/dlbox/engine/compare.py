@@ -15,7 +15,7 @@ from dlbox.resources import UNKNOWN, Change, File, Packages, Present, Purpose
 from dlbox.session import Session
 from dlbox.session.lookups import HostLookups
 from dlbox.session.outcome import STOPS
-from dlbox.steps.context import Context, Note, Obstacle, Step, obstacles
+from dlbox.steps.context import Context, Note, Obstacle, PutOff, Step, obstacles
 from dlbox.unknown import Unknown, Unreadable
 
 
@@ -24,13 +24,23 @@ class Preview:
     changes: list[Change] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # By step, the work that is left for a later run.
+    put_off: dict[Step, list[PutOff]] = field(default_factory=dict)
     # The steps that have changes.
     steps: list[Step] = field(default_factory=list)
 
     @property
+    def waiting(self) -> list[PutOff]:
+        return list(dict.fromkeys(one for own in self.put_off.values() for one in own))
+
+    @property
     def error(self) -> HostError | None:
-        kind = Deferred if all(one.passing for one in self.obstacles) else HostError
-        return kind(" ".join(dict.fromkeys(one.text for one in self.obstacles))) if self.obstacles else None
+        if not self.obstacles:
+            return None
+        text = " ".join(dict.fromkeys(one.text for one in self.obstacles))
+        if all(one.passing for one in self.obstacles):
+            return Deferred(text, needs_consent=all(one.needs_consent for one in self.obstacles))
+        return HostError(text)
 
 
 def context(session: Session, step: Step | None = None, coming: Sequence[Change] = ()) -> Context:
@@ -51,6 +61,8 @@ def compare(session: Session, step: Step, coming: Sequence[Change], found: Previ
             found.findings.append(declared)
         elif isinstance(declared, Obstacle):
             found.obstacles.append(declared)
+        elif isinstance(declared, PutOff):
+            found.put_off.setdefault(step, []).append(declared)
         elif states := declared.compare(Present(session.machine, planned)):
             planned.append(change := Change(step.name, declared, *states))
             found.changes.append(change)
@@ -82,6 +94,8 @@ def _declared(session: Session, steps: Sequence[Step], empty: Sequence[Packages]
             found.changes = [change for change in found.changes if change.resource not in empty]
             if len(found.changes) > count:
                 found.steps.append(step)
+            if any(one.stops for one in found.waiting):
+                break
         installing = [step for step in steps if step.installs]
         if installing and (stack := context(session, installing[0]).stack):
             parts = {part for step in installing for part in step.installs}

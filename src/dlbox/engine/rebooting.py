@@ -16,7 +16,7 @@ def wait_for_boot(session: Session, old_boot: str | None) -> None:
     session.say("waiting for it to come back")
     deadline = time.monotonic() + _PATIENCE_MINUTES * 60
     while time.monotonic() < deadline:
-        gevent.sleep(4)
+        gevent.sleep(2)
         session.reader.read_again(even_stuck=True)
         activity = None
         with suppress(HostError), gevent.Timeout(120, False):
@@ -24,6 +24,7 @@ def wait_for_boot(session: Session, old_boot: str | None) -> None:
             activity = session.machine.activity
         if activity and activity.boot_id not in (None, old_boot):
             session.say(f"it is back, on kernel {session.machine.driver.running_kernel}")
+            session.reader.read_again()  # that read may have met it while it was still starting
             other_runs.claim(session)
             return
         if activity and activity.reboot_refusal:

@@ -1,5 +1,6 @@
 """Which packages of a venv people have added. uv marks all that it installs as asked for, so that is no guide."""
 
+import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,13 +15,17 @@ _OURS = ("tensorflow[and-cuda]", "tensorflow-gpu", "torch", "jax[cuda12,cuda13]"
 _LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
-def added_packages(venv: str, pins: Iterable[str]) -> Question[list[str]]:
+def added_packages(venv: str, pins: Iterable[str]) -> Question[dict[str, str]]:
     probe = Probe("added", f"what was added to {venv}", venv=venv)
     return Question((probe,), lambda readings: find(readings.text(probe), pins))
 
 
-def find(answer: str, pins: Iterable[str]) -> list[str]:
-    """The packages that uv did not install, or that nothing of dlbox's leads to. `answer` is read/added.sh's."""
+def find(answer: str, pins: Iterable[str]) -> dict[str, str]:
+    """
+    The packages that uv did not install, or that nothing of dlbox's leads to, each as change/carry-over.sh takes it.
+    `answer` is read/added.sh's.
+    """
+    again: dict[str, str] = {}
     installers: dict[str, str] = {}
     needs: dict[str, list[Requirement]] = {}
     name, python = "", "3"
@@ -29,6 +34,9 @@ def find(answer: str, pins: Iterable[str]) -> list[str]:
             python = text.partition("/")[0].removeprefix("python").rstrip("t")
             name = canonicalize_name(text.rpartition("/")[2].partition("-")[0])
             installers[name] = "".join(rest)
+            again[name] = f"{name}=={text.rpartition('-')[0].rpartition('-')[2].removesuffix('.dist')}"
+        elif kind == "origin":
+            again[name] = _from_origin(name, text)
         else:
             with suppress(InvalidRequirement):
                 needs.setdefault(name, []).append(Requirement(text))
@@ -36,7 +44,21 @@ def find(answer: str, pins: Iterable[str]) -> list[str]:
     asked = [Requirement(root) for root in roots]
     required = _closure(asked, needs, _LINUX | {"python_version": python, "python_full_version": f"{python}.0"})
     own = {canonicalize_name(one.name) for one in asked}
-    return [name for name, by in installers.items() if name not in own and (by != "uv" or name not in required)]
+    return {
+        name: again[name] for name, by in installers.items() if name not in own and (by != "uv" or name not in required)
+    }
+
+
+def _from_origin(name: str, record: str) -> str:
+    """A folder is not built again, since root would run whatever its owner has put there since."""
+    with suppress(ValueError, KeyError, TypeError):
+        origin = json.loads(record)
+        url, part = origin["url"], f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+        if not url.startswith("file:") and "vcs_info" in origin:
+            return f"{name} @ {origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}{part}"
+        if not url.startswith("file:"):
+            return f"{name} @ {url}{part}"
+    return f"folder:{name}"
 
 
 def _closure(roots: list[Requirement], needs: dict[str, list[Requirement]], environment: dict[str, str]) -> set[str]:

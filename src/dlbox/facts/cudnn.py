@@ -57,7 +57,8 @@ class Cudnn(ProbeFact[CudnnState]):
         header = _version_in(f"{default}/include", headers)
         sonames = [entry.soname for entry in loader.libraries(readings) if entry.soname.startswith("libcudnn.so")]
         soname = f"libcudnn.so.{versions.major(header)}" if header else next(iter(sonames), "")
-        return CudnnState(tuple(installs), placed, header, loader.resolve(readings, soname))
+        dangling = tuple(sorted(links.keys() - present))
+        return CudnnState(tuple(installs), placed, header, loader.resolve(readings, soname), dangling)
 
 
 def _under_own_name(path: str, names: Mapping[str, str]) -> str:

@@ -11,12 +11,16 @@ class Role(Enum):
     JOB = "job"
     # Someone's browser or player. It disturbs no change of libraries, but a reboot would end it.
     DESKTOP = "desktop"
+    # A screen or a monitor.
     SYSTEM = "system"
+    # One of NVIDIA's services, which can be stopped and started again without harm.
+    SERVICE = "service"
 
 
 _DAEMONS = re.compile(r"nvidia-persiste.*|nvidia-powerd")
 # MPS's clients hold the cards themselves.
-_INSTALLED_DAEMONS = re.compile(r"nv-hosteng.*|nv-fabricman.*|dcgm.*|nvidia-cuda-mps")
+_INSTALLED_DAEMONS = re.compile(r"dcgm.*|nvidia-cuda-mps")
+_INSTALLED_SERVICES = re.compile(r"nv-hosteng.*|nv-fabricman.*")
 _SCREENS = re.compile(r"Xorg|Xwayland|gnome-shell|plasmashell|kwin_x11|kwin_wayland")
 _INSTALLED_SCREENS = re.compile(r"(gnome|mutter|gsd|gdm|xdg|kwin|plasma|sddm|lightdm|xfwm|cinnamon).*|gjs")
 _INSTALLED = re.compile(r"/usr/(s?bin/|lib|share/)|/snap/|/opt/(google|microsoft|brave\.com|vivaldi|firefox|zoom)/")
@@ -39,7 +43,9 @@ def role_of(name: str, program: str, arguments: Sequence[str], computes: bool, m
     is_installed, file = bool(_INSTALLED.match(program)), program.removesuffix(" (deleted)").rpartition("/")[2]
     if computes and not is_installed:
         return Role.JOB
-    if name in MONITORS or _DAEMONS.fullmatch(name) or (is_installed and _INSTALLED_DAEMONS.fullmatch(name)):
+    if _DAEMONS.fullmatch(name) or (is_installed and _INSTALLED_SERVICES.fullmatch(name)):
+        return Role.SERVICE
+    if name in MONITORS or (is_installed and _INSTALLED_DAEMONS.fullmatch(name)):
         return Role.SYSTEM
     if not computes and (_SCREENS.fullmatch(name) or (is_installed and _INSTALLED_SCREENS.fullmatch(name))):
         return Role.SYSTEM

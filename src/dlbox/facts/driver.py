@@ -17,6 +17,8 @@ LOADED = Probe("driver", "the loaded driver")
 KERNELS = Probe("kernels", "its kernels and their modules", quick=False)
 # The same without opening any initramfs.
 KERNELS_AT_A_GLANCE = Probe("kernels", KERNELS.what, quick=True)
+# Those that lib/modules.sh unloads and loads again.
+_OWN_MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia_peermem")
 
 
 class Driver(ProbeFact[DriverState]):
@@ -54,7 +56,12 @@ class Driver(ProbeFact[DriverState]):
             default_gcc=int(gcc[1]) if gcc else None,
             reboot_required="reboot-required" in now,
             boot_entry=_boot_entry(readings.text(LOADED)),
+            has_grub="grub" in now,
+            unload_refused_in=now.get("unload-refused"),
         )
+        state = _with_references(state, readings.text(LOADED))
+        in_menu = re.search(r"gnulinux-(\d[^>]*?)-advanced-", now.get("menu", ""))
+        state = replace(state, held_on=in_menu[1] if in_menu and not state.boot_entry else None)
         module = state.next_kernel.module if state.next_kernel else None
         return replace(state, on_disk=module.version if module else None)
 
@@ -63,6 +70,13 @@ def _names(users: Holders | Unknown, *, computing: bool) -> tuple[str, ...] | No
     if isinstance(users, Unknown):
         return None
     return tuple(f"{one.name} ({one.pid})" for one in users.jobs if one.computes == computing)
+
+
+def _with_references(state: DriverState, text: str) -> DriverState:
+    rows = re.findall(r"^in-use\t(\w+) (\d{1,9}) (\d{1,9})$", text, re.MULTILINE | re.ASCII)
+    uses = {name: int(count) - int(modules) for name, count, modules in rows}
+    pinning = (name for name, count in uses.items() if name != "nvidia" and (count or name not in _OWN_MODULES))
+    return replace(state, references=uses.get("nvidia"), pinned_by=tuple(pinning))
 
 
 def _boot_entry(text: str) -> str | None:

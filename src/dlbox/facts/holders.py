@@ -37,7 +37,8 @@ def holders(readings: Readings) -> Holders:
         in_use.setdefault(pid, []).append(address)
     trees = _trees(found, stats, arguments)
     jobs = tuple(_job([found[pid] for pid in pids], arguments.get(pids[0], []), in_use) for pids in trees)
-    return Holders(jobs, system, loaded, gap)
+    unstoppable = tuple(dict.fromkeys(name for name, role in system.values() if role is Role.SYSTEM))
+    return Holders(jobs, tuple(system), unstoppable, loaded, gap)
 
 
 def dpkg_locker(readings: Readings) -> str | None:
@@ -62,8 +63,8 @@ def _arguments(text: str) -> dict[int, list[str]]:
 
 def _single_processes(
     readings: Readings, stats: Mapping[int, Stat], arguments: Mapping[int, list[str]]
-) -> tuple[dict[int, Job], tuple[int, ...]]:
-    """Each holder as a job of its own, and the PIDs of those that belong to the system."""
+) -> tuple[dict[int, Job], dict[int, tuple[str, Role]]]:
+    """Each holder as a job of its own, and the names and roles of those that belong to the system."""
     text, rows = readings.text(HOLDERS), readings.rows(HOLDERS, 3)
     listed = parse_smi(readings.text(SMI)).processes
     addresses = {f"/dev/nvidia{minor}": pci_address(address) for kind, minor, address in rows if kind == "card"}
@@ -74,7 +75,7 @@ def _single_processes(
     # The driver's list has the processes of other users and of other PID namespaces too.
     open_files = {pid: ["/dev/nvidia-uvm"] for pid, _, _ in listed} | _open_files(readings)
     commands = {pid: command.rpartition("/")[2] for pid, command, _ in listed}
-    found, system = {}, []
+    found, system = {}, dict[int, tuple[str, Role]]()
     for pid, files in sorted(open_files.items()):
         stat = stats.get(pid)
         has_ended = stat is None and pid not in commands and bool(stats)
@@ -83,13 +84,13 @@ def _single_processes(
         name = stat.name if stat else commands.get(pid) or "process"
         program = programs.get(f"/proc/{pid}/exe", "")
         role = role_of(name, program, arguments.get(pid, ()), "/dev/nvidia-uvm" in files, menu)
-        if role is Role.SYSTEM:
-            system.append(pid)
+        if role in (Role.SYSTEM, Role.SERVICE):
+            system[pid] = name, role
             continue
         cards = tuple(addresses.get(file) or file for file in files if re.fullmatch(r"/dev/nvidia\d+", file))
         seconds = int(uptime - stat.started / processes.TICKS_A_SECOND) if stat and uptime else None
         found[pid] = Job(pid, name, role is Role.JOB, owners.get(pid), cards, seconds, container=containers.get(pid))
-    return found, tuple(system)
+    return found, system
 
 
 def _trees(found: Mapping[int, Job], stats: Mapping[int, Stat], arguments: Mapping[int, list[str]]) -> list[list[int]]:

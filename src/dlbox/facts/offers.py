@@ -1,7 +1,7 @@
 """Ask a host's repositories what they offer, with a private copy of apt's state so that nothing changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dlbox import versions
 from dlbox.facts.base import integer
@@ -10,7 +10,9 @@ from dlbox.records.packages import Offer
 from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.remote.script import download_arguments, staged
 from dlbox.text import decode, printable, without_passwords
+from dlbox.unknown import Cause, Unknown, Unreadable
 
+_WHAT = "what its repositories offer"
 STACK = r"nvidia|^nsight-compute|^cuda-(toolkit|drivers)|^libcud|^libnv|^libxnv|^linux-|^(gcc|g[+][+]|clang)(-[0-9]+)?$"
 
 
@@ -19,19 +21,24 @@ def offers(files: Mapping[str, bytes | None] | None, names: str = STACK) -> Ques
     What apt would offer if the host's files were as in `files`, oldest version first, and apt's complaints.
     With None for the files, no server is asked.
     """
-    what, update = "what its repositories offer", files is not None
-    probe = Probe("offers", what, names=names, update=update, files=staged(files or {}), extra_seconds=660)
-    return Question((probe,), lambda readings: _parse(readings.rows(probe, 8)))
+    update = files is not None
+    probe = Probe("offers", _WHAT, names=names, update=update, files=staged(files or {}), extra_seconds=660)
+    return Question((probe,), lambda readings: _parse(readings.rows(probe, 9)))
 
 
 def _parse(rows: Sequence[list[str]]) -> tuple[list[Offer], list[str]]:
     found, problems = [], []
-    for source, name, version, hollow, arch, size, url, depends in rows:
+    for source, name, version, hollow, arch, size, url, security, depends in rows:
         if source == "problem":
             problems.append(name)
+        elif source == "unlisted":
+            # A file that apt cannot read is an answer, which the caller reports.
+            if not any("/etc/apt/" in problem for problem in problems):
+                raise Unreadable(Unknown(_WHAT, Cause.FAILED, "apt-get could not list its sources"))
         else:
             transitional = bool(hollow) or leads_on(name, depends)
-            found.append(Offer(qualified(name, arch), version, source, transitional, depends, url, integer(size) or 0))
+            offer = Offer(qualified(name, arch), version, source, transitional, depends, url, integer(size) or 0)
+            found.append(replace(offer, is_security=bool(security)))
     return sorted(found, key=lambda offer: versions.package(offer.version)), problems
 
 

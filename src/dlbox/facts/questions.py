@@ -7,7 +7,8 @@ from dlbox.facts.base import integer
 from dlbox.records.extras import Image, Leftover, LeftoverKind, Leftovers
 from dlbox.records.system import Account, Room, ScriptResult
 from dlbox.remote.probe import Probe, Question, Readings
-from dlbox.remote.script import Script
+from dlbox.remote.script import Script, login_apart
+from dlbox.text import without_passwords
 from dlbox.unknown import Cause, Unknown, Unreadable
 
 
@@ -24,6 +25,20 @@ def account(user: str | None) -> Question[Account | None]:
         return Account(entry[0], entry[5]) if len(entry) == 7 else None
 
     return Question((probe,), parse)
+
+
+def git_ref(url: str, ref: str, proxy: str | None) -> Question[str]:
+    """What `git ls-remote` says of a ref."""
+    return _text(
+        Probe(
+            "git-ref",
+            f"what {ref} is in {without_passwords(url)}",
+            ref=ref,
+            proxy=proxy,
+            extra_seconds=0,
+            **login_apart(url),
+        )
+    )
 
 
 def checksum(path: str) -> Question[str]:
@@ -93,8 +108,8 @@ def _leftovers(readings: Readings) -> Leftovers:
         elif kind == "installed" and (found := re.search(r"(?:nvcc|toolkit)-(\d+)-(\d+)[.:]", path)):
             version = f"{found[1]}.{found[2]}"
             times[version] = max(times.get(version, 0), integer(amount) or 0)
-    signs = {row[0] for row in rows}
-    return Leftovers(tuple(folders), "cache-is-mounted" in signs, "building" in signs, times)
+    signs, with_driver = {row[0] for row in rows}, frozenset(path for kind, _, path in rows if kind == "has-driver")
+    return Leftovers(tuple(folders), "cache-is-mounted" in signs, "building" in signs, with_driver, times)
 
 
 _LEFTOVERS = Probe("leftovers", "what dlbox has left on it", extra_seconds=600)

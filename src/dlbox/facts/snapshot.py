@@ -16,6 +16,7 @@ from dlbox.facts import (
     logins,
     packages,
     results,
+    security,
     smi,
     sources,
     status,
@@ -66,6 +67,7 @@ _PROBES = (
     system.BAZELS,
     system.SIMULATED,
     results.RESULTS,
+    security.SECURITY,
 )
 
 
@@ -128,6 +130,7 @@ def _machine(reads: Reads, readings: Readings) -> Machine:
         mounts=parsed(declared.mounts),
         usage=status.usage(readings),
         kernel_log=parsed(kernel_log.kernel_log),
+        security_updates=parsed(security.security_updates),
         logins=parsed(logins.logins),
         drive=parsed(drive.drive),
         docker=parsed(extras.docker),

@@ -55,8 +55,16 @@ def venvs(readings: Readings) -> dict[str, Venv]:
         usable = python if python in {row[0] for row in rows} and "\nhollow\n" not in block and not error else None
         if name in catalog.FRAMEWORKS:
             shown = printable(error[1])[:200] if error else None
+            lost = (printable(one) for one in re.findall(r"^not-carried\t(.+)$", block, re.M))
             found[name] = Venv(
-                path, usable, packages, built[1] if built else None, shown, "\nimport-timed-out\n" in block
+                path,
+                usable,
+                packages,
+                built[1] if built else None,
+                shown,
+                is_untried="\nimport-timed-out\n" in block,
+                is_guarded="\nunguarded\n" not in block,
+                not_carried=tuple(one for one in lost if one not in packages),
             )
     return found
 

@@ -1,7 +1,7 @@
 """A host's kernel metapackages, which decide the kernel that it gets next, and where they would lead today."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from dlbox import catalog, versions
@@ -26,6 +26,14 @@ class Move:
 
 def is_for_one_kernel(name: str) -> bool:
     return name.startswith("linux-") and bool(re.search(_RELEASE, name))
+
+
+def packages_of(release: str | None, names: Iterable[str]) -> list[str]:
+    """Those of some packages that belong to one kernel. Its headers' common part lacks the flavour."""
+    endings = (
+        (f"-{release}", f"-{release.rpartition('-')[0]}", f"-{release.rpartition('-')[0]}-common") if release else ()
+    )
+    return [name for name in names if is_for_one_kernel(name) and name.endswith(endings)]
 
 
 def image_of(depends: str) -> str | None:

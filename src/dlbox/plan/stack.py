@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dlbox import catalog, paths, versions
+from dlbox.plan.swap import Swap
 
 
 class Conflict(Exception):
@@ -220,6 +221,10 @@ class Stack:
     torch: FrameworkChoice | None
     reasons: tuple[str, ...]
     jax: FrameworkChoice | None = None
+    # Set if the planned driver would replace one that works. While that swap waits, the planned one is `awaited`, and
+    # `driver` is the present one if the rest of the stack can do with that.
+    swap: Swap | None = None
+    awaited: DriverChoice | None = None
 
     @property
     def toolkits(self) -> tuple[ToolkitChoice, ...]:

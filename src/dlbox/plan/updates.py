@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dlbox import versions
+from dlbox import paths, versions
 from dlbox.plan import driver_packages, kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
@@ -19,6 +19,9 @@ class Update:
     version: str
     # The smallest of its packages, whose date is the update's.
     offer: Offer
+    is_security: bool = False
+    # Whether apt takes it by itself, as it does a kernel that has a module for the installed driver.
+    flows: bool = False
 
 
 def waiting(machine: Machine, archive: Archive, driver: DriverChoice) -> Iterator[Update]:
@@ -33,14 +36,27 @@ def waiting(machine: Machine, archive: Archive, driver: DriverChoice) -> Iterato
         package, offer = max(newer, key=lambda pair: (versions.package(pair[1].version), -pair[1].size))
         same = versions.upstream(offer.version) == driver.version
         shown = (package.version, offer.version) if same else (driver.version, versions.upstream(offer.version))
-        yield Update("driver", *shown, offer)
+        yield Update("driver", *shown, offer, any(one.is_security for _, one in newer))
     for package in kernels.metapackages(machine):
         now = kernels.image_of(package.depends)
         for offer in _newer(archive, package, "distro")[-1:]:
             if now and holds_back(machine, package, offer.version):
                 release = kernels.image_of(offer.depends)
                 shown = (now, release) if release and release != now else (package.version, offer.version)
-                yield Update("kernel", *shown, offer)
+                is_security = any(one.is_security for one in _newer(archive, package, "distro"))
+                yield Update("kernel", *shown, offer, is_security, _flows(machine, archive, driver, release))
+
+
+def held(machine: Machine, archive: Archive, driver: DriverChoice) -> list[Update]:
+    """The updates that wait for dlbox."""
+    return [one for one in waiting(machine, archive, driver) if not one.flows]
+
+
+def _flows(machine: Machine, archive: Archive, driver: DriverChoice, release: str | None) -> bool:
+    modules = (archive.newest(one.name) for one in driver_packages.members(machine) if one.name.startswith("linux-"))
+    needs = (offer.depends for offer in modules if offer and not kernels.is_for_one_kernel(offer.name))
+    fits = any(f"-{release} " in f"{one} " and f"(>= {driver.version})" in one for one in needs)
+    return fits and paths.KERNEL_HOOK in machine.files
 
 
 def _newer(archive: Archive, package: Package, source: str) -> list[Offer]:

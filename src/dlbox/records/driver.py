@@ -47,6 +47,27 @@ class DriverState(Record):
     boot_entry: str | None = None
     # Whether a package has asked for a reboot, in /run/reboot-required.
     reboot_required: bool = False
+    # Whether dlbox can choose the kernel that boots, and the one that it has chosen in place of the newest.
+    has_grub: bool = False
+    held_on: str | None = None
+    # How often the module is in use other than by the driver's other modules. None if it cannot be unloaded at all.
+    references: int | None = None
+    # The modules on top of it that are in use themselves, or that dlbox does not know.
+    pinned_by: tuple[str, ...] = ()
+    # The last run of this boot for which the kernel has refused to unload it.
+    unload_refused_in: str | None = None
+
+    @property
+    def is_mismatched(self) -> bool:
+        """Whether the libraries are of another version than the loaded module, so that no CUDA program can start."""
+        return bool(self.loaded and self.library and self.loaded != self.library)
+
+    def kernel(self, release: str | None) -> Kernel | None:
+        return next((kernel for kernel in self.kernels if kernel.release == release), None)
+
+    def has_module(self, kernel: Kernel | None) -> bool:
+        """Whether a kernel has a module for the installed libraries."""
+        return bool(kernel and kernel.module and kernel.module.version in (None, self.library))
 
     @property
     def chosen_kernel(self) -> Kernel | None:
@@ -56,12 +77,24 @@ class DriverState(Record):
 
     @property
     def next_kernel(self) -> Kernel | None:
-        """Unless it is told otherwise, a boot loader starts the newest."""
+        """The kernel that the driver must serve. Unless it is told otherwise, a boot loader starts the newest."""
         return self.chosen_kernel or (self.kernels[-1] if self.kernels else None)
+
+    @property
+    def booting_kernel(self) -> Kernel | None:
+        """The kernel that a reboot would start now. It is an older one while dlbox holds the boot there."""
+        return self.kernel(self.held_on) or self.next_kernel
+
+    @property
+    def fallback_kernel(self) -> Kernel | None:
+        """The kernel to hold the boot on, if the newest has no module and nobody has chosen another."""
+        if not self.library or self.boot_entry or self.has_module(self.next_kernel):
+            return None
+        return next(filter(self.has_module, reversed(self.kernels)), None)
 
     @property
     def newer_kernel(self) -> Kernel | None:
         """The kernel that boots next, if it was installed after the one that is running."""
-        releases, kernel = [one.release for one in self.kernels], self.next_kernel
+        releases, kernel = [one.release for one in self.kernels], self.booting_kernel
         later = releases[releases.index(self.running_kernel) + 1 :] if self.running_kernel in releases else []
         return kernel if kernel and kernel.release in later else None

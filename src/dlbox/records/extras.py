@@ -75,6 +75,8 @@ class Leftovers:
     # Whether the cache is a filesystem of its own, which other hosts may share.
     is_cache_mounted: bool = False
     is_building: bool = False
+    # The folders of saved packages that have an earlier driver.
+    with_driver: frozenset[str] = frozenset()
     # When dpkg last installed each toolkit, by its version, in seconds since 1970.
     toolkit_times: Mapping[str, int] = field(default_factory=dict)
 

@@ -64,6 +64,8 @@ class CudnnState(Record):
     # The version in /usr/local/cuda/include, and the file that the loader gives for it.
     header: str | None = None
     resolved: str | None = None
+    # Those of its links that lead nowhere.
+    dangling: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,7 @@ class Venv(Record):
     import_error: str | None = None
     # Whether it has changed since it was put in place, and an import did not end in time.
     is_untried: bool = False
+    # Whether pip is kept from replacing its framework.
+    is_guarded: bool = True
+    # What people had added to the venv before it, and could not be installed in this one.
+    not_carried: tuple[str, ...] = ()

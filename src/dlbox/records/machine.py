@@ -12,7 +12,7 @@ from dlbox.records.hardware import PASSTHROUGH, Cpu, Fault, Firmware, Gpu, PcieD
 from dlbox.records.health import Containers, DriverFiles, KernelLog, Logins, Modules, Port, SmiReport, Trial
 from dlbox.records.journal import LoggedChange
 from dlbox.records.libraries import CudaState, CudnnState, Venv
-from dlbox.records.packages import AptSource, Package
+from dlbox.records.packages import AptSource, Package, SecurityUpdates
 from dlbox.records.results import Result, UnreadableResult
 from dlbox.records.status import HostStatus
 from dlbox.records.system import Disk, File, Os
@@ -81,6 +81,7 @@ class Machine:
 
     usage: Usage = field(default_factory=Usage)
     kernel_log: KernelLog | Unknown = field(default_factory=KernelLog)
+    security_updates: SecurityUpdates | Unknown = field(default_factory=SecurityUpdates)
     logins: Logins | Unknown = field(default_factory=Logins)
     # These are read only for a step that names them in its `Reads`.
     drive: Drive | Unknown = field(default_factory=Drive)

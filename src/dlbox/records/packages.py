@@ -1,7 +1,7 @@
 """Debian packages: those that are installed, those on offer, and where they come from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dlbox.records.base import Record
 
@@ -36,9 +36,23 @@ class Offer(Record):
     # Known only for a package of which some version is installed.
     url: str = ""
     size: int = 0
+    # Whether it is listed among the distribution's security updates.
+    is_security: bool = False
 
     def __str__(self) -> str:
         return f"{self.name}={self.version}"
+
+
+@dataclass(frozen=True)
+class SecurityUpdates:
+    """Those of the kernel and the driver, as the host's own lists have them."""
+
+    # Oldest first.
+    offers: tuple[Offer, ...] = ()
+    # By package, how many days ago the list that has it was published.
+    days_listed: Mapping[str, int] = field(default_factory=dict)
+    # By package and installed version, how many days ago apt first saw a fix for it.
+    days_waiting: Mapping[tuple[str, str], int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

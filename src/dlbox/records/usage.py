@@ -68,6 +68,8 @@ class Holders:
     jobs: tuple[Job, ...] = ()
     # The processes that only keep or watch a card, such as a login screen or nvidia-persistenced.
     system_pids: tuple[int, ...] = ()
+    # Those of them that dlbox cannot stop and start again, by name. They keep the module loaded.
+    unstoppable: tuple[str, ...] = ()
     # The addresses of the cards that are at work, whether or not it can be seen for whom.
     loaded_cards: tuple[str, ...] = ()
     # Why there may be more, as for a user who cannot see everyone's open files.

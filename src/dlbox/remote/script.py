@@ -99,15 +99,20 @@ def download_arguments(url: str, proxy: str | None) -> dict[str, str]:
     """The `url`, the `apt_conf` and the `netrc` that lib/download.sh takes."""
     conf = "".join(f'Acquire::{scheme}::Proxy "{proxy}";' for scheme in ("http", "https") if proxy)
     login = login_apart(url)
-    if not login["password"]:
+    if not login["server"]:
         return {"url": url, "apt_conf": conf, "netrc": ""}
-    netrc = "machine {server} login {user} password {password}".format(**login)
+    netrc = "machine {server} login {user}".format(**login) + (
+        f" password {login['password']}" if login["password"] else ""
+    )
     return {"url": login["url"], "apt_conf": conf, "netrc": netrc}
 
 
 def login_apart(url: str) -> dict[str, str]:
-    """The `url` without its login, and the `server`, the `user` and the `password` that lib/git-login.sh takes."""
-    if not re.match(r"https?://[^/:]*:[^/]+@", url):
+    """
+    The `url` without its login, and the `server`, the `user` and the `password` that lib/git-login.sh takes. A user's
+    name alone counts as a login, since it may be a token.
+    """
+    if not re.match(r"https?://[^/]+@", url):
         return {"url": url, "server": "", "user": "", "password": ""}
     parts = urlsplit(url)
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2])

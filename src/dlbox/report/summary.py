@@ -7,7 +7,8 @@ from contextlib import suppress
 import click
 
 from dlbox import paths, versions
-from dlbox.checks import Finding
+from dlbox.checks import Finding, driver, security_fixes
+from dlbox.checks.advice import checked
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import verdict
 from dlbox.configuration import driver_pins
@@ -15,6 +16,7 @@ from dlbox.plan import presence
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.report import preview as display
+from dlbox.report.commands import again_with_reboot
 from dlbox.session import Session
 from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.steps.context import why_left_alone
@@ -45,17 +47,32 @@ def show(sessions: Collection[Session]) -> None:
         outcome = session.outcome
         click.echo(f"\n    {click.style(session.name, bold=True)}: {_status(session)}", err=True)
         rows = list(_steps(outcome))
+        rows += [("Put off", one.text) for one in outcome.put_off]
         if outcome.last_seen and not outcome.stop:
             rows += _state(outcome.last_seen, outcome.findings, compared[session.name])
+        elif machine := session.reader.last_machine:
+            rows += [
+                ("Still needed", str(one))
+                for one in _never_left_unsaid(machine)
+                if one.message not in str(outcome.stop)
+            ]
         if rows:
             click.echo(printable("\n".join(f"      {label:12} {text}" for label, text in rows)), err=True)
 
 
 def show_next(sessions: Collection[Session], inventory: str | None, seconds: float) -> None:
-    if any(one.outcome.changed for one in sessions):
-        has_trouble = any(one.outcome.stop and not one.outcome.is_deferred for one in sessions)
+    if waiting := [one.name for one in sessions if one.outcome.needs_consent]:
+        click.echo(printable(f"\n    To reboot and finish: {again_with_reboot(waiting)}"), err=True)
+    elif any(one.outcome.changed for one in sessions):
+        has_trouble = any(one.outcome.has_error for one in sessions)
         command = shlex.join(["dlbox", "doctor" if has_trouble else "status", inventory or "INVENTORY"])
         click.echo(f"\n    It took {duration(round(seconds))}. Next: {command}", err=True)
+
+
+def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
+    for check in (driver.mismatch, security_fixes.from_own_lists):
+        with suppress(Unreadable):
+            yield from checked(check(machine), machine)
 
 
 def _status(session: Session) -> str:
@@ -96,10 +113,10 @@ def _stack(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
 
     for gpu in machine.gpus:
         yield "GPU", str(gpu) + ("" if gpu in machine.cards else f", left to {gpu.driver}")
-    driver = stack.driver
-    yield "Driver", f"{driver.version} {driver.flavour}, {where(driver, driver.source)}"
-    if driver.managed and driver not in lacking and driver_pins.is_in_force(machine):
-        yield "Frozen", f"{driver_pins.describe(machine, driver)}. dlbox_driver_updates = True takes their updates."
+    chosen = stack.driver
+    yield "Driver", f"{chosen.version} {chosen.flavour}, {where(chosen, chosen.source)}"
+    if chosen.managed and chosen not in lacking and driver_pins.is_in_force(machine):
+        yield "Frozen", f"{driver_pins.describe(machine, chosen)}. dlbox_driver_updates = True takes their updates."
     for toolkit in stack.toolkits:
         place = paths.CUDA if toolkit.path == machine.cuda.default else toolkit.path
         yield "CUDA", f"{toolkit.version}, {where(toolkit, place)}"

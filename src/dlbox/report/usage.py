@@ -92,7 +92,7 @@ def cards(status: HostStatus) -> list[CardUse]:
             gpu,
             states.get(gpu.address or "", CardState("")),
             tuple(job for job in jobs if is_on(job, index, gpu)),
-            is_usable=gpu.address in states,
+            is_usable=gpu.address in states and not status.driver.is_mismatched,
             may_be_loaded=isinstance(holders, Unknown) or gpu.address in holders.loaded_cards,
         )
         for index, gpu in enumerate(status.cards)
@@ -126,7 +126,7 @@ def is_safe_to_reboot(status: HostStatus) -> bool:
 
 
 def summary(status: HostStatus) -> str:
-    words = _summary(status)
+    words = _summary(status) + ("; no CUDA program can start" if status.driver.is_mismatched else "")
     return f"{words}; nvidia-smi hangs" if status.smi.hung else words
 
 

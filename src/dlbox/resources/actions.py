@@ -86,8 +86,11 @@ class Action(Resource):
         return self.script
 
 
+@dataclass(frozen=True)
 class Reboot(Action):
-    """A reboot, after which the engine waits until the host is back."""
+    """A reboot, after which the engine waits until the host is back. That of the controller is the run's last act."""
+
+    is_last_act: bool = False
 
 
 class Measure(Action):

@@ -1,12 +1,13 @@
 """One apt transaction, which installs and removes together."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from dlbox import catalog, versions
+from dlbox import catalog, paths, versions
 from dlbox.records.packages import Simulation
 from dlbox.remote.script import Script, in_turn, staged, words
 from dlbox.resources.base import Change, Present, Resource
@@ -63,6 +64,8 @@ class Handling:
     # To run once the packages are downloaded, and once they are installed. A failure of either undoes it.
     before: Script | None = None
     after: Script | None = None
+    # To run once a failed transaction has been undone.
+    recovery: Script | None = None
     # Packages to mark afterwards as installed only for another's sake, and as wanted for their own.
     automatic: Sequence[str] = ()
     manual: Sequence[str] = ()
@@ -92,6 +95,8 @@ class Packages(Resource):
     limits: Limits = field(default_factory=Limits)
     handling: Handling = field(default_factory=Handling)
     needs_idle: bool = False
+    # Whether it replaces the libraries of a driver that works, so that it must be taken back unless the new one does.
+    is_swap: bool = False
     advice: str = ""
     stands_alone = True
 
@@ -161,7 +166,14 @@ class Packages(Resource):
 
     @property
     def download(self) -> Script:
-        return Script("change/download-packages", cache_name=self._cache_name, **self.request)
+        mark = self.download_mark
+        return Script("change/download-packages", cache_name=self._cache_name, mark=mark, **self.request)
+
+    @property
+    def download_mark(self) -> str:
+        """The file that a finished download of these packages leaves beside them."""
+        digest = hashlib.sha256(self.request["packages"].encode()).hexdigest()[:16]
+        return f"{paths.CACHE}/apt/{self._cache_name}/whole-{digest}"
 
     def script_for(self, change: Change) -> Script:
         how = self.handling
@@ -173,6 +185,7 @@ class Packages(Resource):
             gcc=how.gcc,
             before=how.before,
             after=how.after,
+            recovery=how.recovery,
             automatic=words(how.automatic),
             manual=words(how.manual),
             overwrite=how.overwrite,

@@ -1,5 +1,6 @@
 """One host's part in a round of updates: whether it needs one and can take it now, and taking it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -16,7 +17,7 @@ from dlbox.report import preview as display
 from dlbox.session import Operation, Session
 from dlbox.session.outcome import STOPS, Stop
 from dlbox.steps import benchmark, notice
-from dlbox.steps.context import refuse_on
+from dlbox.steps.context import PutOff, refuse_on
 from dlbox.unknown import Unknown
 
 State = Literal["done", "ready", "waiting", "failed"]
@@ -34,6 +35,8 @@ class UpdateStatus:
     # Whether it has had a benchmark that failed, and whether this round has changed it.
     has_failed: bool = False
     changed: bool = False
+    # Whether it waits only because it may not be rebooted.
+    needs_consent: bool = False
     preview: list[str] = field(default_factory=list)
 
 
@@ -42,6 +45,7 @@ def survey(session: Session) -> UpdateStatus:
     session.start_afresh()
     found = compare.preview(session, steps.wanted(session.settings))
     machine, lines = session.machine, list(display.lines(found.changes, "would", diff=False))
+    lines += [f"would wait: {one.text}" for one in found.waiting if lines]
     reboots, has_failed = _reboots(session, found), verdict(machine).status == "failed"
     is_busy = not isinstance(who_uses(Whole.CARDS, machine.usage), Free)
     status = UpdateStatus("ready", "", _kind(session), is_busy, reboots, has_failed, preview=lines)
@@ -53,7 +57,14 @@ def survey(session: Session) -> UpdateStatus:
         return replace(status, state="waiting", words=f"for this: {found.error}", is_busy=True)
     if has_failed or found.changes:
         return status
+    if found.waiting:
+        return _put_off(status, found.waiting)
     return _with_nothing_left_to_change(machine, status)
+
+
+def _put_off(status: UpdateStatus, work: Sequence[PutOff]) -> UpdateStatus:
+    words = f"for this: {' '.join(one.text for one in work)}"
+    return replace(status, state="waiting", words=words, needs_consent=any(one.needs_consent for one in work))
 
 
 def _kind(session: Session) -> str:
@@ -64,7 +75,8 @@ def _kind(session: Session) -> str:
 
 
 def _reboots(session: Session, found: Preview) -> bool:
-    machine, moves_driver = session.machine, any(step.needs_reboot for step in found.steps)
+    machine, stack = session.machine, compare.context(session).stack
+    moves_driver = any(step.needs_reboot for step in found.steps) or bool(stack and stack.awaited)
     return session.settings.reboot and bool(moves_driver or _awaits_reboot(machine) or machine.driver.newer_kernel)
 
 
@@ -104,7 +116,8 @@ def take(session: Session, status: UpdateStatus, *, is_canary: bool) -> UpdateSt
     try:
         after = _update(session, status, is_canary)
     except Deferred as error:
-        after = replace(status, state="waiting", words=f"for {error}", is_busy=True)
+        after = replace(status, state="waiting", words=f"for {error}", is_busy=not error.needs_consent)
+        after = replace(after, needs_consent=error.needs_consent)
     except STOPS as error:
         stop = Stop.of(error, has_changed=_has_changed(session))
         after = replace(status, state="failed", words=str(stop), is_busy=False)
@@ -125,6 +138,8 @@ def _update(session: Session, status: UpdateStatus, is_canary: bool) -> UpdateSt
         people = _people_in_the_way(session, Preview())
     if people:
         return replace(status, state="waiting", words=f"for {people}", is_busy=True, reboots=True)
+    if session.outcome.put_off:
+        return _put_off(status, session.outcome.put_off)
     machine = session.machine
     if is_canary and not obstacle(machine):
         if kernel := machine.driver.newer_kernel:

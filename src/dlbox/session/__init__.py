@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dlbox.checks.driver import describe_mismatch
 from dlbox.records.machine import Machine
 from dlbox.remote.shell import Connection
 from dlbox.resources import Change
@@ -11,6 +12,7 @@ from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.session.reader import Reader
 from dlbox.settings import Settings
 from dlbox.steps.context import Step
+from dlbox.unknown import if_known
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,13 @@ class Session:
         """Keep the host's present state for the summary, if a stack has been chosen for it."""
         if stacks := list(self.reader.stacks.values()):
             self.outcome.last_seen = LastSeen(self.machine, stacks[-1], self.settings)
+
+    @property
+    def dead_cuda(self) -> str | None:
+        """Why no CUDA program can start, if the host was last seen with libraries that do not match its module."""
+        machine = self.reader.last_machine
+        state = if_known(lambda: machine.driver) if machine else None
+        return describe_mismatch(state) if state and state.is_mismatched else None
 
     def say(self, text: str, level: str = "info") -> None:
         """Log a note, unless it has been logged in this run already."""

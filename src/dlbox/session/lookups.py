@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+from dlbox.checks import swap
+from dlbox.checks.swap import Situation
 from dlbox.configuration.apt_files import Files
 from dlbox.controller import downloads, given_wheel
 from dlbox.controller import files as controller_files
 from dlbox.controller.wheel_store import WheelStore
-from dlbox.facts import questions, workload
+from dlbox.facts import questions
 from dlbox.facts.added_packages import added_packages
 from dlbox.facts.builds import BUILD_STATE
 from dlbox.facts.history import history
@@ -22,14 +25,19 @@ from dlbox.records.journal import Run
 from dlbox.records.packages import Offer
 from dlbox.records.system import Account, ScriptResult
 from dlbox.records.usage import Usage
-from dlbox.remote.probe import Question
 from dlbox.remote.script import Script
 from dlbox.remote.shell import RUN_ID
 from dlbox.session import Session
 from dlbox.session.reader import Reader
 from dlbox.steps.context import Election, StoredWheel
-from dlbox.text import decode, decode_saved
-from dlbox.unknown import Unknown
+from dlbox.text import decode_saved
+from dlbox.unknown import Unknown, if_known
+
+
+@cache
+def _controller_boot() -> str | None:
+    path = Path("/proc/sys/kernel/random/boot_id")
+    return path.read_text().strip() if path.exists() else None
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,8 @@ class HostLookups:
         return self.session.reader
 
     def stack(self, extra_cuda: str | None = None) -> Stack | None:
-        return self._reader.stack(extra_cuda)
+        stack = self._reader.stack(extra_cuda)
+        return stack and swap.with_route(stack, self.situation(), lambda name: self.offers().has(name))
 
     def offers(self) -> Offers:
         return self._reader.repositories.offers(self._reader.machine)
@@ -70,13 +79,12 @@ class HostLookups:
         return replace(self._reader.machine.usage, references=found)
 
     def usage_for_reboot(self) -> Usage:
-        found = self._reader.ask(Question((workload.probe(),), workload.workload))
-        return replace(self._reader.machine.usage, workload=found)
+        return replace(self._reader.machine.usage, workload=self._reader.workload)
 
     def leftovers(self) -> Leftovers | Unknown:
         return self._reader.ask(questions.LEFTOVERS)
 
-    def added_packages(self, venv: str) -> list[str] | Unknown:
+    def added_packages(self, venv: str) -> Mapping[str, str] | Unknown:
         pins = [pin for listed in self._reader.settings.python_packages.values() for pin in listed]
         return self._reader.ask(added_packages(venv, pins))
 
@@ -107,8 +115,14 @@ class HostLookups:
     def controller_environment(self) -> Mapping[str, str]:
         return os.environ
 
-    def controller_boot(self) -> str | None:
-        return decode(self.controller_bytes(Path("/proc/sys/kernel/random/boot_id")) or b"").strip() or None
+    def situation(self) -> Situation:
+        machine = self._reader.machine
+        boot = if_known(lambda: machine.activity.boot_id)
+        would_end_controller = boot in (None, _controller_boot()) and not self.is_controller()
+        return Situation(machine, self._reader.settings, RUN_ID, would_end_controller, self.usage_for_reboot)
+
+    def is_controller(self) -> bool:
+        return self.session.name == "@local"
 
     def run_id(self) -> str:
         return RUN_ID

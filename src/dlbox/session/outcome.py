@@ -1,5 +1,6 @@
 """How a run has gone on one host, for its summary and its exit status."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -8,7 +9,7 @@ from dlbox.errors import Deferred, HostError, Unhealthy
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.records.machine import Machine
 from dlbox.settings import Settings, SettingsError
-from dlbox.steps.context import Step
+from dlbox.steps.context import PutOff, Step
 from dlbox.text import printable
 
 # The errors that stop one host and let the others go on.
@@ -30,11 +31,13 @@ class Stop:
 
     ending: Ending
     reason: str
+    # Whether the work would have gone on, had it been allowed to reboot.
+    needs_consent: bool = False
 
     @classmethod
     def of(cls, error: Exception, *, has_changed: bool) -> "Stop":
         if isinstance(error, Deferred):
-            return cls(Ending.DEFERRED, str(error))
+            return cls(Ending.DEFERRED, str(error), error.needs_consent)
         if isinstance(error, Unhealthy):
             return cls(Ending.NEEDS_ATTENTION, str(error))
         return cls(Ending.FAILED if has_changed else Ending.REFUSED, str(error))
@@ -70,6 +73,23 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     last_seen: LastSeen | None = None
+    # The work that is left for a later run.
+    put_off: list[PutOff] = field(default_factory=list)
+    # The reboot of the controller itself, which must wait until the run has ended.
+    last_act: Callable[[], None] | None = None
+
+    @property
+    def has_error(self) -> bool:
+        return bool(self.stop and not self.stop.is_deferral)
+
+    @property
+    def needs_consent(self) -> bool:
+        """Whether the same command, if it were allowed to reboot, would do work that now waits."""
+        return any(one.needs_consent for one in filter(None, (self.stop, *self.put_off)))
+
+    @property
+    def waits(self) -> bool:
+        return self.is_deferred or bool(self.put_off)
 
     @property
     def is_deferred(self) -> bool:

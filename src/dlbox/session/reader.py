@@ -1,14 +1,17 @@
 """Read one host: its snapshot, the stack that suits it, and the answers to other questions. It changes nothing."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from dlbox import plan, settings, steps
+from dlbox import catalog, plan, settings, steps
+from dlbox.controller import downloads
 from dlbox.controller import files as controller_files
 from dlbox.controller.wheel_store import WheelStore
-from dlbox.facts import questions
+from dlbox.errors import HostError
+from dlbox.facts import questions, workload
 from dlbox.facts.logins import LOGINS
 from dlbox.facts.snapshot import snapshot
 from dlbox.plan.stack import Stack
@@ -16,11 +19,14 @@ from dlbox.plan.systems import require_deployable
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.records.system import Account
+from dlbox.records.usage import Workload
 from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.remote.shell import Connection, Shell
 from dlbox.session.repositories import Repositories
 from dlbox.settings import Settings
-from dlbox.unknown import Cause, Unknown
+from dlbox.settings.read import is_archive
+from dlbox.text import without_passwords
+from dlbox.unknown import Cause, Unknown, required
 
 T = TypeVar("T")
 
@@ -43,6 +49,7 @@ class Reader:
         self._connection, self._warn = connection, warn
         self._reads = steps.reads(())
         self._machine: Machine | None = None
+        self._workload: Workload | Unknown | None = None
         self._stuck: dict[Probe, bytes | Unknown] = {}
         # Each stack that has been chosen, by the toolkit that it has beside those of the settings.
         self.stacks: dict[str | None, Stack | None] = {}
@@ -70,7 +77,7 @@ class Reader:
 
     def read_again(self, *, even_stuck: bool = False) -> None:
         """The host has changed, so the next look at `machine` reads it. A reboot frees what was stuck, too."""
-        self._machine = None
+        self._machine = self._workload = None
         if even_stuck:
             self._stuck.clear()
 
@@ -79,6 +86,18 @@ class Reader:
         if self._machine is None:
             self._machine = self._snapshot()
         return self._machine
+
+    @property
+    def last_machine(self) -> Machine | None:
+        """The snapshot, if one has been read since the last change."""
+        return self._machine
+
+    @property
+    def workload(self) -> Workload | Unknown:
+        """What a reboot would break. It takes a second to read, and stands as long as the snapshot does."""
+        if self._workload is None:
+            self._workload = self.ask(Question((workload.probe(),), workload.workload))
+        return self._workload
 
     def _snapshot(self) -> Machine:
         """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""
@@ -108,7 +127,32 @@ class Reader:
         require_deployable(machine.os)
         if extra_cuda and extra_cuda not in asked.cuda_extra:
             asked = replace(asked, cuda_extra=(*asked.cuda_extra, extra_cuda))
+        asked = self._with_branch_resolved(asked)
         return plan.choose(machine, asked, lambda: self.repositories.offers(machine), _digest, WheelStore(asked).has)
+
+    def _with_branch_resolved(self, asked: Settings) -> Settings:
+        """A branch moves, so a wheel that is built from one goes by its commit. A tag stays as it is."""
+        ref = asked.tensorflow_ref
+        if (
+            not ref
+            or re.fullmatch("[0-9a-f]{40}", ref)
+            or asked.tensorflow is False
+            or is_archive(asked.tensorflow_source)
+        ):
+            return asked
+        url = asked.tensorflow_source or catalog.table("frameworks")["tensorflow_repository"]
+        said: str | Unknown | None = None
+        if asked.download_via != "controller":
+            said = self.ask(questions.git_ref(url, ref, asked.proxy))
+        if not isinstance(said, str):  # the host may not have git yet
+            on_controller = downloads.remote_refs(url, ref, asked.proxy)
+            said = required(said) if on_controller is None else on_controller
+        if said is None:
+            raise HostError(f"The controller cannot ask {without_passwords(url)} whether {ref} is a branch.")
+        commits = {name: commit for commit, _, name in (line.partition("\t") for line in said.splitlines())}
+        if f"refs/tags/{ref}" in commits or ref.startswith("refs/tags/"):
+            return asked
+        return replace(asked, tensorflow_ref=commits.get(f"refs/heads/{ref}") or commits.get(ref) or ref)
 
     def account(self, user: str | None) -> Account | Unknown | None:
         """A user of the host. One that exists is looked up only once."""

@@ -29,7 +29,7 @@ from dlbox.steps import (
 )
 from dlbox.steps.context import Step
 
-FRAMEWORKS = (frameworks.FROM_WHEELS, user_command.STEP, build.STEP, frameworks.FROM_BUILD)
+FRAMEWORKS = (frameworks.FROM_WHEELS, user_command.STEP, build.STEP, frameworks.FROM_BUILD, frameworks.RESULT)
 # In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.
 ALL = (
     overall.PLAN,
@@ -38,6 +38,7 @@ ALL = (
     repositories.IF_NEEDED,
     downloads.STEP,
     driver.STEP,
+    reboot.AFTER_SWAP,
     toolkit.STEP,
     cudnn.STEP,
     loader.STEP,

@@ -7,7 +7,7 @@ from dlbox import paths
 from dlbox.configuration import apt_files, driver_pins
 from dlbox.configuration.apt_files import Files
 from dlbox.errors import Unreachable
-from dlbox.plan import presence
+from dlbox.plan import driver_packages, presence
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Packages, Purpose
@@ -23,6 +23,9 @@ def sources(host: Context, always: str | None = None) -> Iterator[File | Note]:
     machine, settings, stack = host.machine, host.settings, host.stack
     if stack is None:
         return
+    # A driver that waits is downloaded already, while the pin still shields the present one.
+    shielded = (stack.awaited and driver_packages.installed(machine)) or stack.driver
+    stack = replace(stack, driver=stack.awaited or stack.driver)
     if always == "distro" or presence.needs_source(machine, stack, "distro") or paths.COMPONENTS in machine.files:
         # It repeats the host's own entries, so it is no more readable than they are.
         theirs = (one.file for one in machine.sources if apt_files.is_archive(machine, one))
@@ -44,7 +47,7 @@ def sources(host: Context, always: str | None = None) -> Iterator[File | Note]:
         repository = {}
     if repository or present:
         # The pin goes first, so that an automatic upgrade never sees the repository without it.
-        yield from files(apt_files.repository_pin(machine, settings, stack.driver))
+        yield from files(apt_files.repository_pin(machine, settings, shielded))
         yield from files(apt_files.proxy(machine, settings) | repository)
 
 

@@ -11,7 +11,7 @@ from dlbox.errors import HostError
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script
 from dlbox.resources import Later, Measure
-from dlbox.steps.context import Context, Declare, Declared, Note, Step, on_cards, refuse_on
+from dlbox.steps.context import Context, Declare, Declared, Note, PutOff, Step, on_cards, refuse_on
 from dlbox.steps.overall import require_health
 from dlbox.unknown import if_known
 
@@ -52,14 +52,16 @@ def _declare_if_unproven(host: Context, stack: Stack) -> Iterator[Declared]:
         yield from _measure(host, 0, ())
 
 
-def _judge_standing_verdict(host: Context) -> Iterator[Note]:
+def _judge_standing_verdict(host: Context) -> Iterator[Note | PutOff]:
     if not host.stack:
         return
     if if_known(lambda: present_errors(host.machine)):
         require_health(host)  # the other findings hold the cause
     outcome = verdict(host.machine)
     refuse_on(outcome.findings)
-    if outcome.status != "verified":
+    if any(finding.code == "gpu-not-measured" for finding in outcome.findings):
+        yield PutOff(f"It is {outcome}.")
+    elif outcome.status != "verified":
         yield Note(str(outcome))
 
 

@@ -17,6 +17,7 @@ from dlbox.resources import Action, AwaitWheel, CollectWheel, Compile, Later, So
 from dlbox.settings.read import is_archive
 from dlbox.steps import apt, bazel, venvs
 from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.text import has_secret
 from dlbox.unknown import required
 
 # XLA's rules call xxd, late in the build.
@@ -151,12 +152,13 @@ def _start(
     settings, tools = host.settings, f"{paths.HOME}/build-python{choice.python}"
     caches = {"remote_cache": settings.bazel_remote_cache, "repository_cache": settings.bazel_repository_cache}
     how = recipe.recipe(build, wheel, stack.toolkit.path, f"{tools}/bin/python", count)
+    private = [*(f"--{name}={value}" for name, value in caches.items() if value), *filter(has_secret, how.flags)]
     compile_ = Script(
         "build/compile",
-        *how.flags,
+        *(flag for flag in how.flags if not has_secret(flag)),
         name=wheel.name,
         path=f"{paths.BAZEL}/{bazel_version}:{tools}/bin",
-        caches="".join(f"build --{name}={quote(value)}\n" for name, value in caches.items() if value),
+        private_flags="".join(f"build {quote(flag)}\n" for flag in private),
         variables=_lines(how.variables),
         checked=_lines(how.checked),
         target=how.target,

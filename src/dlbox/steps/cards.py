@@ -8,7 +8,7 @@ from dlbox.records.machine import Machine
 from dlbox.remote.script import Script
 from dlbox.resources import Action, Later
 from dlbox.steps import at_boot
-from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.steps.context import Context, Declared, Note, PutOff, gpu_step
 
 _PURPOSE = "set up the cards"
 # When it restarts, the driver lets go of an idle card, and forgets its settings.
@@ -32,7 +32,8 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if host.expects("driver", "reboot"):
         yield Later(description)
     elif not machine.smi.cards:
-        yield Note(f"dlbox can {description} only once the driver runs. Run again then.", warning=True)
+        text = f"dlbox can {description} only once the driver runs."
+        yield Note(text, warning=True) if machine.simulated else PutOff(text)
     else:
         script = Script("boot/cards", persistence=int(persistent), watts=watts)
         yield from at_boot.service("cards", _PURPOSE, script, _DAEMON)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from dlbox.checks import Finding
+from dlbox.checks.swap import Situation
 from dlbox.configuration.apt_files import Files
 from dlbox.errors import HostError
 from dlbox.plan.offers import Offers
@@ -37,10 +38,22 @@ class Obstacle:
     text: str
     # Whether it goes away by itself, as a job does.
     passing: bool = False
+    # Whether it would be gone if the run were allowed to reboot.
+    needs_consent: bool = False
+
+
+@dataclass(frozen=True)
+class PutOff:
+    """Work that a later run must do. The host goes on with the rest unless it `stops`, and the exit status is 3."""
+
+    text: str
+    stops: bool = False
+    # Whether the same command would do it now, if it were allowed to reboot.
+    needs_consent: bool = False
 
 
 # A finding goes into the summary and to the doctor, where a note is only logged.
-Declared = Resource | Note | Obstacle | Finding
+Declared = Resource | Note | Obstacle | PutOff | Finding
 
 
 @dataclass(frozen=True)
@@ -92,8 +105,8 @@ class Lookups(Protocol):
 
     def leftovers(self) -> Leftovers | Unknown: ...
 
-    def added_packages(self, venv: str) -> list[str] | Unknown:
-        """The packages that people have installed in a venv themselves."""
+    def added_packages(self, venv: str) -> Mapping[str, str] | Unknown:
+        """The packages that people have installed in a venv themselves, each with how to install it again."""
 
     def unowned_file(self, folder: str) -> str | Unknown:
         """The first file in a folder that no package owns, or "" if there is none."""
@@ -116,7 +129,11 @@ class Lookups(Protocol):
 
     def controller_environment(self) -> Mapping[str, str]: ...
 
-    def controller_boot(self) -> str | None: ...
+    def situation(self) -> Situation:
+        """What decides whether the driver can be loaded again, or the host rebooted."""
+
+    def is_controller(self) -> bool:
+        """Whether the host is @local."""
 
     def run_id(self) -> str:
         """The name under which this run is journalled."""
@@ -180,7 +197,7 @@ class Step:
     installs: tuple[str, ...] = ()
     needs_cards: bool = False
     # It is asked once the step's changes are made, and may raise HostError.
-    judge: Callable[[Context], Iterable[Note]] = lambda _: ()
+    judge: Callable[[Context], Iterable[Note | PutOff]] = lambda _: ()
     # A toolkit that its stack has beside those of the settings.
     extra_cuda: str | None = None
     # What to do if the run stops after this step has made a change.
@@ -191,6 +208,8 @@ class Step:
     only_observes: bool = False
     # Whether its changes take effect only after a reboot.
     needs_reboot: bool = False
+    # Whether a driver that has replaced a working one must work by its end.
+    finishes_swap: bool = False
     # Whether it may build TensorFlow for other hosts, which then wait for it.
     builds: bool = False
     # Whether it reverses runs of the journal.

@@ -29,14 +29,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield from _install(host, choice)
     yield from apt.files(apt_files.cudnn_pin(choice))
     description = f"link cuDNN {choice.version} into {root}"
-    placed, major = host.machine.cudnn.placed.get(root, {}), str(versions.major(choice.version))
-    for name, target in placed.items():
-        if (
-            re.fullmatch(r"lib64/libcudnn\.so\.\d+", name)
-            and not name.endswith(f".{major}")
-            and _is_ours(target, placed)
-        ):
-            yield Note(f"{name.removeprefix('lib64/')} will no longer load from {root}.", warning=True)
+    placed = host.machine.cudnn.placed.get(root, {})
     if not found or host.expects("toolkit"):
         yield Later(description, replaces_libraries=not found and "lib64/libcudnn.so" in placed)
     elif found.home == root:
@@ -50,7 +43,8 @@ def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:
     description = f"install cuDNN {choice.version}"
     if choice.source == "nvidia":
         pins = apt_files.cudnn_pin(choice)
-        limits = Limits(removable=".*cudnn.*")
+        # Programs may still load the library of another major version.
+        limits = Limits(removable=rf"(?!libcudnn(?!{versions.major(choice.version)})\d+(-cuda-\d+)?$).*cudnn.*")
         yield from apt.install(
             host, Packages("cudnn", description, choice.packages, pins=pins, due=True, limits=limits)
         )
@@ -74,9 +68,13 @@ def _links(host: Context, install: CudnnInstall, root: str, description: str) ->
         yield Link(f"{root}/{name}", target, description)
     # Another file of this major version would hide the right one from the loader. Anything else of someone's stays.
     hiding = re.compile(rf"lib64/libcudnn\w*\.so\.{versions.major(install.version)}(\.[\d.]+)?")
-    placed = host.machine.cudnn.placed.get(root, {})
+    placed, dangling = host.machine.cudnn.placed.get(root, {}), host.machine.cudnn.dangling
     for name, target in placed.items():
-        if name not in install.files and (hiding.fullmatch(name) or _is_ours(target, placed)):
+        # Programs that were built against another major version go on loading it.
+        is_loaded_by_name = re.fullmatch(r"lib64/libcudnn\w*\.so\.\d+", name) and f"{root}/{name}" not in dangling
+        if name not in install.files and (
+            hiding.fullmatch(name) or (_is_ours(target, placed) and not is_loaded_by_name)
+        ):
             yield Link(f"{root}/{name}", None, description)
 
 

@@ -16,7 +16,7 @@ from dlbox.records.reads import Extra, Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Later, Limits, Packages
 from dlbox.steps import apt, docker_config
-from dlbox.steps.context import Context, Declared, Note, Obstacle, Step
+from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff, Step
 from dlbox.unknown import required
 
 _ENGINES = ("docker-ce", "docker.io")
@@ -87,7 +87,7 @@ def _restart(host: Context, config: bytes | None, is_installing: bool) -> Iterat
     elif host.coming:
         yield Later(description)
     else:
-        yield Note(f"Docker needs a restart to use the GPUs, which is put off: {in_use}. Run again later.", True)
+        yield PutOff(f"Docker needs a restart to use the GPUs, which is put off: {in_use}.")
 
 
 def _is_behind(docker: Docker, config: Mapping[str, Any]) -> bool:

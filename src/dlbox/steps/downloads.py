@@ -11,7 +11,8 @@ from dlbox.steps.context import Context, Declared, gpu_step
 
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
-    if presence.has_driver(host.machine, stack.driver):
+    # A swap may be called off, or end in a reboot, for which this work would have to stop.
+    if presence.has_driver(host.machine, stack.driver) or stack.swap:
         return
     lacking = presence.lacking(host.machine, stack)
     debs = [toolkit.packages(host, stack, one).download for one in stack.toolkits if one in lacking]

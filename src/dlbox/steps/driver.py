@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dlbox import catalog, paths
 from dlbox.checks import blockers
-from dlbox.checks.driver import kernel_compiler, last_good_kernel
-from dlbox.configuration import driver_pins
+from dlbox.checks.advice import next_boot_danger
+from dlbox.checks.driver import has_failed_before, kernel_compiler, last_good_kernel
+from dlbox.configuration import apt_files, driver_pins
 from dlbox.configuration.apt_files import owned
 from dlbox.errors import HostError
 from dlbox.plan import driver_packages, fabric, kernels, presence
-from dlbox.plan.stack import Stack
+from dlbox.plan.stack import DriverChoice, Stack
+from dlbox.plan.swap import Route
 from dlbox.records.driver import Kernel
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Handling, Later, Limits, Packages, Purpose
-from dlbox.steps import apt
-from dlbox.steps.context import Context, Declared, Note, gpu_step, obstacles
+from dlbox.steps import apt, loading
+from dlbox.steps import kernels as kernel_steps
+from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff, gpu_step, obstacles
 
 # nova is nouveau's successor, and claims Turing and newer cards on some kernels.
 _BLACKLIST = owned(
@@ -33,11 +37,16 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     for gpu in machine.gpus:
         if gpu not in machine.cards:
             yield Note(f"The {gpu} is bound to {gpu.driver}, and is left alone.")
-    yield from obstacles(blockers.driver_change(machine, stack))
+    if stack.awaited:
+        yield from _wait(host, stack, stack.awaited)
+        if stack.awaited == chosen:
+            return
+    else:
+        yield from obstacles(blockers.driver_change(machine, stack))
     if not chosen.managed:
         why = "dlbox_driver is False" if chosen.hands_off else "no package owns it"
         yield Note(f"Driver {chosen.version} fits and {why}, so it is left alone.")
-        yield from apt.files(driver_pins.NONE)
+        yield from apt.files(driver_pins.NONE | dict.fromkeys(kernel_steps.NO_HOOK))
         return
 
     lacking = not presence.has_driver(machine, chosen)
@@ -65,6 +74,8 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield Later(f"freeze the driver and its kernel, in {paths.DRIVER_PIN} and {paths.DRIVER_KEEP}")
     else:
         yield from apt.files(driver_pins.files(machine))
+        yield from kernel_steps.hook()
+        yield from kernel_steps.next_boot(machine)
 
     # nouveau goes only now: had the build failed, it would be all that drives the screen.
     yield from (File(paths.BLACKLIST, _BLACKLIST), *dracut_conf(machine))
@@ -80,6 +91,28 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield Later("rebuild the initramfs of the running kernel and the next")
     elif outdated:
         yield from (rebuild_initramfs(one, f"rebuild the initramfs of {one.release}") for one in outdated)
+
+
+def _wait(host: Context, stack: Stack, awaited: DriverChoice) -> Iterator[Declared]:
+    """Prepare a swap that must wait, and see that the next boot has the driver that works."""
+    machine, swap, planned = host.machine, stack.swap, replace(stack, driver=awaited)
+    assert swap
+    if has_failed_before(machine, awaited):
+        fix = f"Choose another dlbox_driver. To let dlbox try this one again, delete {paths.REBOOTED}."
+        yield Obstacle(f"{swap.reason} {fix}")
+    is_boot_unsafe = bool(next_boot_danger(machine.driver, has_cards=True))
+    found = blockers.driver_change(machine, planned)
+    yield from obstacles(one for one in found if not (is_boot_unsafe and one.code == "gpu-busy"))
+    yield from kernel_steps.next_boot(machine)
+    for declared in _install(host, planned, _kernel_parts(host, planned, with_new_driver=True)):
+        if isinstance(declared, Packages):
+            pins = {**declared.pins, **apt_files.repository_pin(machine, host.settings, awaited)}
+            due, download = declared.download_mark not in machine.links, replace(declared, pins=pins).download
+            yield Action("download-driver", f"download driver {awaited.version}", download, due, needs_lists=True)
+        elif isinstance(declared, Obstacle | File):
+            yield declared
+    text = f"{swap.reason} Driver {machine.driver.loaded} stays until then."
+    yield PutOff(text, stops=stack.driver == awaited, needs_consent=swap.lacks_only_consent)
 
 
 def _for_kernels(host: Context, stack: Stack, parts: list[str]) -> Packages:
@@ -113,8 +146,10 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         advice = "If the runfile driver is gone, no other is installed: run its installer again, or the deploy."
     switch, old = driver_packages.switch(machine, offers.archive, chosen), driver_packages.installed(machine)
     if any(":i386" in name for name in switch.remove) and not any(":i386" in name for name in switch.install):
-        yield Note(
-            f"Driver {chosen.version} has no 32-bit libraries on offer, so the old ones go with no successor.", True
+        names = " ".join(name for name in switch.remove if ":i386" in name)
+        yield Obstacle(
+            f"Driver {chosen.version} has no 32-bit libraries on offer, and programs may need the present ones. Choose "
+            f"another driver or, if nobody needs them, run `apt remove {names}`."
         )
 
     named = {argument.partition("=")[0] for argument in switch.install}
@@ -137,6 +172,9 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         overwrite=bool(old and old.source != chosen.source),
         loses_files=machine.driver.runfile,
     )
+    if stack.swap and stack.swap.route is Route.RELOAD:
+        handling = loading.with_reload(handling, machine, chosen.version)
+        description += ", and load it"
     packages = Packages(
         "driver",
         description,
@@ -148,6 +186,7 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         limits=Limits(removable="|".join(map(re.escape, own)), driver=chosen.version, core_only=True),
         handling=handling,
         needs_idle=blockers.needs_idle(machine, chosen),
+        is_swap=bool(stack.swap) and not machine.driver.runfile,
         advice=advice,
     )
     yield from apt.transaction(host, packages)
@@ -173,12 +212,19 @@ def dracut_conf(machine: Machine) -> list[File]:
 def kernels_in_use(machine: Machine) -> list[Kernel]:
     """The running kernel and the next. Older ones keep their initramfs, as a way back."""
     state = machine.driver
-    return [kernel for kernel in state.kernels if kernel == state.next_kernel or kernel.release == state.running_kernel]
+    return [
+        kernel
+        for kernel in state.kernels
+        if kernel in (state.next_kernel, state.booting_kernel) or kernel.release == state.running_kernel
+    ]
 
 
 def rebuild_initramfs(kernel: Kernel, description: str) -> Action:
     return Action(f"initramfs:{kernel.release}", description, Script("change/initramfs", kernel=kernel.release))
 
 
-_READS = Reads(files=(paths.BLACKLIST, paths.DRACUT, paths.DRIVER_KEEP))
+_READS = Reads(
+    files=(paths.BLACKLIST, paths.DRACUT, paths.DRIVER_KEEP, *kernel_steps.NO_HOOK),
+    links=(f"{paths.CACHE}/apt/driver/whole-*",),
+)
 STEP = gpu_step("driver", "driver", _declare, reads=_READS, installs=("driver",), needs_reboot=True)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks.blockers import VENV_MB
-from dlbox.errors import HostError
+from dlbox.checks.libraries import lost_packages
+from dlbox.errors import HostError, Unhealthy
 from dlbox.plan import presence
 from dlbox.plan.stack import Build, FrameworkChoice, GivenWheel, Stack
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Later, Link, Source, Tree
 from dlbox.steps import apt, venvs
-from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.steps.context import Context, Declared, Note, PutOff, Step, gpu_step, refuse_on
 
 _CUSOLVER_LINK = "site-packages/nvidia/cublas/lib/libcusolver.so.11"
 _READS = Reads(
@@ -31,6 +32,7 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
             yield from apt.require(host, "python3-venv")
             yield _given_wheel(host, stack, choice, choice.given) if choice.given else _from_index(host, choice)
         yield from _cusolver(host, choice)
+        yield from venvs.guard(host, choice)
         yield venvs.launcher(choice)
 
 
@@ -79,11 +81,12 @@ def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
     if (choice := stack.tensorflow) and choice.build:
         if not presence.has_framework(host.machine, choice):
             if not (host.lookups.stored_wheel(choice.build.need) or host.lookups.election(choice.build.need).awaited):
-                yield Note("TensorFlow's build goes on by itself. Run again when it has finished, to install it.", True)
+                yield PutOff("TensorFlow's build goes on by itself. Run again when it has finished, to install it.")
                 return
             yield from venvs.before_replacing(host, choice)
             yield from _built_wheel(host, choice, choice.build)
         yield from _cusolver(host, choice)
+        yield from venvs.guard(host, choice)
         yield venvs.launcher(choice)
 
 
@@ -106,5 +109,12 @@ def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterat
     )
 
 
+def _require_carried(host: Context) -> list[Note]:
+    refuse_on(lost_packages(host.machine), Unhealthy)
+    return []
+
+
 FROM_WHEELS = gpu_step("frameworks", "frameworks", _from_wheels, reads=_READS, installs=("frameworks",))
 FROM_BUILD = gpu_step("frameworks", "frameworks", _from_build, reads=_READS)
+# The whole deploy has its own last step.
+RESULT = Step("frameworks", "frameworks", lambda _: (), judge=_require_carried)

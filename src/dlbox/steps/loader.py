@@ -8,7 +8,7 @@ from dlbox.configuration.apt_files import owned
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
-from dlbox.remote.script import Script
+from dlbox.remote.script import Script, contents
 from dlbox.resources import Action, File, Later, Link, Resource
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, gpu_step
@@ -16,6 +16,8 @@ from dlbox.steps.context import Context, Declared, gpu_step
 _PROFILE = owned(
     f"export CUDA_HOME={paths.CUDA}\n"
     f'case ":$PATH:" in *:{paths.CUDA}/bin:*) ;; *) export PATH="{paths.CUDA}/bin:$PATH" ;; esac\n'
+    # A login through PAM has shown these already.
+    f"case $-${{MOTD_SHOWN:+@}} in *@) ;; *i*) {paths.LOGIN_MESSAGE}; cat {paths.NOTICE} ;; esac 2>/dev/null || true\n"
 )
 _FOR_ZSH = f"\n[ ! -r {paths.PROFILE} ] || . {paths.PROFILE}\n".encode()
 _REFRESH = "refresh the loader's cache"
@@ -29,6 +31,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     conf: list[Resource] = [*apt.files(wanted), *(Link(link, None) for link in machine.stub_links)]
     yield from conf
     yield File(paths.PROFILE, _PROFILE)
+    yield File(paths.LOGIN_MESSAGE, b"#!/bin/sh\n" + owned(contents("installed/login-message")), 0o755)
     # These shells do not read /etc/profile.d.
     if machine.has("tcsh") or machine.has("csh"):
         yield File(paths.CSH_PROFILE, owned(f"setenv CUDA_HOME {paths.CUDA}\nset path = ({paths.CUDA}/bin $path:q)\n"))
@@ -54,6 +57,6 @@ def _cache_is_stale(machine: Machine) -> bool:
     return stubs or None in cached or names != found
 
 
-_PROFILES = (paths.PROFILE, paths.CSH_PROFILE, paths.FISH_PROFILE, paths.ZSH_PROFILE)
+_PROFILES = (paths.PROFILE, paths.CSH_PROFILE, paths.FISH_PROFILE, paths.ZSH_PROFILE, paths.LOGIN_MESSAGE)
 _READS = Reads(files=("/etc/ld.so.conf", "/etc/ld.so.conf.d/*.conf", *_PROFILES))
 STEP = gpu_step("loader", "loader", _declare, reads=_READS)

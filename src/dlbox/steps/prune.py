@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from dlbox.checks.in_use import Free, InUse, Place, Whole, who_uses
+from dlbox.checks.verdict import verdict
 from dlbox.records.extras import Leftover, LeftoverKind, Leftovers
 from dlbox.records.journal import Entry, Run, toolkit_key
 from dlbox.records.libraries import Toolkit
@@ -38,7 +39,7 @@ def _declare(host: Context) -> Iterator[Declared]:
     required(usage.references)
     for folder in folders:
         place = Place(folder.path, is_named_in_homes=folder.kind is LeftoverKind.CUDNN)
-        if reason := _why_it_stays(place, usage) or _added_to(host, folder):
+        if reason := _as_way_back(host.machine, folder, left) or _why_it_stays(place, usage) or _added_to(host, folder):
             yield reason
         else:
             yield from _delete(folder)
@@ -60,6 +61,12 @@ def _is_needed(machine: Machine, folder: Leftover, left: Leftovers) -> bool:
     return folder.kind is LeftoverKind.BUILD and left.is_building
 
 
+def _as_way_back(machine: Machine, folder: Leftover, left: Leftovers) -> Note | None:
+    if folder.path in left.with_driver and machine.cards and (outcome := verdict(machine)).status != "verified":
+        return Note(f"{folder.path} stays, since it has the driver before this one, and this one is {outcome}.")
+    return None
+
+
 def _why_it_stays(place: Place, usage: Usage) -> Note | None:
     use = who_uses(place, usage)
     if isinstance(use, InUse):
@@ -73,12 +80,13 @@ def _why_it_stays(place: Place, usage: Usage) -> Note | None:
 
 
 def _added_to(host: Context, folder: Leftover) -> Note | None:
-    added = host.lookups.added_packages(folder.path) if folder.kind is LeftoverKind.VENV else []
+    added = host.lookups.added_packages(folder.path) if folder.kind is LeftoverKind.VENV else {}
     if isinstance(added, Unknown):
         return Note(f"{folder.path} stays, since {added}.", warning=True)
-    if added:
+    present = host.machine.venvs.get(folder.path.rpartition("/")[2].partition("-")[0])
+    if only_here := [name for name in added if not present or name not in present.packages]:
         return Note(
-            f"{folder.path} stays, since someone added {', '.join(added)} to it. Delete it yourself if you may."
+            f"{folder.path} stays, since someone added {', '.join(only_here)} to it. Delete it yourself if you may."
         )
     return None
 

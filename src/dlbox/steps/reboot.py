@@ -1,55 +1,72 @@
-"""Reboot into the new driver, if that is allowed and safe."""
+"""Load the new driver, by a reboot if it takes one and that is allowed and safe."""
 
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.checks import blockers, driver
-from dlbox.checks.in_use import InUse, Whole, who_uses
+from dlbox.checks import blockers, driver, live, swap
 from dlbox.configuration.apt_files import owned
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack
+from dlbox.plan.swap import Route
 from dlbox.records.reads import Reads
 from dlbox.records.usage import name_jobs
-from dlbox.remote.script import Script
-from dlbox.resources import File, Later, Reboot
-from dlbox.steps.context import Context, Declared, Note, gpu_step, obstacles
-from dlbox.unknown import Unknown, required
+from dlbox.resources import File, Later
+from dlbox.steps import loading
+from dlbox.steps.context import Context, Declared, Note, PutOff, gpu_step, obstacles
+from dlbox.unknown import required
+
+_FORGET = Later(f"remove {paths.REBOOTED}", "It was rebooted, and still has not loaded its driver.")
+
+
+def _after_swap(host: Context, stack: Stack) -> Iterator[Declared]:
+    """While the libraries do not match the loaded module CUDA is dead, so this comes before all other work."""
+    if stack.swap and stack.swap.route is Route.REBOOT and host.expects("driver"):
+        yield Later("reboot")
+    elif host.machine.driver.is_mismatched and host.expects("driver"):
+        yield Later("load the new driver, if that can be done now")
+    elif host.machine.driver.is_mismatched and presence.has_driver(host.machine, stack.driver):
+        if not stack.driver.hands_off and (action := loading.reload(host)):
+            yield action
+        else:
+            yield from _reboot(host, stack, then=None)
 
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
-    machine, settings, boot = host.machine, host.settings, host.machine.activity.boot_id
+    machine, settings = host.machine, host.settings
     lacking = not presence.has_driver(machine, stack.driver)
-    may_get_kernel = settings.driver_updates and host.expects("packages")
+    may_get_kernel = settings.driver_updates and host.expects("packages", "driver")
+    if stack.awaited:
+        return
+    if stack.swap and stack.swap.route is Route.RELOAD and not may_get_kernel:
+        return
     if not (lacking or may_get_kernel or list(driver.reboot(machine, settings, stack))):
         yield File(paths.REBOOTED, None)
-    elif not settings.reboot:
-        if lacking and host.expects("driver") and machine.driver.loaded != stack.driver.version:
+    elif lacking and not settings.reboot:
+        if host.expects("driver") and not (stack.swap or live.should_work(machine)):
             yield Note("The new driver will need a reboot, which is left to you, since dlbox_reboot is False.")
-    elif boot in (None, host.lookups.controller_boot()):
-        yield Note("It is not rebooted, since it is this controller, or shares its kernel.", warning=True)
-    elif host.coming:
+    else:
+        yield from _reboot(host, stack, then=_FORGET)
+
+
+def _reboot(host: Context, stack: Stack, *, then: Later | None) -> Iterator[Declared]:
+    machine, settings, now = host.machine, host.settings, host.lookups.situation()
+    needs = list(driver.reboot(machine, settings, stack))
+    futile = [one for one in needs if one.code == "reboot-did-not-help"]
+    if settings.reboot and host.coming and not now.would_end_controller:
         # Whoever is in the way now may have finished by then.
         holders = required(machine.usage.holders).jobs
         yield Later(f"reboot, unless a GPU is still in use by {name_jobs(holders)}" if holders else "reboot")
-    elif futile := [one for one in driver.reboot(machine, settings, stack) if one.severity == "error"]:
-        yield from obstacles(futile)
-    else:
-        yield from _reboot_if_free(host, stack)
-
-
-def _reboot_if_free(host: Context, stack: Stack) -> Iterator[Declared]:
-    machine, use = host.machine, who_uses(Whole.HOST, host.lookups.usage_for_reboot())
-    if isinstance(use, Unknown):
-        yield Note(f"The reboot is deferred, since {use}.", warning=True)
-    elif isinstance(use, InUse):
-        joint = ": a GPU is in use by" if use.users[0].job else " for"
-        yield Note(f"The reboot is deferred{joint} {use}.", warning=True)
-    else:
-        yield from obstacles(blockers.reboot(machine, host.settings, stack))
+    elif futile or not needs:
+        yield from obstacles(futile if settings.reboot else ())
+    elif not (reason := swap.why_no_reboot(now)):
+        yield from obstacles(blockers.reboot(machine, settings, stack))
         note = owned(f"{driver.reboot_goal(machine, stack)} from {machine.activity.boot_id}\n")
-        script = Script("change/reboot", note=note)
-        yield Reboot("reboot", "reboot", script, once=True, irreversible=True, needs_idle=True)
-        yield Later(f"remove {paths.REBOOTED}", "It was rebooted, and still has not loaded its driver.")
+        yield from loading.reboot(host, note, then=then)
+    # No reboot could load a driver for a sandbox's cards.
+    elif settings.reboot or not machine.simulated:
+        yield PutOff(f"The reboot is put off, since {reason}.", needs_consent=not settings.reboot)
 
 
-STEP = gpu_step("reboot", "reboot", _declare, reads=Reads(files=(paths.REBOOTED,)))
+_READS = Reads(files=(paths.REBOOTED,))
+AFTER_SWAP = gpu_step("reboot", "reboot", _after_swap, reads=_READS, finishes_swap=True)
+STEP = gpu_step("reboot", "reboot", _declare, reads=_READS)

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks.in_use import InUse, Place, who_uses
 from dlbox.configuration.apt_files import owned
+from dlbox.plan import presence
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import FrameworkChoice
+from dlbox.records.libraries import Venv
 from dlbox.records.usage import Via
 from dlbox.remote.script import Script, in_turn
-from dlbox.resources import File
+from dlbox.resources import Action, File
 from dlbox.steps import apt
 from dlbox.steps.context import Context, Declared, Note, Obstacle
 from dlbox.unknown import required
@@ -49,7 +51,35 @@ def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], c
 
 def make(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
     switch = Script("change/switch-venv", link=link(choice), inputs=_digest(choice, requirements))
-    return in_turn(stage(host, choice, requirements, check), switch)
+    return in_turn(stage(host, choice, requirements, check), _carry_over(host, choice, requirements), switch)
+
+
+def _carry_over(host: Context, choice: FrameworkChoice, requirements: Sequence[str]) -> Script | None:
+    old = host.machine.venvs.get(choice.name)
+    if not old or not (added := _added(host, old)):
+        return None
+    inputs, proof = _digest(choice, requirements), _PROOFS[choice.name]
+    script = Script(
+        "change/carry-over",
+        *added.values(),
+        inputs=inputs,
+        index=choice.index,
+        proof=proof,
+        old=old.path,
+        old_is_dead=not old.python,
+    )
+    return online(host, script)
+
+
+def _added(host: Context, venv: Venv) -> dict[str, str]:
+    return {name: name for name in venv.not_carried} | dict(required(host.lookups.added_packages(venv.path)))
+
+
+def guard(host: Context, choice: FrameworkChoice) -> Iterator[Action]:
+    venv = host.machine.venvs.get(choice.name)
+    if venv and not venv.is_guarded and presence.has_framework(host.machine, choice):
+        script = Script("change/guard-venv", venv=venv.path, index=choice.index)
+        yield Action(f"guard:{choice.name}", f"keep pip from replacing {choice.title} in {venv.path}", script)
 
 
 def for_own_wheel(
@@ -67,7 +97,7 @@ def _digest(choice: FrameworkChoice, requirements: Sequence[str]) -> str:
 
 
 def before_replacing(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
-    """Wait for programs that would load from both venvs, and tell of the packages that the new one will lack."""
+    """Wait for programs that would load from both venvs, and name the packages that are carried over."""
     if not (old := host.machine.venvs.get(choice.name)):
         return
     place = Place(link(choice), frozenset({Via.COMMAND}), is_link=True)
@@ -78,12 +108,8 @@ def before_replacing(host: Context, choice: FrameworkChoice) -> Iterator[Declare
             f"{place.path}. Run again when that has finished.",
             passing=True,
         )
-    if names := required(host.lookups.added_packages(old.path)):
-        yield Note(
-            f"The new venv will lack {', '.join(names)}, which someone added to {old.path}. That one stays. To add "
-            f"them: sudo {choice.name}-python -m pip install {' '.join(names)}",
-            warning=True,
-        )
+    if names := _added(host, old):
+        yield Note(f"The new venv also gets {', '.join(names)}, which someone added to {old.path}.")
 
 
 def link(choice: FrameworkChoice) -> str:

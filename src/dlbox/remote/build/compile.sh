@@ -1,14 +1,15 @@
 #!/bin/sh
 # Configure, analyse and compile TensorFlow, and check its wheel. Variables and checked variables are lines of
 # NAME=VALUE, for configure. `gpu_code` is the program of that name. The other arguments are Bazel's flags.
-: "${name?}" "${path?}" "${caches?}" "${variables?}" "${checked?}" "${target?}" "${version?}"
+: "${name?}" "${path?}" "${private_flags?}" "${variables?}" "${checked?}" "${target?}" "${version?}"
 : "${gpu_code?}" "${capabilities?}" "${same_archives?}"
 . lib/first-targets.sh
 . lib/analysis.sh
 out=$DL_BUILD/out package=tensorflow/tools/pip_package
 export PATH="$path:$PATH" TMPDIR="$DL_BUILD/tmp"
-# In a file, since a cache's URL may hold a password.
-(umask 077; printf %s "$caches" >"$DL_BUILD/caches.bazelrc")
+# In a file, since they may hold passwords. Bazel's own logs repeat them.
+chmod 700 "$DL_BUILD/"
+(umask 077; printf %s "$private_flags" >"$DL_BUILD/caches.bazelrc")
 echo "$name" >"$DL_BUILD/started"
 rm -rf "$out" "$TMPDIR"
 ARCHIVES=$DL_BUILD/archives

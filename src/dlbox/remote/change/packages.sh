@@ -3,7 +3,7 @@
 # script, so that a dead controller cannot leave it half way. An upgrade is left as far as it came.
 # shellcheck disable=SC2086 # the lists are of words
 : "${cache_name?}" "${pins?}" "${verb?}" "${packages?}" "${gcc?}" "${overwrite?}" "${automatic?}"
-: "${manual?}" "${before?}" "${after?}" "${purge?}" "${keeps_debs?}"
+: "${manual?}" "${before?}" "${after?}" "${recovery?}" "${purge?}" "${keeps_debs?}"
 cache=$DL_CACHE/apt/$cache_name
 . lib/apt.sh
 . lib/keep-debs.sh
@@ -43,6 +43,7 @@ if [ $status != 0 ]; then
     elif [ "$verb" = install ] && [ -n "$keeps_debs" ] && restore_packages "$ENTRY"; then
         echo 'The host has the packages that it had before.'
     fi
+    (eval "$recovery")
 fi
 package_states >"$ENTRY/packages.after" || rm "$ENTRY/packages.after"
 automatic_packages >"$ENTRY/packages.automatic-after"

@@ -1,5 +1,6 @@
 #!/bin/sh
-# A folder for an upload.
+# A folder for an upload, which only whoever logged in may enter.
 : "${folder?}"
 umask 022
-mkdir -p "$folder"
+mkdir -p "${folder%/*}"
+install -d -m 700 -o "${SUDO_USER:-root}" "$folder"

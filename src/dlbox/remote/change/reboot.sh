@@ -11,6 +11,6 @@ blocking=$(inhibitors | head -n 1)
 [ -z "$blocking" ] || later "$blocking blocks that"
 command -v reboot
 rm -f "$DL_REBOOT_REFUSED"
-printf %s "$note" | base64 -d | put "$DL_REBOOTED" 644
+[ -z "$note" ] || printf %s "$note" | base64 -d | put "$DL_REBOOTED" 644
 setsid sh -c 'sleep 2; said=$(reboot 2>&1) || [ $? -gt 128 ] || { rm -f "$1"; echo "${said:-reboot failed}" >"$2"; }' \
     dlbox-reboot "$DL_REBOOTED" "$DL_REBOOT_REFUSED" &

@@ -4,6 +4,7 @@
 # The other arguments are its requirements.
 : "${label?}" "${inputs?}" "${python?}" "${index?}" "${proof?}"
 staged=$DL_VENVS/.staged-$inputs
+. lib/guard-venv.sh
 . lib/uv.sh
 make_folder "$DL_VENVS"
 private_lock "$DL_CACHE/venvs.lock"
@@ -32,11 +33,8 @@ trap '[ ! -e "$venv/.unfinished" ] || rm -rf "$venv"' EXIT
 make_venv "$venv" "$python"
 "$uv" pip install --compile-bytecode --python "$venv/bin/python" -- "$@" pip
 prove "$venv"
-# Users' environments stand on this venv, so pip may add to it, but not replace the builds that suit the cards.
-"$uv" pip list --format freeze --python "$venv/bin/python" |
-    grep -iE '^(torch|triton|tensorflow|jax|jaxlib|jax.cuda\S*|nvidia.cudnn.cu\S*)==' >"$venv/constraints.txt" || true
-printf '[install]\nconstraint = %s\n' "$venv/constraints.txt" >"$venv/pip.conf"
-case $index in '' | *@*) ;; *) echo "find-links = $index/torchvision/ $index/torchaudio/" >>"$venv/pip.conf" ;; esac
+write() { cat >"$1"; }
+guard "$venv" "$index"
 echo "$inputs" >"$venv/.inputs"
 ln -sfT "$venv" "$staged"
 rm "$venv/.unfinished"

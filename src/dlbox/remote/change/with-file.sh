@@ -5,9 +5,12 @@ export FILE="$folder/file"
 trap 'rm -rf "$folder"' EXIT
 if [ -n "$fetch" ]; then
     rm -rf "$folder"
-    mkdir -p "$folder"
+    mkdir -p "${folder%/*}"
+    mkdir -m 700 "$folder"
     (eval "$fetch")
 fi
+chown -R root: "$folder"
+! chgrp "$DL_BUILD_USER" "$folder" 2>/dev/null || chmod 750 "$folder"
 if [ -n "$checksum" ] && found=$(sha256sum <"$FILE" | cut -c -64) && [ "$found" != "$checksum" ]; then
     echo "error: $shown has the checksum $found, not $checksum. The host's copy was discarded."
     exit 1

@@ -20,6 +20,8 @@ use_pins() {
     rm -rf "$scratch/etc/apt/preferences.d"
     mkdir -p "$scratch/etc/apt/preferences.d"
     cp -L /etc/apt/preferences.d/* "$scratch/etc/apt/preferences.d" 2>/dev/null || true
+    # It changes with every refresh of the lists, which a preview could not foresee.
+    rm -f "$scratch$DL_ADMITTED_PIN"
     stage "$1"
 }
 

@@ -70,7 +70,10 @@ keep_debs() {
 restore_packages() {
     force=--force-depends,conflicts,breaks,overwrite,confdef,confold,remove-reinstreq
     new='' known=''
-    for package in $(package_states | awk '$1 != "config-files" { print $2 }'); do
+    # The running kernel is never removed. Its module for a newer driver is.
+    read -r running </proc/sys/kernel/osrelease
+    stays=" linux-(image(-unsigned)?|modules(-extra|-[a-mo-z][a-z0-9]*)?|headers|(hwe-[0-9.]+-)?headers)-${running%-*}(-${running##*-})?:"
+    for package in $(package_states | grep -vE "$stays" | awk '$1 != "config-files" { print $2 }'); do
         case $(grep -F " $package " "$1/packages.before" || true) in
             '') new="$new $package" ;;
             config-files*) known="$known $package" ;;
@@ -78,14 +81,14 @@ restore_packages() {
     done
     {
         [ -z "$new$known" ] || dpkg $force --remove $new $known
-        purge_harmlessly $new
         xargs -r dpkg $force --install <"$1/packages.debs"
         dpkg --force-confdef --force-confold --configure -a
+        purge_harmlessly $new
         awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$work/names"
         grep -Fxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark auto
         grep -vFxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark manual
     } >>"$DL_LOGS/rollback.log" 2>&1
-    if differs=$(package_states | diff "$1/packages.before" - | sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
+    if differs=$(package_states | diff "$1/packages.before" - | grep -vE "$stays" | sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
         echo "Not everything could be put back. Before and now: $differs"
         return 1
     fi

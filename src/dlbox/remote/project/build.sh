@@ -14,14 +14,16 @@ state() { echo "$tools"; echo "$identity $(digest "$activation" "${inputs[@]}")"
 made() { for output in "${outputs[@]}"; do [ -e "$output" ] || { echo "error: it did not make $output"; exit 1; }; done; }
 if [ "$mode" = check ]; then made; [ "$(state)" = "$(cat "$stamp")" ]; exit; fi
 
+# A command may hold a secret, so it is not given as an argument.
+run_in_bash() { nice bash -ec 'eval "$(cat)" </dev/null' <<<"$1"; }
 # make cannot see that the toolkit has changed. The old one's line stays until a build has succeeded.
 if [ -e "$stamp" ]; then
     if [ "$(head -n 1 "$stamp")" != "$tools" ]; then
-        if [ -n "$clean" ]; then bash -ec "$clean"; else export MAKEFLAGS=B; fi
+        if [ -n "$clean" ]; then run_in_bash "$clean"; else export MAKEFLAGS=B; fi
     fi
     sed -i 2d "$stamp"
 fi
-nice bash -ec "$command"
+run_in_bash "$command"
 made
 mkdir -p "${stamp%/*}"
 state >"$stamp"

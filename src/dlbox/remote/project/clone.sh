@@ -5,6 +5,12 @@
 . lib/git.sh
 git_login "$server" "$user" "$password"
 [ "$mode" != check ] || [ -e "$folder/.git" ]
+# A clone's configuration is for all to read, so a login that it has is taken out.
+origin=$(git -C "$folder" config --local remote.origin.url 2>/dev/null || true)
+if [ -n "$server" ] && [ -e "$folder/.git" ] && [ "$origin" = "${url/:\/\//://$user@}" ]; then
+    [ "$mode" != check ]
+    git -C "$folder" config remote.origin.url "$url"
+fi
 # An annotated tag's own commit is listed last. A commit id is not listed, and stands for itself.
 listed=$(git ls-remote -- "$url" "$ref" "$ref^{}")
 named() { awk -v a="$1" '$2 == a || $2 == a "^{}" { id = $1 } END { print id }' <<<"$listed"; }

@@ -1,6 +1,8 @@
 #!/bin/bash
 # Packages in the project's environment. Each line of $unfit is a pattern of NAME==VERSION, a tab, and why it cannot run.
-: "${mode?}" "${root?}" "${env?}" "${index?}" "${private?}" "${unfit?}"
+: "${mode?}" "${root?}" "${env?}" "${index?}" "${private?}" "${unfit?}" "${logins?}"
+. lib/git-login.sh
+while read -r server && read -r user && IFS= read -r password; do git_login "$server" "$user" "$password"; done <<<"$logins"
 uv=$DL_CACHE/uv-${UV_PINNED% *}
 # Requirements with a password in them go through a pipe.
 [ -z "$private" ] || set -- --requirements=- "$@"

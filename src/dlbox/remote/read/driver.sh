@@ -7,7 +7,20 @@ for name in version taint; do
     printf '%s\t%s\n' $name "$value"
 done
 for gcc in /usr/bin/gcc-[0-9]*; do [ "$gcc" -ef /usr/bin/cc ] && printf 'cc\t%s\n' "$gcc"; done
-search -hE '^\s*(GRUB_DEFAULT|saved_entry|next_entry)=' /etc/default/grub /etc/default/grub.d/*.cfg /boot/grub/grubenv
+. lib/boot-entry.sh
+chosen_entries
+[ ! -e /boot/grub/grub.cfg ] || ! command -v update-grub >/dev/null || echo grub
+# The menu is what counts. Only root may read it.
+if [ -r /boot/grub/grub.cfg ]; then set -- /boot/grub/grub.cfg; else set -- "$DL_BOOT_HOLD"; fi
+search -hE '^\s*(set default|GRUB_DEFAULT)="[^"]*gnulinux-[0-9]' "$1" | while read -r value; do printf 'menu\t%s\n' "$value"; done
+# The module and those on top of it, each with how often it is in use, and by how many modules.
+for module in /sys/module/nvidia /sys/module/nvidia/holders/* /sys/module/nvidia/holders/*/holders/*; do
+    read -r count <"$module/refcnt" || continue
+    set -- "$module"/holders/*
+    [ -e "$1" ] || set --
+    printf 'in-use\t%s %s %s\n' "${module##*/}" "$count" $#
+done
+read -r value <"$DL_UNLOAD_REFUSED" && printf 'unload-refused\t%s\n' "$value"
 [ -e /usr/bin/nvidia-uninstall ] && echo runfile
 [ -e /run/reboot-required ] && echo reboot-required
 command -v mokutil >/dev/null && for key in /var/lib/dkms/mok.pub /var/lib/shim-signed/mok/MOK.der; do

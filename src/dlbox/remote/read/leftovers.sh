@@ -12,6 +12,9 @@ list venv "$DL_VENVS"/*
 list cudnn "$DL_CUDNN"/*
 list saved "$DL_BACKUPS"/*/var/cache/apt/archives "$DL_BACKUPS"/*"$DL_VENVS" "$DL_BACKUPS"/*"$DL_CUDNN" \
     "$DL_VENVS"/.dlbox-backups/* "$DL_CUDNN"/.dlbox-backups/*
+for deb in "$DL_BACKUPS"/*/var/cache/apt/archives/libnvidia-compute*.deb "$DL_BACKUPS"/*/var/cache/apt/archives/libcuda1_*.deb; do
+    [ ! -e "$deb" ] || printf 'has-driver\t\t%s\n' "${deb%/*}"
+done
 list cache "$DL_CACHE/apt" "$DL_CACHE/uv"
 list build "$DL_BUILD/bazel" "$DL_BUILD/source"
 if [ -d "$DL_CACHE" ] && [ "$(must stat -Lc %m "$DL_CACHE")" -ef "$DL_CACHE" ]; then echo cache-is-mounted; fi

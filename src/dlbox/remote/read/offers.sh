@@ -6,16 +6,16 @@
 [ -z "$update" ] || private_update "$files"
 kernels=$(printf '%s\n' /boot/vmlinuz-* | sed 's/^.boot.vmlinuz-//' | tr '\n' ' ')
 installed=$(must dpkg-query -Wf '${Package}\n' | grep -E "$names" | tr '\n' ' ')
-{
-    apt-get -c "$conf" indextargets --format '$(FILENAME) $(REPO_URI) $(ORIGIN) $(LABEL)' 'Created-By: Packages' ||
-        failed 'apt-get could not list its sources'
-} |
-while read -r list uri origin; do
+lists=$(apt-get -c "$conf" indextargets --format '$(FILENAME) $(REPO_URI) $(ORIGIN) $(LABEL)' 'Created-By: Packages') ||
+    { echo unlisted; exit 0; }
+printf '%s\n' "$lists" | while read -r list uri origin; do
+    [ -n "$list" ] || continue
     case $origin in *'NVIDIA CUDA') source=nvidia ;; LP-PPA*) source=ppa ;; *) source=distro ;; esac
     case $list$origin in *-proposed*) continue ;; *-backports_* | *Backports*) source=backports ;; esac
+    case $list in *-security_*) security=yes ;; *) security='' ;; esac
     must /usr/lib/apt/apt-helper cat-file "$list" |
     grep -E '^(Package|Version|Architecture|Section|Depends|Filename|Size|Description): |^$' |
-    (export URI="$uri"; must awk -v source=$source -v names="$names" -v kernels="$kernels" -v installed=" $installed" '
+    (export URI="$uri"; must awk -v source=$source -v security="$security" -v names="$names" -v kernels="$kernels" -v installed=" $installed" '
         function wanted(name,    count, releases) {
             if (name !~ names) return 0
             if (name !~ /^linux-.*[0-9]+[.][0-9]+[.][0-9]+/) return 1
@@ -23,7 +23,7 @@ while read -r list uri origin; do
         }
         function flush() {
             if (!index(installed, " " name " ")) url = ""
-            if (name) print source, name, version, hollow, arch, size, url, source == "nvidia" ? "" : depends
+            if (name) print source, name, version, hollow, arch, size, url, security, source == "nvidia" ? "" : depends
             name = hollow = depends = ""
         }
         BEGIN { OFS = "\t" }

@@ -22,6 +22,8 @@ for name in ${frameworks}; do
     set -- lib/python3*/site-packages/"$name"/__init__.py*
     [ -e "$1" ] || echo hollow
     printf 'package\t%s\n' lib/python3*/site-packages/*.dist-info
+    [ -e constraints.txt ] || echo unguarded
+    [ ! -e .not-carried ] || while read -r package; do printf 'not-carried\t%s\n' "$package"; done <.not-carried || exit
     [ -d lib ] || continue
     changed=$(must find lib -ignore_readdir_race \( -name __pycache__ -o -name include \) -prune -o -newer "$DL_HOME/$name" -printf '%T@ %p\n')
     [ -z "$changed" ] || memo import_error "$(echo "$changed" | sort -n | tail -n 1 | cut -d ' ' -f 2-)" ||

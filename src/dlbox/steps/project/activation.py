@@ -13,9 +13,10 @@ from dlbox.plan.toolkit import compiler_of
 from dlbox.records.system import File as FoundFile
 from dlbox.remote.script import contents
 from dlbox.resources import UserFile
-from dlbox.steps.context import Declared, Note
+from dlbox.steps.context import Declared, Obstacle
 from dlbox.steps.project import sources
 from dlbox.steps.project.place import ProjectPlace
+from dlbox.text import has_secret
 
 # What the shell would act on between double quotes, except a plain variable.
 _ACTIVE = re.compile(r'["`\\]|\$(?![A-Za-z_]|\{\w+\})')
@@ -40,7 +41,7 @@ def secrets(place: ProjectPlace, names: Sequence[str]) -> Iterator[Declared]:
         if value := place.host.lookups.controller_environment().get(name):
             yield UserFile(path, os.fsencode(value), 0o600, f"store the secret {name}", place.user, found, secret=True)
         elif not (found and found.content):
-            yield Note(f"{name} is not set in the controller's environment, so the project does not have it.", True)
+            yield Obstacle(f"{name} is not set in the controller's environment, and the project does not have it yet.")
 
 
 def script(place: ProjectPlace, variables: Mapping[str, str], link: str | None) -> Iterator[Declared]:
@@ -59,6 +60,7 @@ def script(place: ProjectPlace, variables: Mapping[str, str], link: str | None) 
         f'export TORCH_CUDA_ARCH_LIST={quote(";".join(capabilities))} CUDNN_PATH="$CUDA_HOME"\n'
         f"dlbox_state={quote(place.state)}\n{contents('project/activate')}{own}"
     )
-    yield UserFile(place.activation, owned(text), owner=place.user, found=_found(place, place.activation))
+    mode = 0o600 if has_secret(own) else 0o644
+    yield UserFile(place.activation, owned(text), mode, owner=place.user, found=_found(place, place.activation))
     if link:
         yield from sources.link(place, link, place.activation)

@@ -1,5 +1,6 @@
 """A project's Python environment, and what is installed in it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from dlbox import catalog, paths, settings, versions
@@ -8,12 +9,14 @@ from dlbox.plan import jax as jax_plan
 from dlbox.plan import torch as torch_plan
 from dlbox.plan import wheels
 from dlbox.plan.cards import Cards
-from dlbox.remote.script import Script
+from dlbox.remote.script import Script, login_apart
 from dlbox.resources import Action, Later, Source, Tree
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Declared
 from dlbox.steps.project.place import ProjectPlace
 from dlbox.text import without_passwords
+
+_GIT_URL = r"(?<=git\+)https?://\S+"
 
 
 def venv(place: ProjectPlace, wanted: str) -> Iterator[Declared]:
@@ -37,15 +40,15 @@ def conda(place: ProjectPlace, wanted: str, packages: Sequence[str]) -> Iterator
     script = Script("change/micromamba", program=program)
     yield Tree(f"install micromamba {pinned['version']}", program, script, place.exists(program), source)
     channel = asked.conda_channel or "conda-forge"
-    options = ("-qy", "--no-rc", "-r", f"{place.state}/mamba", "-p", place.env, "--override-channels", "-c", channel)
+    options = ("-qy", "--no-rc", "-r", f"{place.state}/mamba", "-p", place.env)
     create = (program, "create", *options, f"python={python}", "pip")
     description = f"make a conda environment with Python {python}"
     script = Script("project/environment", *create, env=place.env, python=python, proof="conda-meta")
-    yield (made := place.ensure(description, script))
+    yield (made := place.ensure(description, script, channel=channel))
     if packages:
         description = f"install {' '.join(packages)} from conda-forge"
         install = Script("project/conda", program, "install", *options, *packages)
-        yield from _after(made, place.ensure(description, install))
+        yield from _after(made, place.ensure(description, install, channel=channel))
 
 
 def _after(environment: Action, install: Action) -> Iterator[Declared]:
@@ -64,6 +67,9 @@ def _pip(place: ProjectPlace, packages: Sequence[str], requirements: Sequence[st
     description = f"install {' '.join([*packages, *requirements])} in the project's environment"
     private = [one for one in packages if one != without_passwords(one)]
     packages = [one for one in packages if one not in private]
+    # uv would hand a git URL to git, on its command line.
+    logins = [login_apart(url) for one in private for url in re.findall(_GIT_URL, one)]
+    private = [re.sub(_GIT_URL, lambda found: login_apart(found[0])["url"], one) for one in private]
     unfit = ""
     machine = place.host.machine
     # With no driver yet, only the cards can rule a build out.
@@ -76,6 +82,7 @@ def _pip(place: ProjectPlace, packages: Sequence[str], requirements: Sequence[st
         unfit = "\n".join("\t".join(rule) for rule in wheels.unfit(cards, branch))
     files = (f"--requirements={place.path(one)}" for one in requirements)
     named = {"root": place.root, "env": place.env, "index": index, "private": "\n".join(private), "unfit": unfit}
+    named["logins"] = "".join("{server}\n{user}\n{password}\n".format(**one) for one in logins)
     return place.ensure(description, Script("project/pip", *files, "--", *packages, **named), needs_uv=True)
 
 

@@ -9,8 +9,8 @@ from dlbox.errors import HostError
 from dlbox.records.journal import FORMAT, Entry, Run
 from dlbox.records.reads import Extra, Reads
 from dlbox.remote.script import Script, in_turn
-from dlbox.resources import Action, Packages, Reversal
-from dlbox.steps import apt, driver
+from dlbox.resources import Action, Later, Packages, Reversal
+from dlbox.steps import apt, driver, loading
 from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, obstacles
 from dlbox.steps.undo import advice, conflicts, packages, users
 from dlbox.text import several
@@ -39,7 +39,15 @@ def step(named: str | None = None) -> Step:
             yield from advice.other_parts(runs, run)
             yield from _reverse(host, run)
 
-    return Step("undo", "undo", declare, reads=Reads(extras=(Extra.DOCKER,)), runs_anywhere=True, undoes=True)
+    return Step(
+        "undo",
+        "undo",
+        declare,
+        reads=Reads(extras=(Extra.DOCKER,)),
+        runs_anywhere=True,
+        undoes=True,
+        finishes_swap=True,
+    )
 
 
 def _reverse(host: Context, run: Run) -> Iterator[Declared]:
@@ -61,8 +69,30 @@ def _reverse(host: Context, run: Run) -> Iterator[Declared]:
     kept, objections = users.of_what_goes(host, entries)
     yield from objections
     yield from advice.redo(run)
-    yield from _reversals(host, run, entries, kept)
+    yield from (reversals := list(_reversals(host, run, entries, kept)))
+    if any(isinstance(one, Packages) and one.is_swap for one in reversals):
+        yield Later(f"get the old driver running, and mark run {run.id} as undone")
+        return
+    if not reversals and _was_swapped(host, run):
+        yield from (loads := list(_refresh_boot(host, run)) or list(loading.by_any_means(host)))
+        if loads:
+            return
+        yield from packages.drop_unused_kernel(host)
     yield from _finish(host, run)
+
+
+def _was_swapped(host: Context, run: Run) -> bool:
+    """Whether the undo has put back a driver that is not the loaded one, or one that the newest kernel lacks."""
+    state = host.machine.driver
+    has_driver_entry = any(entry.step in ("driver", "undo") and entry.undone for entry in run.entries)
+    return has_driver_entry and (state.is_mismatched or bool(state.held_on))
+
+
+def _refresh_boot(host: Context, run: Run) -> Iterator[Declared]:
+    state = host.machine.driver
+    if stale := [kernel.release for kernel in state.kernels if kernel.initramfs_stale]:
+        yield Action(f"undo:{run.id}:initramfs", "refresh the initramfs", Script("change/refresh-initramfs", *stale))
+        yield Later("get the old driver running")
 
 
 def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence[str]) -> Iterator[Declared]:
@@ -77,7 +107,7 @@ def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence
         )
         script = Script("change/reverse", entry=entry.folder, kept="\n".join(kept))
         if entry.packages.before != entry.packages.after:
-            yield from packages.reverse(host.machine, entry, key, description, script, gone)
+            yield from packages.reverse(host, entry, key, description, script, gone)
         else:
             yield Reversal(key, description, script, [item for item in entry.items if item.path not in kept])
 
@@ -97,6 +127,7 @@ def _finish(host: Context, run: Run) -> Iterator[Declared]:
     script = in_turn(
         Script("change/ldconfig"),
         Script("change/refresh-initramfs", *dict.fromkeys(releases)),
+        Script("change/follow-packages"),
         Script("change/mark-undone", undone_run=run.id),
     )
     refreshed = "the loader's cache and the initramfs" if releases else "the loader's cache"

@@ -1,0 +1,26 @@
+"""
+Make pyinfra's own connections as safe as dlbox's. The `config.py` that `dlbox init` writes calls this, since pyinfra
+connects to the hosts before it loads any playbook.
+"""
+
+import os
+import signal
+
+from dlbox.bridge import compat, passwords
+from dlbox.bridge.host_keys import Destination
+
+
+def use_safe_defaults() -> None:
+    """
+    Judge host keys as `ssh` would, keep sudo's password off command lines, and exit with 130 on Ctrl-C.
+
+    .. code:: python
+
+        from dlbox.connections import use_safe_defaults
+
+        use_safe_defaults()
+    """
+    compat.judge_host_keys_with(Destination)
+    passwords.keep_off_command_lines()
+    if compat.is_command_line() and getattr(signal.getsignal(signal.SIGINT), "__name__", "") == "_handle_interrupt":
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
