@@ -30,7 +30,7 @@ def test_a_job_is_told_by_what_it_holds_and_nothing_is_taken_from_under_it(lab):
     box = lab.provisioned("ubuntu", "rtx4090")
     box.start_job("/usr/bin/plasma_sim", "/dev/nvidia-uvm")
     for settings in ({"driver": 580}, {"driver": None, "cudnn": "9.3"}, {"cudnn": None, "cuda": "13"}):
-        summary = lab.refused(box, **settings).partition("--> Summary:")[2]
+        summary = lab.deferred(box, **settings).partition("--> Summary:")[2]
         assert "deferred." in summary and "plasma_sim (" in summary and "gnome-shell" not in summary
 
     # What takes nothing away goes ahead, and an upgrade leaves the libraries.
@@ -43,15 +43,16 @@ def test_a_job_is_told_by_what_it_holds_and_nothing_is_taken_from_under_it(lab):
 
     job = "import time; time.sleep(900)"
     box.sh(f"pkill plasma_sim; setsid /opt/dlbox/tensorflow/bin/python -c '{job}' </dev/nvidia0 >/dev/null 2>&1 &")
-    assert "To install TensorFlow 2.22.0" in lab.refused(box, tensorflow="2.22", upgrade=False)
+    assert "To install TensorFlow 2.22.0" in lab.deferred(box, tensorflow="2.22", upgrade=False)
 
 
 def test_each_toolkit_keeps_loading_with_its_own_cudnn(lab):
     box = lab.provisioned("ubuntu", "rtx4090")
     old = "/usr/local/cuda-12.9/lib64/libcudnn.so"
     file = box.sh(f"md5sum <{old}")
-    box.sh("cd /opt/dlbox/tensorflow/lib/*/site-packages; mkdir pandas-2.3.dist-info")
-    assert "will lack pandas" in lab.converge(box, cuda="13", tensorflow="2.20").log
+    first = box.sh("realpath /opt/dlbox/tensorflow")
+    lab.converge(box, cuda="13", tensorflow="2.20")
+    box.sh(f"cd {first}/lib/*/site-packages; mkdir pandas-2.3.dist-info")
     assert "libcudnn9-cuda-13" in box.packages() and "libcudnn9-cuda-12" not in box.packages()
     assert (box.loaded("libcudart.so.12"), box.loaded("libcudart.so.13")[:2]) == ("12.9.1", "13")
     assert box.sh(f"realpath {old}").startswith("/opt/dlbox/cudnn/copy-9.14") and box.sh(f"md5sum <{old}") == file

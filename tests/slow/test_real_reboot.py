@@ -3,6 +3,7 @@ A QEMU machine that boots Debian's real kernel through UEFI, the signed shim and
 QEMU has no NVIDIA card, so the card is a simulated PCI tree, and the driver is a real module that does nothing.
 """
 
+import base64
 import shutil
 import socket
 import subprocess
@@ -15,11 +16,27 @@ from standins import packages
 
 pytestmark = pytest.mark.slow
 
+OLD, NEW = "550.163.01", "550.170.02"
+GRUB = 'GRUB_DEFAULT=0\nGRUB_TIMEOUT=0\nGRUB_TERMINAL=console\nGRUB_CMDLINE_LINUX="rw console=ttyS0 net.ifnames=0"\n'
+# It stands on the other module, as the real nvidia_uvm does.
+ON_TOP = """
+#include <linux/module.h>
+extern int nvidia_cards;
+static int __init start(void) { return nvidia_cards; }
+static void __exit end(void) {}
+module_init(start);
+module_exit(end);
+MODULE_LICENSE("NVIDIA");
+"""
 MODULE = """
 #include <linux/module.h>
+int nvidia_cards;
+EXPORT_SYMBOL(nvidia_cards);
 static int __init start(void) { return 0; }
+static void __exit end(void) {}
 module_init(start);
-MODULE_VERSION("550.163.01");
+module_exit(end);
+MODULE_VERSION("%s");
 MODULE_LICENSE("NVIDIA");
 """
 # As on a real card, whichever module comes first takes it. nouveau is asked for by the display's PCI id.
@@ -45,20 +62,42 @@ WantedBy=multi-user.target
 """
 
 
+def publish(lab, version, module, *others):
+    """Debian's archive with a driver of that version, whose module is that file."""
+    driver = packages.debian_driver(
+        version, f"{version}-2", "nvidia-open-kernel-dkms", "nvidia-smi", "nvidia-current.ko", component="non-free"
+    )
+    for deb in driver:
+        if deb.name == "nvidia-kernel-dkms":
+            deb.files = dict.fromkeys(deb.files, module)
+            deb.description = f"with module {hash(module)}"  # the mirror builds a package once for each control file
+    names = {deb.name for deb in driver}
+    rest = [deb for deb in packages.debian() if deb.name not in names and not deb.name.startswith("linux-")]
+    lab.mirror.archive("qemu/debian", "trixie", [*driver, *rest, *others])
+
+
 def make_disk(lab):
     box = lab.bare("gtx1080ti", "debian13", kernel=True)
     release = box.sh("ls /lib/modules")
-    box.write("/root/module/nvidia.c", MODULE)
+    for folder, version in (("module", OLD), ("newer", NEW)):
+        box.write(f"/root/{folder}/nvidia.c", MODULE % version)
+    box.write("/root/module/nvidia_uvm.c", ON_TOP)
+    box.write("/etc/default/grub", GRUB)
     box.write("/usr/local/sbin/start", START, "755")
     box.write("/etc/systemd/system/test.service", SERVICE)
-    box.write("/etc/modprobe.d/card.conf", "alias pci:v00001234d00001111* nouveau\n")
+    # Debian's real packages give the module its usual name in this way.
+    rules = "alias pci:v00001234d00001111* nouveau\ninstall nvidia modprobe -i nvidia-current\n"
+    box.write("/etc/modprobe.d/card.conf", rules)
     box.sh(f"""
         printf 'MODULES=list\\nBUSYBOX=n\\nCOMPRESSLEVEL=1\\n' >/etc/initramfs-tools/conf.d/small
         printf '%s\\n' virtio_pci virtio_blk virtio_net ext4 crc32c >>/etc/initramfs-tools/modules
         apt-get -qq update
         DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends install systemd-sysv iproute2 \
-            linux-headers-amd64 make gcc </dev/null
-        cd /root/module; echo obj-m := nvidia.o >Kbuild; make -C /lib/modules/{release}/build M=$PWD
+            linux-headers-amd64 make gcc grub2-common grub-efi-amd64-bin </dev/null
+        cd /root/newer; echo obj-m := nvidia.o >Kbuild; make -C /lib/modules/{release}/build M=$PWD
+        cd /root/module; echo obj-m := nvidia.o nvidia_uvm.o >Kbuild; make -C /lib/modules/{release}/build M=$PWD
+        mkdir -p /boot/grub; cp -r /usr/lib/grub/x86_64-efi /boot/grub
+        chmod -x /etc/grub.d/*; chmod +x /etc/grub.d/00_header /etc/grub.d/10_linux
         apt-get download shim-signed grub-efi-amd64-signed; for deb in *.deb; do dpkg -x $deb signed; done
         systemctl enable test.service; systemctl mask ssh.service ssh.socket apt-daily.timer apt-daily-upgrade.timer
         update-initramfs -u
@@ -67,21 +106,18 @@ def make_disk(lab):
         rm -f /etc/apt/apt.conf.d/99mmdebstrap /var/lib/apt/lists/*_*; apt-get clean
     """)
     made = box.sandbox.folder / "upper/root/module"
-    debs = packages.debian()
-    for deb in debs:
-        if deb.name == "nvidia-kernel-dkms":
-            deb.files = dict.fromkeys(deb.files, (made / "nvidia.ko").read_bytes())
-            deb.description = "with a real module"  # the mirror builds a package once for each control file
-    lab.mirror.archive("qemu/debian", "trixie", [deb for deb in debs if not deb.name.startswith("linux-")])
+    publish(lab, OLD, (made / "nvidia.ko").read_bytes())
 
     boot = lab.folder / "esp/EFI/BOOT"
     for folder in (boot, boot.with_name("debian")):
         folder.mkdir(parents=True)
     shutil.copy(made / "signed/usr/lib/shim/shimx64.efi.signed", boot / "BOOTX64.EFI")
     shutil.copy(made / "signed/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed", boot / "grubx64.efi")
+    # Until the guest has written a menu of its own, its one kernel is started directly.
     (boot.with_name("debian") / "grub.cfg").write_text(
-        f"search --label root --set=root\nlinux /boot/vmlinuz-{release} "
-        f"root=LABEL=root rw console=ttyS0 net.ifnames=0\n"
+        "search --label root --set=root\n"
+        "if [ -e /boot/grub/grub.cfg ]; then set prefix=($root)/boot/grub; configfile $prefix/grub.cfg; fi\n"
+        f"linux /boot/vmlinuz-{release} root=LABEL=root rw console=ttyS0 net.ifnames=0\n"
         f"initrd /boot/initrd.img-{release}\nboot\n"
     )
     box.sh("tar -C / -cf /var/tmp/root.tar --one-file-system --exclude=./var/tmp/root.tar .")
@@ -136,7 +172,7 @@ def machine(lab, box, variables):
             qemu.kill()
 
 
-def test_nouveau_goes_with_one_reboot_unless_secure_boot_would_reject_the_driver(lab):
+def test_a_real_kernel_gets_its_driver_by_one_reboot_and_the_next_by_none(lab):
     box = make_disk(lab)
     boot_id, loaded = "cat /proc/sys/kernel/random/boot_id", "cut -d' ' -f1 /proc/modules | grep -xE 'nouveau|nvidia'"
 
@@ -157,3 +193,18 @@ def test_nouveau_goes_with_one_reboot_unless_secure_boot_would_reject_the_driver
         assert guest.changes()[-2:] == ["reboot", "remove /var/lib/dlbox/rebooted"]
         assert run.status == 1 and "CUDA does not start for lab" in run.log and "Stopped at   benchmark" in run.log
         assert lab.deploy(guest, playbook="reboot").ok().changed == []
+
+        # A real kernel unloads the modules and loads another version, and refuses one that is damaged.
+        running, version = guest.sh(boot_id), "cat /sys/module/nvidia/version"
+        guest.sh("insmod /root/module/nvidia_uvm.ko")
+        guest.data |= {"dlbox_reboot": False, "dlbox_driver_updates": True}
+        module = base64.b64decode(guest.sh("base64 /root/newer/nvidia.ko"))
+        publish(lab, NEW, module.replace(b"vermagic=6", b"vermagic=5"))
+        run = lab.deploy(guest, playbook="driver")
+        assert run.status == 1 and f"the module of driver {NEW} does not load" in run.log, run.log
+        assert guest.sh(version) == OLD and guest.packages()["libcuda1"] == f"{OLD}-2"
+
+        guest.sh("insmod /root/module/nvidia_uvm.ko; rm -r /var/cache/dlbox/apt")
+        publish(lab, NEW, module)
+        lab.deploy(guest, playbook="driver").ok()
+        assert guest.sh(version) == NEW and guest.sh(boot_id) == running

@@ -16,7 +16,7 @@ from dlbox.records.extras import BuildState
 from dlbox.records.hardware import Fault
 from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
 from dlbox.records.libraries import Library
-from dlbox.records.packages import AptSource, Package
+from dlbox.records.packages import AptSource, Offer, Package, SecurityUpdates
 from dlbox.records.results import Result
 from dlbox.records.system import File
 from dlbox.records.usage import Job
@@ -79,6 +79,11 @@ def benchmark(name="healthy", *, whole=None, **tests):
     return Result.of(data | {"stack": stack_of(HEALTHY)} | (whole or {}))
 
 
+def security_fix(days):
+    offer = Offer("libnvidia-compute-580", "580.173-0ubuntu1", "distro", is_security=True)
+    return {"security_updates": SecurityUpdates((offer,), {offer.name: days})}
+
+
 def measured(*results):
     return {"simulated": False, "smi/failure": None, "benchmarks": results}
 
@@ -86,6 +91,16 @@ def measured(*results):
 # Each code, its severity, words of its message or its fix, and the arguments of `diagnosed`.
 FAULTS = [
     ("disk-space", "error", "0.5 GB free", {"venvs": {}, ("disks", "/boot", "free_gb"): 0.5}),
+    ("reboot-needed", "error", "No CUDA program can start", OLD_MODULE_LOADED),
+    (
+        "kernel-held",
+        "warning",
+        f"goes on booting {KERNEL.release}",
+        {"driver/kernels": (KERNEL, replace(NEW_KERNEL, module=None)), "driver/held_on": KERNEL.release},
+    ),
+    ("security-fix-held", "warning", "30 days: driver 580.173", security_fix(30)),
+    ("security-fix-held", "error", "31 days: driver 580.173", security_fix(31)),
+    ("packages-lost", "error", "pip install pandas", {"venvs/tensorflow/not_carried": ("pandas",)}),
     ("boot-full", "warning", "5 MB free", {("disks", "/boot", "free_gb"): 0.005}),
     ("repo-duplicate", "error", "2 times", {"sources": (*HEALTHY.sources, source(CUDA_SOURCE.uri, "old"))}),
     ("repo-key", "warning", "dlbox-cuda.sources", {"keyrings": {}}),
@@ -178,7 +193,7 @@ FAULTS = [
         {},
         {"driver/signed": False},
     ),
-    ("reboot-needed", "warning", "570.211.01 module is still loaded", OLD_MODULE_LOADED),
+    ("reboot-needed", "warning", "module is not loaded", {"driver/loaded": None}),
     ("reboot-pending", "info", NEW_KERNEL.release, {"driver/kernels": (KERNEL, NEW_KERNEL)}),
     (
         "reboot-did-not-help",

@@ -175,5 +175,5 @@ def test_what_a_framework_brings_with_it_was_not_added_by_anyone():
         )
         return added_packages.find(answer, ["einops==0.8.1"])
 
-    assert found(packages) == ["pandas", "tomli"]
-    assert found(packages | {"absl_py-2.3.1": ("pip",)}) == ["absl-py", "pandas", "tomli"]
+    assert found(packages) == {"pandas": "pandas==2.3.0", "tomli": "tomli==2.2.1"}
+    assert list(found(packages | {"absl_py-2.3.1": ("pip",)})) == ["absl-py", "pandas", "tomli"]

@@ -46,7 +46,9 @@ class Settings:
     )
     tensorflow_from: Annotated[str | None, read.as_one_of("wheel", "source")] = None
     tensorflow_source: Text = None
-    tensorflow_ref: Annotated[str | None, read.as_matching(r"\w[\w./+-]*", "a tag or a whole commit id")] = None
+    tensorflow_ref: Annotated[str | None, read.as_matching(r"\w[\w./+-]*", "a tag, a branch or a whole commit id")] = (
+        None
+    )
     tensorflow_wheel: Text = None
     tensorflow_sha256: Sha256 = None
     tensorflow_patches: Annotated[tuple[str, ...], read.as_text] = ()
