@@ -238,12 +238,13 @@ class Lab:
     def dlbox(self, name, box, *arguments):
         return command("dlbox", name, self.inventory(box), *arguments)
 
-    def converge(self, *boxes, **options):
-        """Deploy, and show that deploying again changes nothing."""
-        run = self.deploy(*boxes, **options).ok()
+    def converge(self, *boxes, status=0, **options):
+        """Deploy, and show that deploying again changes nothing. Both runs must end with that status."""
+        run = self.deploy(*boxes, **options)
+        assert run.status == status, run.log
         before = [box.disk() for box in boxes]
-        again = self.deploy(*boxes, **options).ok()
-        assert again.changed == [], again.log
+        again = self.deploy(*boxes, **options)
+        assert (again.status, again.changed) == (status, []), again.log
         for box, earlier in zip(boxes, before, strict=True):
             assert sorted(box.disk().items() ^ earlier.items()) == []
         return run

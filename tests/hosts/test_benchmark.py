@@ -38,13 +38,13 @@ def box(lab):
 
 
 def test_the_deploy_verifies_once_for_each_stack(lab, box):
-    assert "not verified: a reboot is pending" in lab.deploy(box).ok().log
+    assert "not verified: a reboot is pending" in lab.deploy(box).waits().log
     assert "a reboot is pending" in bench(lab, box)["reason"]
     assert lab.deploy(box, playbook="benchmarks/verify.py").status == 1
 
     box.boot("580.142")
     box.card_faults(busy="2")
-    log = lab.deploy(box).ok().log
+    log = lab.deploy(box).waits().log
     assert "not verified: a card was busy" in log and "GTX 1080 (03:00.0) was left alone" in log
 
     box.card_faults()

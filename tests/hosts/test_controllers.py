@@ -13,7 +13,7 @@ def test_runs_do_not_interleave_and_ctrl_c_is_no_success(lab):
     with lab.launch(box) as first:
         wait_for((box.sandbox.folder / "upper/root/stalled").exists)
         second = lab.deploy(box)
-        assert second.status == 1 and "deferred. Another dlbox run" in second.log
+        assert second.status == 3 and "deferred. Another dlbox run" in second.log
         first.send_signal(signal.SIGINT)
         assert "interrupted" in first.stderr.read()
     assert first.returncode == 130

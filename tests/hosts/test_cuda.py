@@ -52,6 +52,7 @@ def test_a_hand_made_cuda_folder_is_adopted_or_kept_aside(lab):
 
 def test_each_layout_of_nvidias_debs_is_relocated_and_stale_links_go(lab, steps):
     box = lab.host("ubuntu", "gtx1080ti", tensorflow=False)
+    still_loaded = set()
     for cuda, wanted, version in (
         ("10.2", "7", "7.6.5"),
         ("12.9", "8", "8.9.7"),
@@ -66,7 +67,9 @@ def test_each_layout_of_nvidias_debs_is_relocated_and_stale_links_go(lab, steps)
         names = {f"{name}.h" for name in headers} | {
             f"{n}.so{end}" for n in libraries for end in ("", f".{version[0]}")
         }
-        assert relocated(box) == names
+        assert relocated(box) == names | still_loaded
+        if wanted == "8":
+            still_loaded = {name for name in names if name.endswith(".so.8")}
         assert box.loaded(f"{LIB64}/libcudnn.so") == version
         assert lab.fact(box, "facts.Cudnn")["header"] == version
     assert box.packages()["libcudnn8"] == "8.9.7.29-1+cuda12.2"
@@ -127,7 +130,7 @@ def test_cudnn_from_an_archive_then_a_wheel(lab, steps):
 
     lab.converge(box, playbook=steps, cudnn_archive=None, cudnn_source="wheel")
     assert box.loaded("libcudnn.so.9") == "9.29.0"
-    assert "libcudnn.so.8" not in box.sh("ldconfig -p")
+    assert box.loaded("libcudnn.so.8") == "8.9.7"
 
     # As if a run had stopped just before ldconfig.
     box.sh("ldconfig -f /dev/null")

@@ -101,12 +101,12 @@ def test_no_stack_is_chosen_while_a_source_is_down(lab):
     assert "would stay for good" in said and "dlbox_cuda_repo = False" in said
 
     box = lab.host("ubuntu", tensorflow=False)
-    box.sh("sed -i -E 's#:[0-9]+/#:9/#' /etc/apt/sources.list.d/ubuntu.sources; rm /var/lib/apt/lists/*_*")
+    box.sh("sed -i -E 's#//[^/]+/#//127.0.0.1:9/#' /etc/apt/sources.list.d/ubuntu.sources; rm /var/lib/apt/lists/*_*")
     assert "The distribution's archive does not answer" in lab.refused(box)
 
 
 def test_an_archive_that_is_down_has_not_dropped_the_driver(lab):
     box = lab.provisioned()
-    box.sh("sed -i -E 's#:[0-9]+/#:9/#' /etc/apt/sources.list.d/ubuntu.sources")
+    box.sh("sed -i -E 's#//[^/]+/#//127.0.0.1:9/#' /etc/apt/sources.list.d/ubuntu.sources")
     said = lab.dlbox("freeze", box).ok().log
     assert "can still get Driver 580.142 is not known" in said and "has left its archive" not in said

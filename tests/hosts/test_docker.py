@@ -25,12 +25,12 @@ def test_docker_keeps_its_configuration_and_its_containers(lab):
     box.write(DAEMON_JSON, "\ufeff" + json.dumps(mine, indent="\t").replace("\n", "\r\n"), "640")
     box.sh(f"mv {DAEMON_JSON} /etc/docker/real.json; ln -s real.json {DAEMON_JSON}")
 
-    assert "put off: 1 running container" in lab.converge(box, playbook="docker").log
+    assert "put off: 1 running container" in lab.converge(box, status=3, playbook="docker").log
     assert box.packages()["libnvidia-container1"] == "1.17.4-1"
     wanted = {"debug": True, "runtimes": mine["runtimes"] | RUNTIME, "exec-opts": ["native.cgroupdriver=cgroupfs"]}
     assert json.loads(box.sh(f"cat {DAEMON_JSON}").encode()) == wanted
     assert box.host.file("/etc/docker/real.json").mode == 0o640 and box.host.file(DAEMON_JSON).is_symlink
-    assert "deferred. Docker must change to 27.3" in lab.refused(box, playbook="docker", docker="27.3")
+    assert "deferred. Docker must change to 27.3" in lab.deferred(box, playbook="docker", docker="27.3")
     assert box.docker_pid() == daemon and box.sh("docker ps -q")
 
     box.sh("docker rm -f job")

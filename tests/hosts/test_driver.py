@@ -6,15 +6,16 @@ from standins import packages
 from standins.build import library_files, tar
 from standins.packages import DEBIAN_KERNEL
 from standins.ubuntu import kernel
-from workstation import driver_packages
+from workstation import cuda_works, driver_packages
 
 
 @pytest.fixture
 def ubuntu_535(lab):
     """A host where someone installed Ubuntu's 535 by hand."""
-    box = lab.host("ubuntu", "rtx4090", month=1, tensorflow=False)
+    box = lab.host("ubuntu", "rtx4090", month=1, tensorflow=False, reboot=True)
     box.apt("install nvidia-driver-535 linux-headers-generic")
-    box.boot("535.309.01")
+    box.start_next_kernel()
+    box.fake_reboots()
     return box
 
 
@@ -23,15 +24,15 @@ def test_a_working_driver_is_adopted_then_switched_by_branch_flavour_and_source(
     assert "Reboot" not in lab.converge(box, playbook="driver").log
     assert driver_packages(box) == before
 
-    run = lab.converge(box, playbook="driver", driver=580, driver_module="proprietary")
-    assert "the proprietary 535.309.01 module is still loaded. Reboot." in run.log
+    lab.converge(box, playbook="driver", driver=580, driver_module="proprietary")
+    assert len(box.reboots) == 1 and cuda_works(box)
     assert not [name for name in driver_packages(box) if "535" in name]
     assert box.loaded("libcuda.so.1") == "580.126.09"
     transactions = box.sh("cat /var/log/apt/history.log").split("\n\n")
     assert "nvidia-driver-535" in transactions[-1] and "nvidia-driver-580" in transactions[-1]
 
-    box.boot("580.126.09")
-    assert "Reboot" in lab.converge(box, playbook="driver", driver_module="open").log
+    lab.converge(box, playbook="driver", driver_module="open")
+    assert len(box.reboots) == 2
     assert box.sh(f"modinfo -k {kernel(1)} -F license nvidia") == "Dual MIT/GPL"
     assert "nvidia-driver-580" not in box.packages()
 
@@ -67,7 +68,7 @@ def test_what_cannot_be_done_safely_is_refused(lab, ubuntu_535):
     assert "mokutil --import" in lab.refused(box, playbook="driver", driver=610)
 
     box.start_job()
-    assert "a GPU is in use by train (" in lab.refused(box, playbook="driver", driver=580)
+    assert "a GPU is in use by train (" in lab.deferred(box, playbook="driver", driver=580)
     box.sh("pkill train")
 
     app = packages.Deb("simulator", "1", depends="libnvidia-compute-535")

@@ -71,6 +71,7 @@ def test_words_from_a_host_or_a_setting_stay_words(lab):
     assert "=1+1 &lt;b&gt;[red]" in (lab.folder / "fleet.html").read_text()
     assert "\033" not in command("dlbox", "doctor", inventory).stdout
 
+    box.boot("580.142")
     box.sh("mkdir '/usr/local/cuda-$(cd root; touch hacked)'; touch '/boot/vmlinuz-9$(cd root; touch hacked)'")
     source |= {
         "bazel_flags": [f"--define=x={evil}"],

@@ -31,7 +31,7 @@ def test_a_deferred_or_refused_host_shows_its_whole_list(lab):
     box.start_job()
     run = lab.deploy(box, flags=["--dry"], driver=580, cuda="13")
     shown = section(run.log)
-    assert run.status == 1 and "remove libcudnn9-cuda-12 9.14" in shown and "remove nvidia-driver-595-open" in shown
+    assert run.status == 3 and "remove libcudnn9-cuda-12 9.14" in shown and "remove nvidia-driver-595-open" in shown
     assert "point /usr/local/cuda at CUDA 13" in shown
     assert re.search(
         r"deferred\..* train \(\d+, of root, on /dev/nvidia0, for \d+ s, running `/tmp/train 900`\)", run.log

@@ -8,9 +8,9 @@ def test_a_reboot_is_safe_confirmed_and_never_repeated(lab):
     box.install_card()
     box.sysfs("module/nvidia/version", "580.65.06")
     first_boot = box.boot_id()
-    lab.deploy(box, reboot=False).ok()
+    assert "No CUDA program can start" in lab.refused(box, reboot=False)
     box.start_job()
-    assert "The reboot is deferred: a GPU is in use by train" in lab.deploy(box, reboot=True).ok().log
+    assert "The reboot is put off, since a GPU is in use by train" in lab.refused(box, reboot=True)
     box.sh("pkill train; touch /boot/vmlinuz-6.5.0-1-generic; echo 'GRUB_DEFAULT=\"1>2\"' >/etc/default/grub")
     assert "kernel 6.5.0-1-generic has no NVIDIA module" in lab.refused(box)
     assert "reboot" not in box.changes() and box.boot_id() == first_boot

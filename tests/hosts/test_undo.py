@@ -24,7 +24,7 @@ def test_a_change_of_cuda_is_undone_and_so_is_the_undo(lab):
     shown = lab.dlbox("undo", box, "--dry").ok().stdout
     assert "remove cuda-nvcc-13-2" in shown and "add libcudnn9-cuda-12" in shown and "dlbox_cuda = '13'" in shown
     box.start_job()
-    assert "deferred." in lab.refused(box, playbook="undo")
+    assert "deferred." in lab.deferred(box, playbook="undo")
     box.sh("pkill train; cp -p /etc/ld.so.conf.d/cuda.conf /run/conf; echo /opt/new >>/etc/ld.so.conf.d/cuda.conf")
     assert "has changed /etc/ld.so.conf.d/cuda.conf" in lab.refused(box, playbook="undo")
     box.sh("cp -p /run/conf /etc/ld.so.conf.d/cuda.conf")
@@ -43,7 +43,7 @@ def test_an_update_is_undone_after_the_archive_has_dropped_the_old_driver_even_i
     lab.deploy(box, playbook="driver").ok()
     before = box.state()
     lab.mirror.go_to(2)
-    lab.deploy(box, playbook="driver", driver_updates=True).ok()
+    lab.deploy(box, playbook="driver", driver_updates=True, reboot=True).ok()
     has_driver(box, "580.142", kernel(2, HWE))
 
     box.write(
@@ -156,7 +156,7 @@ def test_other_packages_of_a_run_keep_their_updates_and_their_data(lab):
     lab.mirror.go_to(2)
     database = Deb("libvirt-db", "1", postrm='[ "$1" != purge ] || rm -r /srv/machines')
     publish(Deb("libtls", "2"), Deb("mailer", "2", depends="libtls (>= 2)"), Deb("editor", "2"), database)
-    lab.deploy(box, upgrade=True, driver_updates=True, packages="libvirt-db").ok()
+    lab.deploy(box, upgrade=True, driver_updates=True, reboot=True, packages="libvirt-db").ok()
     box.write("/srv/machines/thesis", "mine")
     publish(Deb("libtls", "2"), Deb("mailer", "3", depends="libtls (>= 2)"), Deb("editor", "2"))
     box.apt("install mailer")

@@ -132,11 +132,11 @@ def test_a_build_can_be_left_running_for_a_later_run_to_collect(lab):
     first = lab.builder(build_wait=False, torch=True, torch_mirror=None)
     first.sh("touch /etc/fault-slow")
     second = lab.clone(first)
-    log = lab.deploy(first, second).ok().log
+    log = lab.deploy(first, second).waits().log
     assert "The build takes roughly" in log and log.count("build goes on by itself") >= 2
     (builder,) = (box for box in (first, second) if builds(box))
     assert builder.changes()[-1].startswith("build TensorFlow") and "install PyTorch" in str(builder.changes())
-    again = lab.deploy(first, second).ok()
+    again = lab.deploy(first, second).waits()
     assert "The build is still running" in again.log and again.changed == []
 
     builder.sh("rm /etc/fault-slow; flock /run/dlbox-build.lock true")
@@ -148,7 +148,7 @@ def test_a_build_can_be_left_running_for_a_later_run_to_collect(lab):
 def test_a_build_that_failed_unwatched_is_not_passed_over(lab):
     box = lab.builder(build_wait=False)
     (lab.mirror.root / tensorflow.LLVM_PATH).unlink()
-    lab.deploy(box).ok()
+    lab.deploy(box).waits()
     box.sh("flock /run/dlbox-build.lock true")
     failed = lab.doctor(box)["build-failed"]
     assert failed["severity"] == "error" and "A download is dead" in failed["fix"]
@@ -167,7 +167,7 @@ def test_2_19_is_configured_and_built(lab):
     box.sh("cp /usr/bin/python3.13 /usr/local/bin/python3.12; touch /etc/fault-configure")
     fails(lab, box, "configure wrote '3.5,7.0'")
     box.sh("rm /etc/fault-configure")
-    lab.deploy(box, playbook="frameworks", build_wait=False).ok()
+    lab.deploy(box, playbook="frameworks", build_wait=False).waits()
     box.sh("flock /run/dlbox-build.lock true; cd /root; python3 -m zipfile -e /var/lib/dlbox/wheels/*/*.whl .")
     module = box.sh("cat /root/tensorflow/__init__.py")
     assert "'2.19.1" in module and "'HERMETIC_CUDA_COMPUTE_CAPABILITIES': 'sm_61,compute_61'" in module

@@ -117,9 +117,9 @@ def test_8_libraries_upgraded_under_a_job(lab):
     box = lab.provisioned()
     box.boot("580.65.06")
     box.start_job()
-    assert "580.65.06 module is still loaded" in is_reported(lab, box, "reboot-needed")
+    assert "580.65.06 module is still loaded" in is_reported(lab, box, "reboot-needed", "error")
     assert "Reboot once train (" in lab.doctor(box)["reboot-needed"]["fix"]
-    assert ": deferred. The driver must change" in lab.refused(box, driver=570)
+    assert ": deferred. The driver must change" in lab.refused(box, driver=570)  # CUDA is still dead
 
 
 def test_9_a_hold_on_the_metapackage_alone(lab):
@@ -236,7 +236,8 @@ def test_20_another_branch_and_a_transitional_name(lab):
     box = lab.provisioned()
     box.data["dlbox_driver"] = 535
     assert "No driver on offer" in lab.doctor(box)["deploy-blocked"]["message"]
-    box.data["dlbox_driver"] = 570
+    box.data |= {"dlbox_driver": 570, "dlbox_reboot": True}
+    box.fake_reboots()
     assert "install driver 570.211.01" in heals(lab, box, "drift")["drift"]["message"]
     assert module(box, UBUNTU_KERNEL) == "570.211.01" and box.host.package("cuda-drivers-570").is_installed
 

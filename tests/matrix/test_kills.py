@@ -10,7 +10,12 @@ import pytest
 from installed import BIN, WORK, command
 
 pytestmark = pytest.mark.matrix
-SETTINGS = [{"cuda_extra": "11.8"}, {"cudnn": "9.3"}, {"driver": 580}, {"packages": "tmux", "cuda": "12.8"}]
+SETTINGS = [
+    {"cuda_extra": "11.8"},
+    {"cudnn": "9.3"},
+    {"driver": 580, "reboot": True},
+    {"packages": "tmux", "cuda": "12.8"},
+]
 
 
 def killed(dice, arguments, lines):
@@ -30,6 +35,8 @@ def killed(dice, arguments, lines):
 def test_the_same_command_always_reaches_the_intended_state(lab, seed):
     dice = random.Random(seed)
     box = lab.provisioned("ubuntu", "rtx4090")
+    box.fake_reboots()
+    box.start_next_kernel()
     box.data |= {f"dlbox_{name}": value for name, value in dice.choice(SETTINGS).items()}
     deploy = ["pyinfra", "-y", lab.inventory(box), "deploys/dl_box.py"]
     undo = dice.choice([["dlbox", "undo", "-y", deploy[2]], ["pyinfra", "-y", deploy[2], "deploys/undo.py"]])

@@ -150,7 +150,7 @@ def test_nvidia_uvm(lab, box):
     box.kernel_says("PM: suspend entry (deep)", "PM: suspend exit")
     box.program("rmmod", "rm /etc/standin-card/asleep")
     box.start_job("/tmp/notebook", "/dev/nvidia-uvm")
-    assert "deferred. nvidia_uvm must be reloaded after the suspend, and is held by notebook" in lab.refused(box)
+    assert "deferred. nvidia_uvm must be reloaded after the suspend, and is held by notebook" in lab.deferred(box)
     box.sh("pkill notebook; mkdir /usr/lib/firefox")
     box.start_job("/usr/lib/firefox/firefox", "/dev/nvidia-uvm")
     assert "deferred. It cannot reload nvidia_uvm now, since nvidia_uvm is held by firefox" in lab.deploy(box).log
@@ -219,7 +219,7 @@ def test_a_library_of_no_package(lab, folder):
     box.write(stray, library("libcuda.so.1", "stray"))
     box.sh("ldconfig")
     box.start_job()
-    assert box.loaded("libcuda.so.1") == "stray" and "deferred" in lab.refused(box)
+    assert box.loaded("libcuda.so.1") == "stray" and "deferred" in lab.deferred(box)
     box.sh("pkill train")
     before = box.packages()
     assert stray in heals(lab, box, "stray-library")["stray-library"]["message"]

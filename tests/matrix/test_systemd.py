@@ -23,15 +23,15 @@ def waiting(lab):
 def test_a_reboot_waits_for_inhibitors_busy_processes_and_containers(lab, waiting):
     box, boot = waiting, waiting.boot_id()
     box.sh(f"systemd-run -u backup {INHIBIT}; systemd-run {INHIBIT.replace('--who=backup', '--mode=delay')}")
-    log = lab.deploy(box).ok().log
-    assert "The reboot is deferred for the inhibitor of backup (" in log and '"copying theses").' in log, log
-    assert not lab.dlbox("status", box, "--json").ok().json["hosts"][box.name]["safe_to_reboot"]
+    log = lab.deploy(box).log
+    assert "put off, since it is in use by the inhibitor of backup (" in log and '"copying theses").' in log, log
+    assert not lab.dlbox("status", box, "--json").json["hosts"][box.name]["safe_to_reboot"]
     box.sh("systemctl stop backup; cp /bin/dash /tmp/solver")
     box.sh("systemd-run -u solver --uid=kim /tmp/solver -c 'while :; do :; done'")
-    assert "The reboot is deferred for solver (" in lab.deploy(box).ok().log
+    assert "put off, since it is in use by solver (" in lab.deploy(box).log
     box.sh("systemctl stop solver")
     box.run_container("job")
-    assert f"container {box.sh('docker ps -q')}" in lab.deploy(box).ok().log
+    assert f"container {box.sh('docker ps -q')}" in lab.deploy(box).log
     assert "reboot" not in box.changes() and box.boot_id() == boot
 
 
@@ -48,7 +48,7 @@ def test_a_reboot_that_systemd_refuses_is_reported_at_once_and_tried_again(lab, 
 def test_a_host_that_shares_the_controllers_kernel_is_not_rebooted(lab):
     box = lab.provisioned()
     box.boot("580.65.06")
-    assert "it is this controller" in lab.deploy(box, reboot=True).ok().log
+    assert "it is this controller" in lab.refused(box, reboot=True)
 
 
 def test_a_power_limit_outlasts_the_daemon_and_a_hung_driver_does_not_hold_up_the_boot(lab):
@@ -100,7 +100,7 @@ def test_a_change_and_a_build_outlive_a_login_that_is_killed(lab):
     box.sh("rm /root/stall; flock /run/dlbox.lock true")
     assert "libnvidia-compute-595" in box.packages() and box.changes()[-1].startswith("install driver")
 
-    assert "build goes on by itself" in lab.deploy(box).ok().log
+    assert "build goes on by itself" in lab.deploy(box).waits().log
     logins_end()
     assert box.sh("systemctl show -P CPUWeight 'dlbox-build-*'") == "1"
     box.sh("rm /etc/fault-slow; flock /run/dlbox-build.lock true")

@@ -31,7 +31,7 @@ def test_the_whole_deploy_with_a_sudo_password(lab):
 
 
 def test_solver_3_switches_and_updates_and_undoes(lab):
-    box = workstation(lab, "ubuntu-drivers", "535", "rtx4090", "generic", tools="debian-sid")
+    box = workstation(lab, "ubuntu-drivers", "535", "rtx4090", "generic", tools="debian-sid", reboot=True)
     lab.deploy(box, playbook="driver").ok()
     lab.mirror.go_to(2)
     update(box, "upgrade", "full-upgrade", "autoremove")

@@ -26,7 +26,7 @@ def test_the_first_deploy_on_a_host_that_is_a_kernel_behind(lab):
     run = lab.converge(box)
     has_driver(box, "580.142", kernel(2, HWE))
     assert "dkms" not in box.packages()
-    assert f"driver 580.142 (19 packages) and kernel {kernel(2, HWE)}." in run.log.partition("Frozen")[2]
+    assert "driver 580.142 (19 packages) and any kernel that has no module" in run.log.partition("Frozen")[2]
 
 
 def test_a_month_passes_under_a_job_and_then_its_updates_are_taken(lab):
@@ -51,11 +51,11 @@ def test_a_month_passes_under_a_job_and_then_its_updates_are_taken(lab):
     assert (driver_packages(box), libraries(box)) == (packages, before)
     assert lab.deploy(box, playbook="driver").ok().changed == []
     assert "holds back driver 580.142" in command("dlbox", "report", lab.inventory(box), "--json").stdout
-    assert "deferred. The driver must change to 580.142" in lab.refused(box, playbook="driver", driver_updates=True)
+    assert "deferred. The driver must change to 580.142" in lab.deferred(box, playbook="driver", driver_updates=True)
 
     box.sh("pkill train; apt-get clean")
     assert f"install driver 580.142 (proprietary, pre-signed) with kernel {kernel(2, HWE)}" in (
-        lab.converge(box, playbook="driver").log
+        lab.converge(box, playbook="driver", reboot=True).log
     )
     has_driver(box, "580.142", kernel(2, HWE))
     assert "dkms" not in box.packages() and "libnvidia-gl-580:i386" in driver_packages(box)
@@ -70,7 +70,7 @@ def test_a_month_passes_under_a_job_and_then_its_updates_are_taken(lab):
 def test_an_exact_version_moves_the_kernel_too(lab):
     box = pinned_by_the_first_release(lab)
     lab.mirror.go_to(2)
-    lab.converge(box, playbook="driver", driver="580.142")
+    lab.converge(box, playbook="driver", driver="580.142", reboot=True)
     has_driver(box, "580.142", kernel(2, HWE))
 
 
@@ -91,7 +91,7 @@ def test_a_host_that_an_update_broke_is_mended(lab):
     update(box, "unattended-upgrades")
     assert (next_boot(box).kernel, next_boot(box).module) == (kernel(2, HWE), "none")
     assert "next-boot-no-driver" in lab.doctor(box)
-    lab.converge(box, playbook="driver")
+    lab.converge(box, playbook="driver", reboot=True)
     has_driver(box, "580.142", kernel(2, HWE))
 
 
@@ -121,7 +121,7 @@ def test_a_retired_branch_stays_until_its_successor_is_asked_for(lab, state, dri
     assert libraries(box) == before
     assert f"{driver}, in favour of 580" in lab.doctor(box)["driver-retired"]["message"]
 
-    lab.converge(box, playbook="driver", driver_updates=True)
+    lab.converge(box, playbook="driver", driver_updates=True, reboot=True)
     has_driver(box, "580.142", kernel(2, HWE))
     assert ("nvidia-dkms-580" in box.packages()) == (state == "apt")
     assert {version.partition("-")[0] for version in driver_packages(box).values()} == {"580.142"}
@@ -140,7 +140,7 @@ def test_a_switch_keeps_the_32_bit_libraries(lab):
     box = workstation(lab, "ubuntu-drivers", hardware="rtx4090")
     before = {name.replace("580", "595") for name in driver_packages(box) if ":i386" in name}
     lab.mirror.go_to(2)
-    lab.converge(box, playbook="driver", driver=595)
+    lab.converge(box, playbook="driver", driver=595, reboot=True)
     update(box, "autoremove")
     has_driver(box, "595.58.03", kernel(2, HWE))
     assert len(before) == 5 and {name for name in driver_packages(box) if ":i386" in name} == before

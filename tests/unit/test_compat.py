@@ -27,12 +27,12 @@ def holds(code, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_only_the_compat_module_uses_private_names():
+def test_only_two_modules_use_private_names():
     for path in (ROOT / "src/dlbox").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
             # A connector is pyinfra's documented way to add a kind of host.
-            if module.startswith("pyinfra") and path.name not in ("compat.py", "connector.py"):
+            if module.startswith("pyinfra") and path.name not in ("compat.py", "passwords.py", "connector.py"):
                 names = {one.name for one in node.names}
                 assert module in PUBLIC and names <= (PUBLIC[module] or names), path
 

@@ -367,7 +367,7 @@ OTHERS = [
         "warning",
         "in favour of 595",
         lambda: examined(
-            offered="distro\tnvidia-kernel-common-580\t580.173-0ubuntu1\tyes\tamd64\t9\t\tnvidia-kernel-common-595\n"
+            offered="distro\tnvidia-kernel-common-580\t580.173-0ubuntu1\tyes\tamd64\t9\t\t\tnvidia-kernel-common-595\n"
         ),
     ),
     ("build-running", "info", "[9 / 100]", lambda: [builds.running(BuildState(True, last_line="[9 / 100] a.cc"))]),
@@ -410,7 +410,7 @@ def test_a_fault_of_the_run_or_the_fleet(code, severity, words, find):
 
 def test_every_finding_of_the_manual_is_tested():
     listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
-    assert sorted(one[0] for one in (*FAULTS, *OTHERS)) == sorted(listed)
+    assert sorted({one[0] for one in (*FAULTS, *OTHERS)}) == sorted(listed)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dlbox import paths, plan, settings, steps
+from dlbox.checks.swap import Situation
 from dlbox.errors import HostError
 from dlbox.plan.offers import Offers
 from dlbox.records.drive import Drive, Volume
@@ -41,17 +42,18 @@ HOST = Machine(
 
 
 class Answers:
-    def __init__(self, stack, machine):
+    def __init__(self, stack, machine, asked):
         self.stack = lambda extra_cuda=None: stack
         self.offers = Offers
-        self.usage_for_reboot = lambda: machine.usage
-        self.controller_boot = lambda: "the controller's"
+        self.situation = lambda: Situation(machine, asked, "a run", False, lambda: machine.usage)
+        self.is_controller = lambda: False
 
 
 def declared(step, machine=HOST, coming=(), goal=HOST, **keys):
     """What a step finds on `machine`, for the stack that `goal` has."""
     asked = settings.load({f"dlbox_{name}": value for name, value in ({"cuda_repo": False} | keys).items()})
-    context, changes, obstacles = Context(machine, asked, Answers(plan.choose(goal, asked), machine), coming), [], []
+    context = Context(machine, asked, Answers(plan.choose(goal, asked), machine, asked), coming)
+    changes, obstacles = [], []
     for one in step.declare(context):
         if isinstance(one, Obstacle):
             obstacles.append(one)

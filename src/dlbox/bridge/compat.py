@@ -1,4 +1,7 @@
-"""Every use of a name that pyinfra does not promise to keep. tests/unit/test_compat.py holds each to its contract."""
+"""
+The uses of names that pyinfra does not promise to keep, apart from those in passwords.py. tests/unit/test_compat.py
+holds each to its contract.
+"""
 
 import gc
 import io

@@ -83,9 +83,10 @@ class Repositories:
         for finding in self.findings:
             self._warn(finding.message)
         if not missing and not any(package.source == "nvidia" for package in packages):
-            cause = next(iter(problems), "it lists no packages")
-            missing = f"NVIDIA's repository, {apt_files.cuda_url(machine, settings)}, could not be used: {cause}"
-            missing = without_passwords(missing)
+            url = apt_files.cuda_url(machine, settings)
+            own = [problem for problem in problems if url.rpartition("@")[2] in problem]
+            cause = next(iter(own or problems), "it lists no packages")
+            missing = without_passwords(f"NVIDIA's repository, {url}, could not be used: {cause}")
             if insisted:
                 raise Unreachable(missing)
             if problems:
