@@ -12,6 +12,7 @@ from dlbox.sandbox.host import Sandbox
 
 _DOCKER = "docker.io docker-cli docker-buildx"
 PACKAGES = ("systemd-sysv", "dbus", "libpam-systemd", "socat", "busybox-static", "docker-registry", *_DOCKER.split())
+PACKAGES += ("slurmd", "slurmctld", "slurm-client", "munge", "iproute2", "at", "task-spooler")
 # Docker's debs are kept as a repository, so that a test can remove the engine and have dlbox install it.
 KEEP_DEBS = f"""
 mkdir -p /srv/debs; cd /srv/debs; apt-get download {_DOCKER}
@@ -45,6 +46,20 @@ mknod -m 666 /dev/nvidiactl c 195 255
 """
 
 
+_SLURM = """
+ClusterName=lab
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=slurm
+StateSaveLocation=/var/lib/slurm/slurmctld
+SlurmdSpoolDir=/var/lib/slurm/slurmd
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SlurmdParameters=config_overrides
+NodeName=gpu1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=all Nodes=gpu1 Default=YES State=UP
+"""
+
+
 def _units(mirror_port):
     early = "DefaultDependencies=no\nBefore=sysinit.target"
     screen = "ConditionPathExists=/dev/nvidia0"
@@ -72,6 +87,7 @@ def prepare(box, mirror):
     box.sh("""
         systemctl mask ssh.service ssh.socket sshd-keygen.service apt-daily.timer apt-daily-upgrade.timer
         systemctl mask console-getty.service systemd-firstboot.service; systemctl disable docker-registry
+        systemctl disable slurmd slurmctld munge atd
         rm /usr/sbin/policy-rc.d; apt-get -qq update
     """)
 
@@ -179,6 +195,20 @@ class BootedBox(Box):
         said = self.sh(f"docker exec {container} /bin/busybox cat /dev/nvidiactl 2>&1 || true")
         assert "No such device" in said or "not permitted" in said, said
         return "No such device" in said
+
+    def start_slurm(self):
+        """A cluster of this one node, under another name than the host's."""
+        self.write("/etc/slurm/slurm.conf", _SLURM.format(host=self.sh("hostname -s")))
+        self.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
+        # Both daemons fail to start while 127.0.0.1 is the only address.
+        address = "[Service]\nExecStartPre=-+/usr/sbin/ip address add 127.0.0.2/8 dev lo\n"
+        for name in ("slurmd", "slurmctld"):
+            self.write(f"/etc/systemd/system/{name}.service.d/address.conf", address)
+        self.sh("systemctl daemon-reload; systemctl enable --now munge slurmctld slurmd")
+        wait_for(lambda: self.slurm_state() == "idle", 60)
+
+    def slurm_state(self):
+        return self.sh("sinfo --noheader --format '%T %E' | sed 's/ none$//'")
 
     def docker_pid(self):
         """Empty if the daemon is not running."""

@@ -36,6 +36,16 @@ for file in /usr/local/lib/card/*; do
 done
 sed -i '/libcuda.so\\|libnvidia-ml.so/d' /var/lib/dpkg/info/*.md5sums 2>/dev/null || true
 """
+_TERMINAL = """#!/usr/bin/python3
+import os, pty, sys
+pid, screen = pty.fork()
+if not pid:
+    os.execvp("bash", ["-bash", "--noprofile", "--norc"])
+os.write(screen, sys.argv[2].encode() + b"\\n")
+with open(sys.argv[1], "wb", buffering=0) as copy:
+    while True:
+        copy.write(os.read(screen, 4096))
+"""
 _STATE = r"""
 dpkg-query -Wf '${db:Status-Abbrev} ${binary:Package} ${Version}\n' | grep -v '^.n'; apt-mark showauto; ldconfig -p
 find /etc /usr/local /opt -name __pycache__ -prune -o -printf '%p %y %m %u %l\n' | sort
@@ -241,6 +251,27 @@ class Box:
     def start_job(self, program="/tmp/train", device="/dev/nvidia0"):
         """A process that holds a GPU's device file, as every CUDA program does."""
         self.sh(f"touch {device}; cp /bin/sleep {program}; setsid {program} 900 <{device} >/dev/null 2>&1 &")
+
+    def start_as(self, user, command):
+        """Leave a command running as a user, with no terminal."""
+        self.sh(
+            f"cd /; setsid setpriv --reuid {user} --regid {user} --init-groups {command} </dev/null >/dev/null 2>&1 &"
+        )
+
+    def run_as(self, user, command):
+        """Its exit status and all that it prints."""
+        said = self.sh(f"cd /; setpriv --reuid {user} --regid {user} --init-groups {command} 2>&1 && echo 0 || echo $?")
+        printed, _, status = f"\n{said}".rpartition("\n")
+        return int(status), printed.strip()
+
+    def log_in(self, user, typed=""):
+        """Open a terminal with an interactive shell. Its screen is copied to /tmp/screen-USER. Gives its device."""
+        before = set(self.sh("ls /dev/pts").split())
+        self.write("/usr/local/bin/terminal", _TERMINAL, "755")
+        self.start_as(user, f"terminal /tmp/screen-{user} {shlex.quote(typed)}")
+        wait_for(lambda: self.sh(f"grep -s '[$] ' /tmp/screen-{user} || true"))
+        (name,) = set(self.sh("ls /dev/pts").split()) - before
+        return f"/dev/pts/{name}"
 
     def state(self):
         """All that an undo must bring back: the packages and their marks, three trees, and the loader's cache."""

@@ -244,7 +244,8 @@ class Lab:
         assert run.status == status, run.log
         before = [box.disk() for box in boxes]
         again = self.deploy(*boxes, **options)
-        assert (again.status, again.changed) == (status, []), again.log
+        assert again.status == status, again.log
+        assert not again.stdout or again.changed == [], again.log  # pyinfra prints no JSON when every host stops
         for box, earlier in zip(boxes, before, strict=True):
             assert sorted(box.disk().items() ^ earlier.items()) == []
         return run

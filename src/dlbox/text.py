@@ -46,7 +46,7 @@ def has_secret(text: str) -> bool:
 
 def without_secrets(text: str) -> str:
     """Also hides the value of anything that is named like a password, a token or a key."""
-    name = r"""(?i)((?:pass\w*|secret|token|credential|auth|key)[\w-]*["']?\s*[=:]\s*(?:bearer |basic )?)"""
+    name = r"""(?i)((?:pass\w*|secret|token(?!izer)|credential|auth|key)[\w-]*["']?\s*[=:]\s*(?:bearer |basic )?)"""
     return re.sub(name + r"""("[^"]*"|'[^']*'|[^\s,]+)""", r"\1***", without_passwords(text))
 
 
@@ -75,13 +75,6 @@ def size(count: float) -> str:
         if abs(count) >= factor:
             return f"{count / factor:.1f} {unit}"
     return f"{count / 1e3:.0f} kB"
-
-
-def duration(seconds: int) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length} {unit}"
-    return f"{seconds} s"
 
 
 def several(names: Sequence[str], most: int = 5) -> str:

@@ -31,8 +31,7 @@ def test_a_working_driver_is_adopted_then_switched_by_branch_flavour_and_source(
     transactions = box.sh("cat /var/log/apt/history.log").split("\n\n")
     assert "nvidia-driver-535" in transactions[-1] and "nvidia-driver-580" in transactions[-1]
 
-    lab.converge(box, playbook="driver", driver_module="open")
-    assert len(box.reboots) == 2
+    assert "Reboot" in lab.converge(box, playbook="driver", driver_module="open").log and cuda_works(box)
     assert box.sh(f"modinfo -k {kernel(1)} -F license nvidia") == "Dual MIT/GPL"
     assert "nvidia-driver-580" not in box.packages()
 

@@ -11,6 +11,7 @@ from standins import tensorflow
 
 pytestmark = pytest.mark.matrix
 NEW_SINCE_BOTH = [
+    "set up dlbox-hold for every user",
     "let through the kernel updates that have a module for the driver",
     "write /etc/profile.d/dlbox-cuda.sh",
     "write /etc/update-motd.d/95-dlbox",

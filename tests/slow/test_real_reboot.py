@@ -62,6 +62,15 @@ WantedBy=multi-user.target
 """
 
 
+# The real kernel under a newer name, with an initramfs that has no program to start.
+NEWER_KERNEL = """
+cp /boot/vmlinuz-{old} /boot/vmlinuz-{new}; cp /boot/config-{old} /boot/config-{new}
+cp -al /lib/modules/{old} /lib/modules/{new}
+mkdir /root/empty; cd /root/empty; cp --parents /etc/modprobe.d/dlbox-blacklist.conf .
+find . | cpio --quiet -oH newc >/boot/initrd.img-{new}; update-grub
+"""
+
+
 def publish(lab, version, module, *others):
     """Debian's archive with a driver of that version, whose module is that file."""
     driver = packages.debian_driver(
@@ -208,3 +217,13 @@ def test_a_real_kernel_gets_its_driver_by_one_reboot_and_the_next_by_none(lab):
         publish(lab, NEW, module)
         lab.deploy(guest, playbook="driver").ok()
         assert guest.sh(version) == NEW and guest.sh(boot_id) == running
+
+        # A kernel that panics is booted once, and the old one follows by itself.
+        old, release = guest.sh("uname -r"), "6.99.0-amd64"
+        guest.sh(NEWER_KERNEL.format(old=old, new=release))
+        guest.data["dlbox_reboot"] = True
+        run = lab.deploy(guest, playbook="reboot")
+        assert run.status == 1 and f"Kernel {release} had one boot and did not pass" in run.log, run.log
+        assert "Kernel panic" in (lab.folder / "console.log").read_text(errors="replace")
+        assert guest.sh(boot_id) != running and guest.sh(f"uname -r; {version}").split() == [old, NEW]
+        assert f"gnulinux-{old}-advanced" in guest.sh("grep 'set default=' /boot/grub/grub.cfg")

@@ -10,10 +10,12 @@ case $* in
     *abstraction*) [ ! -e /etc/boot-on-lvm ] || echo lvm ;;
 esac
 """
-# The kernel that GRUB would start. With "now", it uses up an entry that was set for one boot.
+# The kernel that GRUB would start. With "now", it uses up an entry that was set for one boot. If that is of
+# a kernel in /etc/kernel-panics, the default starts in its place.
 NEXT_KERNEL = r"""#!/bin/sh
 entry=$(sed -n 's/^next_entry=//p' /boot/grub/grubenv 2>/dev/null)
 [ -z "$entry" ] || [ "$1" != now ] || [ -e /etc/boot-on-lvm ] || grub-editenv /boot/grub/grubenv set next_entry=
+! grep -qsxF "$(echo "$entry" | sed 's/.*>gnulinux-//; s/-advanced.*//')" /etc/kernel-panics || entry=
 entry=${entry:-$(sed -n 's/^ *set default="\(.*\)"/\1/p' /boot/grub/grub.cfg 2>/dev/null | tail -n 1)}
 for kernel in $(ls /boot | sed -n 's/^vmlinuz-//p' | sort -rV); do
     newest=${newest:-$kernel}

@@ -12,6 +12,7 @@ from dlbox.checks import blockers, builds, packages
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import stack_of
 from dlbox.commands.doctor import examine, unreachable
+from dlbox.records.driver import KernelTrial
 from dlbox.records.extras import BuildState
 from dlbox.records.hardware import Fault
 from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
@@ -97,6 +98,12 @@ FAULTS = [
         "warning",
         f"goes on booting {KERNEL.release}",
         {"driver/kernels": (KERNEL, replace(NEW_KERNEL, module=None)), "driver/held_on": KERNEL.release},
+    ),
+    (
+        "kernel-failed-trial",
+        "error",
+        f"{NEW_KERNEL.release} had one boot",
+        {"driver/kernels": (KERNEL, NEW_KERNEL), "driver/trial": KernelTrial(NEW_KERNEL.release, KERNEL.release)},
     ),
     ("security-fix-held", "warning", "30 days: driver 580.173", security_fix(30)),
     ("security-fix-held", "error", "31 days: driver 580.173", security_fix(31)),

@@ -46,6 +46,7 @@ class Answers:
         self.stack = lambda extra_cuda=None: stack
         self.offers = Offers
         self.situation = lambda: Situation(machine, asked, "a run", False, lambda: machine.usage)
+        self.why_no_trial_boot = lambda: None
         self.is_controller = lambda: False
 
 

@@ -9,7 +9,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from getpass import getpass
@@ -111,13 +111,14 @@ def end_with(state: State, status: Callable[[], int], why_empty: Callable[[], st
             raise CliError(str(error)) from None
 
     def ask() -> str:
-        try:
-            return input()
-        except EOFError:
+        """pyinfra takes only an empty line for a yes, and would take that from a pipe."""
+        if not sys.stdin.isatty():
             click.echo(err=True)
-            raise ending(
-                "There is no terminal to ask on, so it ends here. To go on without asking, pass -y.", 2
-            ) from None
+            raise ending("There is no terminal to ask on, so it ends here. To go on without asking, pass -y.", 2)
+        with suppress(EOFError):
+            answer = input()
+            return "" if answer.strip().lower() in ("y", "yes") else answer
+        return "end of input"
 
     state.fail_hosts = fail_hosts  # type: ignore[method-assign]
     vars(command_line).update(_exit=lambda: sys.exit(status()), input=ask)

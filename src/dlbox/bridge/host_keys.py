@@ -5,6 +5,7 @@ ssh is asked for its settings and for the keys that it knows. Any other key is p
 accepts it or asks, and records it, all as its user has set it up.
 """
 
+import io
 import os
 import pwd
 import re
@@ -12,8 +13,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,17 @@ def _run(*command: str) -> str:
         return decode(subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout)
     except FileNotFoundError:
         raise SSHException(f"{command[0]} is needed to check host keys. Install OpenSSH's client") from None
+
+
+@contextmanager
+def _output_held_back() -> Iterator[None]:
+    """pyinfra's spinner would wipe ssh's question off the terminal."""
+    held = io.StringIO()
+    try:
+        with redirect_stderr(held):
+            yield
+    finally:
+        sys.stderr.write(held.getvalue())
 
 
 def _options(*settings: str) -> list[str]:
@@ -101,8 +113,10 @@ class Destination(MissingHostKeyPolicy):
         if self._is_accepted(key, may_ask=False):
             return
         if sys.stdin.isatty():
-            with _TERMINAL:
+            with _TERMINAL, _output_held_back():
                 if self._is_accepted(key, may_ask=True):
                     return
         command = shlex.join(["ssh", *self._arguments, *_options("StrictHostKeyChecking=ask"), self.name, "true"])
-        raise SSHException(f"its host key, {key.fingerprint}, is not known. To check and record it, run: {command} ")
+        raise SSHException(
+            f"its host key, {key.fingerprint}, is not known, or ssh rejects it. To check and record it, run: {command} "
+        )

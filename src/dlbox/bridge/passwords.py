@@ -1,18 +1,21 @@
-"""Keep sudo's password, and any secret in `_env`, off the command lines where pyinfra's own operations put them."""
+"""Keep sudo's password, and whatever is in `_env`, off the command lines where pyinfra's own operations put them."""
 
 import base64
+import logging
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from functools import cache, wraps
 from typing import Any
 
+from pyinfra import logger
 from pyinfra.api import Host, QuoteString, StringCommand
 from pyinfra.connectors import util
 from pyinfra.connectors.local import LocalConnector
 from pyinfra.connectors.ssh import SSHConnector
 
 from dlbox.bridge import compat
-from dlbox.text import has_secret
+from dlbox.text import without_secrets
 
 # It marks the arguments of a command whose input starts with the password.
 _FED = "_dlbox_password_is_fed"
@@ -40,7 +43,7 @@ def _feeding(original: Callable[..., Any]) -> Callable[..., Any]:
         if arguments.get("_get_pty") or arguments.get("_su_password"):
             return original(connector, command, *given, **arguments)
         variables = [f"{name}={value}" for name, value in (arguments.get("_env") or {}).items()]
-        if any(map(has_secret, variables)):
+        if variables:
             exports = base64.b64encode(f"export {shlex.join(variables)}".encode()).decode()
             command = StringCommand('read -r exports && eval "$(echo "$exports" | base64 -d)" &&', command)
             arguments |= {"_env": None, "_stdin": [exports, *_lines(arguments.get("_stdin"))]}
@@ -66,8 +69,16 @@ def _reading(original: Callable[..., StringCommand]) -> Callable[..., StringComm
     return make_unix_command
 
 
+def _hide_secrets(record: logging.LogRecord) -> bool:
+    """Under --debug, pyinfra prints the inventory's data and each command's arguments."""
+    if record.levelno == logging.DEBUG:
+        record.msg, record.args = re.sub(r"'_env': \{.*?\}", "'_env': ***", without_secrets(record.getMessage())), ()
+    return True
+
+
 @cache
 def keep_off_command_lines() -> None:
     vars(util)["make_unix_command"] = _reading(util.make_unix_command)
+    logger.addFilter(_hide_secrets)
     for connector in (SSHConnector, LocalConnector):
         connector.run_shell_command = _feeding(connector.run_shell_command)  # type: ignore[method-assign]

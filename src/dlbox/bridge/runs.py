@@ -49,6 +49,7 @@ class Run(BaseStateCallback):
         # The hosts that one of dlbox's own commands was started on. pyinfra's command has its own list.
         self.chosen: Collection[Host] = ()
         self._peers = Peers(self._active_sessions, self._chosen_sessions)
+        self.has_failed_last_act = False
         self._has_ended = False
         self._started = time.monotonic()
         state.add_callback_handler(self)
@@ -106,7 +107,10 @@ class Run(BaseStateCallback):
         has_failed = any(host.name not in deferred for host in self._state.failed_hosts)
         # A host that reboots as the run ends has no error.
         is_dead = any(one.dead_cuda and not one.outcome.last_act for one in sessions)
-        return exit_status(has_error=has_failed or is_dead, has_waiting=any(one.outcome.waits for one in sessions))
+        return exit_status(
+            has_error=has_failed or is_dead or self.has_failed_last_act,
+            has_waiting=any(one.outcome.waits for one in sessions),
+        )
 
     def _why_empty(self) -> str | None:
         deferred = [session.outcome.is_deferred for session in self._sessions()]
@@ -135,6 +139,7 @@ class Run(BaseStateCallback):
                         act()
                 except STOPS as error:
                     click.echo(printable(f"{host.name} is not rebooted, so reboot it yourself. {error}"), err=True)
+                    self.has_failed_last_act = True
 
     def _interrupted(self, *_: object) -> None:
         """End at once on Ctrl-C. pyinfra's own handler exits 0, and only once every command in flight has ended."""

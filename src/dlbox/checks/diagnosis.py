@@ -13,6 +13,7 @@ from dlbox.checks import (
     driver,
     hardware,
     kernel_log,
+    kernel_trial,
     leftovers,
     libraries,
     live,
@@ -66,6 +67,7 @@ def _checks(machine: Machine, settings: Settings, stack: Stack | None) -> Iterat
     proven = if_known(lambda: frozenset(() if obstacle(machine) else measured(machine))) or frozenset()
     yield lambda: hardware.judge(machine, settings, skip_links=proven)
     yield from (partial(check, machine) for check in (kernel_log.judge, wear.judge, live.judge, driver.reboot_pending))
+    yield lambda: kernel_trial.judge(machine)
     yield lambda: driver.mismatch(machine) if machine.cards else ()
     if not if_known(lambda: machine.cards and _is_supported(machine)):
         return

@@ -205,7 +205,8 @@ def _last_reboot_goal(machine: Machine) -> str | None:
 
 def has_failed_before(machine: Machine, driver: DriverChoice) -> bool:
     """Whether dlbox has rebooted into this driver, which is not the loaded one, and has had to take it back."""
-    return (_last_reboot_goal(machine) or "").startswith(f"{driver.version} {driver.flavour} on ")
+    kernel = driver.kernels[-1] if driver.kernels else ""
+    return (_last_reboot_goal(machine) or "").startswith(f"{driver.version} {driver.flavour} on {kernel}")
 
 
 def held_boot(machine: Machine) -> Iterator[Finding]:

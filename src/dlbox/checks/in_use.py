@@ -14,6 +14,12 @@ from dlbox.unknown import Cause, Unknown, required
 class Whole(Enum):
     # In use by jobs, which a change of the stack's libraries would break.
     CARDS = "the cards"
+    # Held by a user who wants it to stay as it is.
+    STACK = "the stack"
+    # In use by Slurm's jobs, or open to new ones.
+    SLURM = "the Slurm node"
+    # In use by those three, or by whatever may start a job at any moment.
+    DRIVER = "the driver"
     # In use by anyone whose work a reboot would end.
     HOST = "the host"
 
@@ -74,7 +80,7 @@ def who_uses(subject: Whole | Place, usage: Usage) -> Use:
     if isinstance(subject, Place):
         found = list(_of_place(subject, usage))
     else:
-        found = list(_of_cards(usage) if subject is Whole.CARDS else _of_host(usage))
+        found = [user for users_of in _USERS_OF[subject] for user in users_of(usage)]
     if users := tuple(dict.fromkeys(one for one in found if isinstance(one, User))):
         return InUse(users)
     return next((one for one in found if isinstance(one, Unknown)), Free())
@@ -105,6 +111,28 @@ def _of_cards(usage: Usage) -> Iterator[User | Unknown]:
         yield usage.holders.gap
 
 
+def _of_stack(usage: Usage) -> Iterator[User | Unknown]:
+    if isinstance(usage.holds, Unknown):
+        yield usage.holds
+        return
+    yield from (User(str(hold), str(hold)) for hold in usage.holds.in_force)
+
+
+def _of_slurm(usage: Usage) -> Iterator[User | Unknown]:
+    node = usage.workload if isinstance(usage.workload, Unknown) else usage.workload.slurm
+    if isinstance(node, Unknown):
+        yield node
+    elif node:
+        yield from (User(job, job) for job in node.jobs)
+        if not (node.jobs or node.is_drained):
+            yield User("Slurm, which may start a job until `dlbox update` drains the node", "Slurm")
+
+
+def _of_coming_jobs(usage: Usage) -> Iterator[User | Unknown]:
+    if not isinstance(usage.workload, Unknown):
+        yield from (User(work.words, work.words) for work in usage.workload.work if work.starts_jobs)
+
+
 def _of_host(usage: Usage) -> Iterator[User | Unknown]:
     yield from (part for part in (usage.holders, usage.workload) if isinstance(part, Unknown))
     holders = Holders() if isinstance(usage.holders, Unknown) else usage.holders
@@ -119,6 +147,15 @@ def _of_host(usage: Usage) -> Iterator[User | Unknown]:
         yield from (User(one, one) for one in words)
     if holders.gap is not None:
         yield holders.gap
+
+
+_USERS_OF = {
+    Whole.CARDS: (_of_cards,),
+    Whole.STACK: (_of_stack,),
+    Whole.SLURM: (_of_slurm,),
+    Whole.DRIVER: (_of_stack, _of_cards, _of_coming_jobs, _of_slurm),
+    Whole.HOST: (_of_stack, _of_host, _of_slurm),
+}
 
 
 def _of_place(place: Place, usage: Usage) -> Iterator[User | Unknown]:

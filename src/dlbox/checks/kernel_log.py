@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from dlbox import catalog
 from dlbox.checks import Finding, Fix, Restart, Severity
+from dlbox.durations import in_words
 from dlbox.records.health import KernelLog, Xid
 from dlbox.records.machine import Machine
-from dlbox.text import duration
 from dlbox.unknown import Unknown, required
 
 OFF_BUS = 79
@@ -69,7 +69,7 @@ def _xid(xid: Xid, name: str) -> Finding:
     means = catalog.table("xids").get(str(xid.number), {}).get("means", "see NVIDIA's catalogue of Xids")
     times = "once" if xid.count == 1 else f"{xid.count} times"
     when = "since the last boot" if xid.this_boot else "in earlier boots"
-    age = "" if xid.seconds_ago is None else f", last {duration(xid.seconds_ago)} ago"
+    age = "" if xid.seconds_ago is None else f", last {in_words(xid.seconds_ago)} ago"
     message = f"The {name} has logged Xid {xid.number} ({means}) {times} {when}{age}.{_said(xid.line)}"
     if _kind(xid) == "program":
         return Finding("xid", "info", message, "That is usually a bug in a program, not in the card.")

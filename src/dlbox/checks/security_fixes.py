@@ -17,12 +17,15 @@ def from_own_lists(machine: Machine) -> Iterator[Finding]:
     present = driver_packages.installed(machine)
     if paths.DRIVER_PIN in machine.files and present and present.managed:
         archive = Archive(required(machine.security_updates).offers)
-        yield from judge(machine, updates.held(machine, archive, present), {})
+        yield from judge(machine, list(updates.waiting(machine, archive, present)), {})
 
 
-def judge(machine: Machine, held: Sequence[Update], published: Mapping[str, int]) -> Iterator[Finding]:
-    """`published` says how many days ago each package's URL was, where a server has been asked."""
-    if not (fixes := [one for one in held if one.is_security]):
+def judge(machine: Machine, waiting: Sequence[Update], published: Mapping[str, int]) -> Iterator[Finding]:
+    """
+    `published` says how many days ago each package's URL was, where a server has been asked. A fix that apt may take by
+    itself is named only once it is overdue, as on a host that has unattended-upgrades turned off.
+    """
+    if not (fixes := [one for one in waiting if one.is_security]):
         return
     own = required(machine.security_updates)
     ages = [published.get(one.offer.url, 0) for one in fixes]
@@ -32,5 +35,7 @@ def judge(machine: Machine, held: Sequence[Update], published: Mapping[str, int]
             is_behind = any(one.name == name and one.version != package.version for one in own.offers)
             ages += [own.days_waiting.get((name, package.version), 0), own.days_listed[name] if is_behind else 0]
     days, names = max(ages), " and ".join(dict.fromkeys(f"{one.part} {one.version}" for one in fixes))
+    if days <= OVERDUE_DAYS and all(one.flows for one in fixes):
+        return
     message = f"Security fixes have waited {days} {'day' if days == 1 else 'days'}: {names}."
     yield Finding("security-fix-held", "error" if days > OVERDUE_DAYS else "warning", message, TakeUpdate())

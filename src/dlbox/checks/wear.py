@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dlbox.checks import Finding, Restart, kernel_log
+from dlbox.durations import in_words
 from dlbox.records.health import CardState
 from dlbox.records.machine import Machine
-from dlbox.text import duration
 from dlbox.unknown import required
 
 # A sound link has a few of these in weeks, and a bad riser thousands in an hour.
@@ -66,11 +66,11 @@ def _memory(card: CardState, name: str) -> Iterator[Finding]:
 def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
     for counter, (cause, fix) in _SLOWDOWNS.items():
         if (seconds := card.slowed_seconds.get(counter, 0)) >= _SLOWED_SECONDS:
-            message = f"The {name} has been slowed by {cause} for {duration(int(seconds))} since its driver loaded."
+            message = f"The {name} has been slowed by {cause} for {in_words(int(seconds))} since its driver loaded."
             yield Finding("throttled", "warning", message, fix)
     if (seconds := card.slowed_seconds.get("sw_therm_slowdown", 0)) >= _EASED_SECONDS:
         message = (
-            f"The {name} has lowered its clocks to stay cool for {duration(int(seconds))} since its driver loaded."
+            f"The {name} has lowered its clocks to stay cool for {in_words(int(seconds))} since its driver loaded."
         )
         yield Finding(
             "throttled", "info", message, f"Many cards do so under load. {_SLOWDOWNS['hw_therm_slowdown'][1]}"

@@ -42,8 +42,10 @@ class Fleet:
         """Those of the hosts that have been visited."""
         return run_of(self.hosts[0].state).sessions()
 
-    def do_last_acts(self) -> None:
-        run_of(self.hosts[0].state).do_last_acts()
+    def do_last_acts(self) -> bool:
+        """Reboot the controller, if that is due. It gives False if that has failed."""
+        (run := run_of(self.hosts[0].state)).do_last_acts()
+        return not run.has_failed_last_act
 
     def connect(self) -> dict[str, str]:
         """Connect to every host, and give the cause for each that cannot be reached."""

@@ -49,7 +49,10 @@ class Runner:
         """Whether the changes that have just been shown may be made."""
         if not (yes or sys.stdin.isatty()):
             raise click.UsageError("Nothing was changed, since there is no terminal to ask on. To agree, pass -y.")
-        return yes or click.confirm("Go on?", err=True)
+        if yes or click.confirm("Go on?", err=True):
+            return True
+        progress("Nothing was changed.")
+        return False
 
     def finish(self, *, has_error: bool, has_waiting: bool = False) -> NoReturn:
         """Whatever the command, a host on which CUDA is dead has an error."""
@@ -58,7 +61,7 @@ class Runner:
             for session in () if has_error else dead:
                 progress(f"{session.name}: {session.dead_cuda} See `dlbox doctor`.")
             has_error |= bool(dead)
-            fleet.do_last_acts()
+            has_error |= not fleet.do_last_acts()
         sys.exit(exit_status(has_error=has_error, has_waiting=has_waiting))
 
 

@@ -45,7 +45,7 @@ def _to_json(answer: "HostStatus | str", only_free: bool) -> dict[str, object]:
     from dlbox.report import usage
 
     if isinstance(answer, str):
-        return {"error": answer, "summary": None, "safe_to_reboot": False, "cards": []}
+        return {"error": answer, "summary": None, "safe_to_reboot": False, "cards": [], "holds": []}
     error = describe_mismatch(answer.driver) if answer.driver.is_mismatched else None
     return {"error": error, **usage.to_json(answer, only_free=only_free)}
 

@@ -14,7 +14,7 @@ from dlbox.engine.compare import Preview, preview
 from dlbox.errors import HostError
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import Conflict, Stack
-from dlbox.plan.updates import Update
+from dlbox.plan.updates import Update, waiting
 from dlbox.plan.updates import held as held_updates
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
@@ -69,7 +69,7 @@ def examine(
     if isinstance(updates, Unknown):
         found.append(unseen_finding(machine, updates))
         updates = [], []
-    else:  # it has judged the same fixes, and may know more of their age
+    else:  # `_held_updates` has judged the security fixes too, with the dates that the mirror gives
         found = [one for one in found if one.code != "security-fix-held"]
     found += [*updates[1], *_of_the_run(machine, stack, pending)]
     instead = None
@@ -96,7 +96,11 @@ def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tup
     planned = stack.driver if stack else None
     days = {} if isinstance(days, Unknown) else days
     findings = update_checks.held_back(held, days, session.settings, planned)
-    return held, [*findings, *security_fixes.judge(machine, held, days), *update_checks.retired(archive, present)]
+    return held, [
+        *findings,
+        *security_fixes.judge(machine, list(waiting(machine, archive, present)), days),
+        *update_checks.retired(archive, present),
+    ]
 
 
 def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iterator[Finding]:

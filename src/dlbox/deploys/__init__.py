@@ -35,6 +35,7 @@ __all__ = [
     "undo",
     "unmanage",
 ]
+_END_TRIAL = steps.kernels.end_trial(follows_benchmark=False)
 
 
 def dl_box(**arguments: Any) -> OperationMeta:
@@ -71,7 +72,7 @@ def driver(**arguments: Any) -> OperationMeta:
     cards. It never changes the driver under a running job. One that works is replaced only if the new one can be
     loaded in the same run.
     """
-    return add("driver | Switch the driver", [steps.driver.STEP, steps.reboot.AFTER_SWAP], arguments)
+    return add("driver | Switch the driver", [steps.driver.STEP, steps.reboot.AFTER_SWAP, _END_TRIAL], arguments)
 
 
 def toolkit(**arguments: Any) -> OperationMeta:
@@ -125,7 +126,7 @@ def frameworks(**arguments: Any) -> OperationMeta:
 
 def reboot(**arguments: Any) -> OperationMeta:
     """With dlbox_reboot on, reboot a host whose driver needs it, and wait until it is back."""
-    return add("reboot | Load the new driver", [steps.reboot.AFTER_SWAP, steps.reboot.STEP], arguments)
+    return add("reboot | Load the new driver", [steps.reboot.AFTER_SWAP, steps.reboot.STEP, _END_TRIAL], arguments)
 
 
 def benchmark(*, soak: float = 0, programs: Sequence[str] = (), **arguments: Any) -> OperationMeta:

@@ -123,7 +123,7 @@ class Applier:
         if not self.has_changed and step.undoes:
             from dlbox.session import undoing
 
-            undoing.open_undo()
+            undoing.open_undo(self._session)
         self.has_changed = True
         if step not in self._session.outcome.changed:
             self._session.outcome.changed.append(step)
@@ -132,6 +132,8 @@ class Applier:
         first, scripts = batch[0], [self._script(change) for change in batch]
         if any(_needs_idle(one) for one in batch if not isinstance(one.resource, Packages)):
             scripts.insert(0, guards.last_moment_check(self._session.machine, first.description))
+        if any(scripts) and not step.restores and not isinstance(first.resource, Packages):
+            scripts.insert(0, guards.last_moment_leave(self._session, batch))
         if any(scripts):
             reversible = all(change.resource.is_reversible for change in batch)
             self._run(in_turn(*scripts), step, first.resource, reversible=reversible)
@@ -170,16 +172,18 @@ class Applier:
             if objection := packages.objection(result):
                 raise HostError(f"{objection} No package was changed.")
             change = replace(change, after=result)
+            # These come after the download, which may take long.
+            checks = [guards.last_moment_leave(self._session, [change])]
             if _needs_idle(change):
-                # After the download, which may take long.
-                check = guards.last_moment_check(self._session.machine, change.description)
-                handling = replace(packages.handling, before=in_turn(check, packages.handling.before))
-                change = replace(change, resource=replace(packages, handling=handling))
+                checks.append(guards.last_moment_check(self._session.machine, change.description))
+            handling = replace(packages.handling, before=in_turn(*checks, packages.handling.before))
+            change = replace(change, resource=replace(packages, handling=handling))
             if result.packages or packages.due:
                 swap = MadeSwap(packages.key, cuda_works(self._session.machine)) if packages.is_swap else None
                 self._announce(change, step)
                 self._send([change], step)
                 self.swap = swap or self.swap
+                self._session.outcome.has_swapped |= packages.is_swap
         except HostError:
             with suppress(*STOPS):
                 self._restore_apt_files(step)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 
 from dlbox import steps as all_steps
-from dlbox.checks import driver, live
+from dlbox.checks import driver, kernel_trial, live
 from dlbox.checks.swap import cuda_works
-from dlbox.engine import compare, guards, other_runs
+from dlbox.engine import compare, guards, other_runs, warning
 from dlbox.engine.applier import Applier, MadeSwap
 from dlbox.engine.compare import Preview
 from dlbox.errors import ChangedSinceRead, Deferred, HostError
@@ -107,7 +107,8 @@ def _require_cuda(session: Session, swap: MadeSwap, put_off: Sequence[PutOff]) -
     if put_off:
         raise Deferred(put_off[0].text)
     machine = session.machine
-    causes = [one.message for one in (*live.judge(machine), *driver.cannot_load(machine), *driver.mismatch(machine))]
+    checks = (kernel_trial.judge, live.judge, driver.cannot_load, driver.mismatch)
+    causes = [one.message for check in checks for one in check(machine)]
     raise HostError(f"Driver {machine.driver.library} does not work. {' '.join(causes) or 'Its module is not loaded.'}")
 
 
@@ -138,6 +139,8 @@ def _converge(session: Session, step: Step, applier: Applier) -> list[PutOff]:
     made: set[str] = set()
     for passes_made in range(_PASSES + 1):
         changes, put_off = _still_to_make(session, step, made)
+        if warning.give(session, changes):
+            changes, put_off = _still_to_make(session, step, made)
         if not changes:
             break
         ready = list(takewhile(lambda change: change.known, changes))
@@ -161,6 +164,8 @@ def _still_to_make(session: Session, step: Step, made: Collection[str]) -> tuple
     compare.compare(session, step, (), found)
     changes = [change for change in found.changes if not _is_done(change, made)]
     found.obstacles += guards.for_jobs(session.machine, changes)
+    if not step.restores:
+        found.obstacles += guards.for_holds(session.machine, changes)
     if error := found.error:
         raise error
     return changes, found.waiting

@@ -77,6 +77,7 @@ def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -
     if asked and (with_apt or any(one.verb != "install" for one in asked)):
         found = _simulated(session, steps, found)
     found.obstacles += guards.for_jobs(session.machine, found.changes)
+    found.obstacles += guards.for_holds(session.machine, found.changes)
     if found.changes and with_apt:
         found.obstacles += guards.for_disks(session.reader, found.changes)
     return found
@@ -130,7 +131,7 @@ def _simulated(session: Session, steps: Sequence[Step], found: Preview) -> Previ
 def _simulate(session: Session, changes: Sequence[Change]) -> list[tuple[Packages, Simulation]] | Unknown:
     """Simulate each transaction on top of those before it, with the sources that the host is to have."""
     everything = [*session.operation.coming, *changes]
-    files = None if session.operation.is_offline else _apt_files(everything)
+    files = None if session.operation.is_offline else apt_files(everything)
     results = session.reader.ask(simulation(_requests(everything), files))
     asked = [change.resource for change in everything if isinstance(change.resource, Packages)]
     return results if isinstance(results, Unknown) else list(zip(asked, results, strict=False))
@@ -139,7 +140,7 @@ def _simulate(session: Session, changes: Sequence[Change]) -> list[tuple[Package
 def _requests(changes: Sequence[Change]) -> Iterator[dict[str, str]]:
     for position, change in enumerate(changes):
         if isinstance(packages := change.resource, Packages):
-            pins = {path: pin for path, pin in _apt_files(changes[:position]).items() if "/preferences.d/" in path}
+            pins = {path: pin for path, pin in apt_files(changes[:position]).items() if "/preferences.d/" in path}
             yield replace(packages, pins=pins | dict(packages.pins)).request
 
 
@@ -147,6 +148,6 @@ def is_for_apt(change: Change) -> bool:
     return isinstance(change.resource, File) and change.resource.path.startswith(("/etc/apt/", "/usr/share/keyrings/"))
 
 
-def _apt_files(changes: Sequence[Change]) -> dict[str, bytes | None]:
+def apt_files(changes: Sequence[Change]) -> dict[str, bytes | None]:
     files = (change.resource for change in changes if is_for_apt(change))
     return {file.path: file.content for file in files if isinstance(file, File)}

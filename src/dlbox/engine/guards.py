@@ -1,4 +1,4 @@
-"""What is asked of every change, whichever step declared it: that it breaks no job, and that its disks can take it."""
+"""What is asked of every change, whichever step declared it: that it breaks no job or hold, and fits on its disks."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +11,7 @@ from dlbox.records.packages import Simulation
 from dlbox.records.usage import MONITORS
 from dlbox.remote.script import Script, words
 from dlbox.resources import Change, Packages
+from dlbox.session import Session
 from dlbox.session.reader import Reader
 from dlbox.steps.context import Obstacle
 from dlbox.text import size
@@ -30,6 +31,30 @@ def for_jobs(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
         yield Obstacle(text, passing=True)
     elif isinstance(use, Unknown):
         yield Obstacle(f"To {deeds} could take files from under a job, and {use}.")
+
+
+def for_holds(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    held = [change.description for change in changes if _waits_for_holds(change)]
+    use = who_uses(Whole.STACK, machine.usage)
+    if held and isinstance(use, InUse):
+        yield Obstacle(f"It cannot {held[0]} during {use}.", passing=True)
+    elif held and isinstance(use, Unknown):
+        yield Obstacle(f"It cannot {held[0]}, since {use}.")
+
+
+def _waits_for_holds(change: Change) -> bool:
+    return change.resource.changes_stack or change.resource.disturbs_jobs(change)
+
+
+def last_moment_leave(session: Session, changes: Sequence[Change]) -> Script | None:
+    """The script that stops these changes if a hold has come, or the window has closed, since the host was read."""
+    if not any(map(_waits_for_holds, changes)):
+        return None
+    holds, window = required(session.machine.usage.holds), session.settings.window
+    closes = None
+    if window and not session.outcome.has_swapped and any(change.resource.interrupts_host for change in changes):
+        closes = int(window.closes(holds.now).timestamp())
+    return Script("change/require-leave", seen=words(holds.seen), closes=closes)
 
 
 def last_moment_check(machine: Machine, description: str) -> Script:

@@ -52,6 +52,17 @@ def wait_for_other_runs(session: Session) -> bool:
         session.reader.read_again()
 
 
+def wait_for_change_in_flight(session: Session) -> None:
+    """Wait for the end of a change whose controller has gone. Until then, what apt says of the host means nothing."""
+    start = time.monotonic()
+    while session.machine.activity.changing and time.monotonic() - start < _PATIENCE_SECONDS:
+        if taken(session.machine.activity) and time.monotonic() - start > _GRACE_SECONDS:
+            break
+        session.say("waiting for a change that an earlier run left going")
+        gevent.sleep(min(15, 0.5 + (time.monotonic() - start) / 5))
+        session.reader.read_again()
+
+
 def claim(session: Session) -> bool:
     """
     Own the host until this run's connection ends, however it ends. A run that changes nothing never asks.

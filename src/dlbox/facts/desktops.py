@@ -11,7 +11,7 @@ class Role(Enum):
     JOB = "job"
     # Someone's browser or player. It disturbs no change of libraries, but a reboot would end it.
     DESKTOP = "desktop"
-    # A screen or a monitor.
+    # A screen, a monitor or a file manager.
     SYSTEM = "system"
     # One of NVIDIA's services, which can be stopped and started again without harm.
     SERVICE = "service"
@@ -28,8 +28,10 @@ _BROWSERS = re.compile(r"firefox(-.*)?|chrome|chromium.*|code")
 # These use CUDA too, to decode and encode video.
 _VIDEO = re.compile(
     rf"{_BROWSERS.pattern}|msedge|brave|vivaldi.*|opera|thunderbird.*|gnome-remote-desktop-daemon|gnome-shell"
-    r"|nautilus|totem|vlc|mpv|zoom|slack"
+    r"|totem|vlc|mpv|zoom|slack"
 )
+# They hold nobody's work, and some stay running for as long as the desktop does.
+_FILE_MANAGERS = re.compile(r"nautilus|nemo(-desktop)?|dolphin|[Tt]hunar|caja|pcmanfm(-qt)?")
 # They may have an entry in the menu, and still run anything.
 _INTERPRETERS = re.compile(r"|python.*|java|sh|bash|dash|env|blender.*")
 
@@ -45,7 +47,7 @@ def role_of(name: str, program: str, arguments: Sequence[str], computes: bool, m
         return Role.JOB
     if _DAEMONS.fullmatch(name) or (is_installed and _INSTALLED_SERVICES.fullmatch(name)):
         return Role.SERVICE
-    if name in MONITORS or (is_installed and _INSTALLED_DAEMONS.fullmatch(name)):
+    if name in MONITORS or (is_installed and (_INSTALLED_DAEMONS.fullmatch(name) or _FILE_MANAGERS.fullmatch(file))):
         return Role.SYSTEM
     if not computes and (_SCREENS.fullmatch(name) or (is_installed and _INSTALLED_SCREENS.fullmatch(name))):
         return Role.SYSTEM

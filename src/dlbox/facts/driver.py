@@ -8,7 +8,7 @@ from dlbox.facts import driver_files, loader
 from dlbox.facts.base import ProbeFact, integer, known
 from dlbox.facts.holders import HOLDERS, holders
 from dlbox.facts.smi import SMI, parse_smi
-from dlbox.records.driver import DriverState, Kernel, Module
+from dlbox.records.driver import DriverState, Kernel, KernelTrial, Module
 from dlbox.records.usage import Holders
 from dlbox.remote.probe import Probe, Readings
 from dlbox.unknown import Unknown
@@ -59,7 +59,7 @@ class Driver(ProbeFact[DriverState]):
             has_grub="grub" in now,
             unload_refused_in=now.get("unload-refused"),
         )
-        state = _with_references(state, readings.text(LOADED))
+        state = _with_trial(_with_references(state, readings.text(LOADED)), now.get("trial", ""), readings.text(LOADED))
         in_menu = re.search(r"gnulinux-(\d[^>]*?)-advanced-", now.get("menu", ""))
         state = replace(state, held_on=in_menu[1] if in_menu and not state.boot_entry else None)
         module = state.next_kernel.module if state.next_kernel else None
@@ -77,6 +77,17 @@ def _with_references(state: DriverState, text: str) -> DriverState:
     uses = {name: int(count) - int(modules) for name, count, modules in rows}
     pinning = (name for name, count in uses.items() if name != "nvidia" and (count or name not in _OWN_MODULES))
     return replace(state, references=uses.get("nvidia"), pinned_by=tuple(pinning))
+
+
+def _with_trial(state: DriverState, noted: str, text: str) -> DriverState:
+    """A trial ends by itself when a newer kernel comes, or when either of its kernels goes."""
+    release, _, fallback = noted.partition(" ")
+    if not (state.kernels and state.kernels[-1].release == release and state.kernel(fallback)):
+        return state
+    # The entry that is set for one boot is then dlbox's own.
+    if chosen := _boot_entry(text.replace("next_entry=", "")):
+        return replace(state, boot_entry=chosen)
+    return replace(state, boot_entry=None, trial=KernelTrial(release, fallback, release in (state.boot_entry or "")))
 
 
 def _boot_entry(text: str) -> str | None:

@@ -21,7 +21,7 @@ _IDLE_PERCENT = 10
 
 def holders(readings: Readings) -> Holders:
     text, smi = readings.text(HOLDERS), parse_smi(readings.text(SMI))
-    stats, arguments = processes.stats(text), _arguments(text)
+    stats, arguments = processes.stats(text), processes.arguments(text)
     found, system = _single_processes(readings, stats, arguments)
     loaded = tuple(card.address for card in smi.states if (card.load_percent or 0) >= _IDLE_PERCENT)
     denied = [pid for pid in re.findall(r"^denied\t(\d{1,9})$", text, re.MULTILINE) if int(pid) in stats]
@@ -52,13 +52,6 @@ def dpkg_locker(readings: Readings) -> str | None:
 def _open_files(readings: Readings) -> dict[int, list[str]]:
     rows = re.findall(r"^open\t(\d{1,9})\t(.*)$", readings.text(HOLDERS), re.MULTILINE | re.ASCII)
     return {int(pid): [file.removesuffix(" (deleted)") for file in files.split("\t")] for pid, files in rows}
-
-
-def _arguments(text: str) -> dict[int, list[str]]:
-    found: dict[int, list[str]] = {}
-    for pid, argument in re.findall(r"^/proc/(\d{1,9})/cmdline:(.*)$", text, re.MULTILINE | re.ASCII):
-        found.setdefault(int(pid), []).append(argument)
-    return found
 
 
 def _single_processes(

@@ -27,6 +27,11 @@ class Stat(NamedTuple):
     own_time: int
     children_time: int
     started: int
+    # The device number of its terminal, or 0, and the process group in that terminal's foreground.
+    terminal: int = 0
+    foreground: int = 0
+    # Whether it has started a program and seen it end.
+    has_run_others: bool = False
 
 
 def stats(text: str) -> dict[int, Stat]:
@@ -34,7 +39,19 @@ def stats(text: str) -> dict[int, Stat]:
     for pid, name, state, parent, group, rest in _STAT.findall(text):
         numbers = rest.split()
         own, children = int(numbers[8]) + int(numbers[9]), int(numbers[10]) + int(numbers[11])
-        found[int(pid)] = Stat(printable(name), state, int(parent), int(group), own, children, int(numbers[16]))
+        started, terminal, foreground, childrens_faults = (int(numbers[at]) for at in (16, 1, 2, 5))
+        found[int(pid)] = Stat(
+            printable(name),
+            state,
+            int(parent),
+            int(group),
+            own,
+            children,
+            started,
+            terminal,
+            foreground,
+            childrens_faults > 0,
+        )
     return found
 
 
@@ -42,6 +59,19 @@ def containers(text: str) -> dict[int, str]:
     """The container of each process that is in one, other than the one that this host may itself be."""
     found = {int(pid): printable(short_id or name) for pid, short_id, name in _CGROUP.findall(text)}
     return {pid: name for pid, name in found.items() if name != found.get(1)}
+
+
+def arguments(text: str) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    for pid, argument in re.findall(r"^/proc/(\d{1,9})/cmdline:(.*)$", text, re.MULTILINE | re.ASCII):
+        found.setdefault(int(pid), []).append(argument)
+    return found
+
+
+def cgroups(text: str) -> dict[int, str]:
+    """Where systemd has put each process."""
+    rows = re.findall(r"^/proc/(\d{1,9})/cgroup:(?:0:|\d+:name=systemd):(.*)$", text, re.MULTILINE | re.ASCII)
+    return {int(pid): path for pid, path in rows}
 
 
 def owners(text: str) -> dict[int, str]:

@@ -114,3 +114,6 @@ def _leftovers(readings: Readings) -> Leftovers:
 
 _LEFTOVERS = Probe("leftovers", "what dlbox has left on it", extra_seconds=600)
 LEFTOVERS = Question((_LEFTOVERS,), _leftovers)
+# What /boot lies on if GRUB cannot write there, such as "lvm", or else "".
+UNWRITABLE_BOOT = _text(Probe("boot-storage", "what /boot lies on"))
+ROUND_RECORD = _text(Probe("round-record", "its record of the round of updates"))

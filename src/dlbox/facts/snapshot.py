@@ -11,6 +11,7 @@ from dlbox.facts import (
     faults,
     health,
     history,
+    holds,
     kernel_log,
     keys,
     logins,
@@ -61,6 +62,7 @@ _PROBES = (
     system.DISKS,
     system.CPU,
     activity.ACTIVITY,
+    holds.HOLDS,
     faults.CARDS,
     *health.PROBES,
     stubs.STUBS,
@@ -75,16 +77,16 @@ def snapshot(reads: Reads, disk: str | None = None, mount: str | None = None) ->
     """The question for a whole host, with what its steps have declared. `disk` and `mount` are the data drive's."""
     reads = Reads(files=_FILES) | reads
     on_request = {
-        Extra.DOCKER: extras.DOCKER,
-        Extra.DRIVE: drive.probe(disk, mount),
-        Extra.NSIGHT: extras.NSIGHT,
-        Extra.RECENT: history.RECENT,
-        Extra.WORKLOAD: workload.probe(),
+        Extra.DOCKER: (extras.DOCKER,),
+        Extra.DRIVE: (drive.probe(disk, mount),),
+        Extra.NSIGHT: (extras.NSIGHT,),
+        Extra.RECENT: (history.RECENT,),
+        Extra.WORKLOAD: workload.question().probes,
     }
     own = (
         declared.files_probe(reads.files),
         declared.links_probe(reads.links),
-        *map(on_request.__getitem__, reads.extras),
+        *(probe for extra in reads.extras for probe in on_request[extra]),
     )
     return Question(tuple(dict.fromkeys((*_PROBES, *own))), partial(_machine, reads))
 

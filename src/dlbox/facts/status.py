@@ -5,6 +5,7 @@ from dlbox.facts.activity import ACTIVITY, activity
 from dlbox.facts.driver import KERNELS, KERNELS_AT_A_GLANCE, Driver
 from dlbox.facts.gpus import Gpus
 from dlbox.facts.holders import holders
+from dlbox.facts.holds import HOLDS, holds
 from dlbox.facts.smi import smi_report
 from dlbox.records.hardware import PASSTHROUGH
 from dlbox.records.status import HostStatus
@@ -15,7 +16,8 @@ from dlbox.unknown import Cause, Unknown
 
 def usage(readings: Readings) -> Usage:
     not_asked = Unknown("who is using its folders", Cause.NOT_ASKED)
-    return Usage(readings.parsed(holders), readings.parsed(activity), readings.parsed(workload.workload), not_asked)
+    parsed = readings.parsed
+    return Usage(parsed(holders), parsed(activity), parsed(workload.workload), not_asked, parsed(holds))
 
 
 def _parse(readings: Readings) -> HostStatus:
@@ -24,4 +26,4 @@ def _parse(readings: Readings) -> HostStatus:
 
 
 _DRIVER = tuple(KERNELS_AT_A_GLANCE if one == KERNELS else one for one in Driver.probes)
-STATUS = Question((*Gpus.probes, *_DRIVER, workload.probe(seconds=0.2), ACTIVITY), _parse)
+STATUS = Question((*Gpus.probes, *_DRIVER, *workload.question(seconds=0.2).probes, ACTIVITY, HOLDS), _parse)

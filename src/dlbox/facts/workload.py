@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from dlbox.facts import processes
+from dlbox.facts import between_jobs, processes
+from dlbox.facts.between_jobs import Processes
 from dlbox.facts.processes import Stat
-from dlbox.records.usage import Work, Workload
-from dlbox.remote.probe import Probe, Readings
+from dlbox.facts.slurm import SLURM, slurm_node
+from dlbox.records.people import Work, Workload
+from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.text import printable
 from dlbox.unknown import Cause, Unknown, Unreadable
 
@@ -15,41 +18,55 @@ _BUSY = 0.25
 _KERNEL_THREADS = 2
 
 
-def probe(seconds: float = 1) -> Probe:
+def question(seconds: float = 1) -> Question[Workload]:
     """It watches the processors for that long."""
+    return Question((_probe(seconds), SLURM), workload)
+
+
+def _probe(seconds: float = 1) -> Probe:
     return Probe("workload", "what else is running", pause=str(seconds))
 
 
 def workload(readings: Readings) -> Workload:
-    text, rows = readings.text(probe()), readings.rows(probe(), 2)
-    signs = {kind for kind, _ in rows}
-    work = [Work("a build of TensorFlow")] if "building" in signs else []
-    work += _busy_processes(text)
-    work += [Work(f"container {name}", container=name) for name in dict.fromkeys(processes.containers(text).values())]
-    work += [Work(printable(words)) for kind, words in rows if kind == "inhibitor"]
-    return Workload(tuple(work), "notice" in signs)
+    text, rows = readings.text(_probe()), readings.rows(_probe(), 3)
 
+    def rows_of(kind: str) -> list[list[str]]:
+        return [row[1:] for row in rows if row[0] == kind]
 
-def _busy_processes(text: str) -> Iterator[Work]:
-    """A process's time is that of all its threads, and of the children that it has waited for."""
     parts = re.split(r"^sample\t([\d.]+)$", text, flags=re.MULTILINE)
-    readers = {int(pid) for pid in re.findall(r"^reader\t(\d{1,9})$", text, re.MULTILINE)}
+    readers, now = {int(pid) for pid, _ in rows_of("reader")}, max((int(at) for at, _ in rows_of("now")), default=0)
     before, after = (processes.stats(parts[at]) if len(parts) == 5 else {} for at in (2, 4))
-    if not readers or not readers <= before.keys() & after.keys():
-        raise Unreadable(Unknown(probe().what, Cause.FAILED, "the processes were not listed"))
-    start, end = (float(parts[at]) * processes.TICKS_A_SECOND for at in (1, 3))
-    owners, containers, own = processes.owners(text), processes.containers(text), _family(readers, after)
-    for pid, now in after.items():
-        if pid in own or pid not in before or now.parent == _KERNEL_THREADS:
+    if not (now and readers and readers <= before.keys() & after.keys()):
+        raise Unreadable(Unknown(_probe().what, Cause.FAILED, "the processes were not listed"))
+    own, containers = _family(readers, after), processes.containers(text)
+    others = {pid: stat for pid, stat in after.items() if pid not in own and stat.parent != _KERNEL_THREADS}
+    seen = Processes(
+        others, processes.arguments(text), processes.owners(text), processes.cgroups(text), float(parts[3])
+    )
+    terminals = dict(between_jobs.terminals(seen, rows_of("terminal"), {after[pid].terminal for pid in own}, now))
+
+    work = [Work("a build of TensorFlow")] if rows_of("building") else []
+    work += [replace(one, container=containers.get(one.pid or 0)) for one in _busy(seen, before, float(parts[1]))]
+    work += [one for one in between_jobs.sweeps(seen) if one.pid not in containers]
+    work += between_jobs.queues(seen, rows_of("at"), now)
+    work += [Work(f"container {name}", container=name) for name in dict.fromkeys(containers.values())]
+    work += [Work(printable(" ".join(words).strip())) for words in rows_of("inhibitor")]
+    work += [*filter(None, terminals.values()), *between_jobs.desktops([one for one, _ in rows_of("desktop")], now)]
+    notice = "\n".join(line for line, _ in rows_of("notice"))
+    return Workload(tuple(work), readings.parsed(slurm_node), tuple(terminals), notice)
+
+
+def _busy(seen: Processes, before: Mapping[int, Stat], first_uptime: float) -> Iterator[Work]:
+    """A process's time is that of all its threads, and of the children that it has waited for."""
+    watched = max((seen.uptime - first_uptime) * processes.TICKS_A_SECOND, 1)
+    for pid, now in seen.stats.items():
+        if pid not in before:
             continue
         used = now.own_time + now.children_time - before[pid].own_time - before[pid].children_time
         # On a crowded host a job may get little time just now.
-        is_held_back = now.state == before[pid].state == "R" or (
-            used > 1 and now.own_time >= _BUSY * (end - now.started)
-        )
-        if used >= _BUSY * max(end - start, 1) or is_held_back:
-            owner = f", of {owners[pid]}" if pid in owners else ""
-            yield Work(f"{now.name} ({pid}{owner})", pid, containers.get(pid))
+        has_been_busy = used > 1 and now.own_time >= _BUSY * seen.age(pid) * processes.TICKS_A_SECOND
+        if used >= _BUSY * watched or now.state == before[pid].state == "R" or has_been_busy:
+            yield Work(f"{now.name} {seen.label(pid)}", pid)
 
 
 def _family(readers: set[int], stats: Mapping[int, Stat]) -> set[int]:

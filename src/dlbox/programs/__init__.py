@@ -43,14 +43,27 @@ def gpu_code_check(package: str, capabilities: tuple[str, ...], *, mostly: bool 
 
 
 def user_command(advice: Mapping[str, object]) -> bytes:
-    """dlbox-venv as a zipapp. The same inputs give the same bytes, so a host that has it is left alone."""
-    files = {f"dlbox/venv_tool/{path.name}": path.read_text() for path in (_PACKAGE / "venv_tool").glob("*.py")}
-    files["dlbox/venv_tool/host.json"] = json.dumps({"home": paths.HOME, "leases": paths.LEASES, "advice": advice})
-    files["dlbox/__init__.py"] = ""
-    files["__main__.py"] = "from dlbox.venv_tool.__main__ import main\n\nmain()\n"
+    """dlbox-venv, with what it must know of its host."""
+    host = json.dumps({"home": paths.HOME, "leases": paths.LEASES, "advice": advice})
+    return _zipapp("venv_tool", {"dlbox/venv_tool/host.json": host})
+
+
+@cache
+def hold_command() -> bytes:
+    """dlbox-hold."""
+    places = f"HOLDS = {paths.HOLDS!r}\nHOLD_LIMIT = {paths.HOLD_LIMIT!r}\n"
+    return _zipapp(
+        "hold_tool", {"dlbox/paths.py": places, "dlbox/durations.py": (_PACKAGE / "durations.py").read_text()}
+    )
+
+
+def _zipapp(package: str, other_files: Mapping[str, str]) -> bytes:
+    """A package of dlbox's as a program. The same inputs give the same bytes, so a host that has it is left alone."""
+    files = {f"dlbox/{package}/{path.name}": path.read_text() for path in (_PACKAGE / package).glob("*.py")}
+    files |= {"dlbox/__init__.py": "", "__main__.py": f"from dlbox.{package}.__main__ import main\n\nmain()\n"}
     buffer = io.BytesIO()
     buffer.write(f"#!/usr/bin/python3 -I\n# {paths.MARK}\n".encode())
     with zipfile.ZipFile(buffer, "a") as archive:
-        for name, text in sorted(files.items()):
+        for name, text in sorted({**files, **other_files}.items()):
             archive.writestr(zipfile.ZipInfo(name), text)
     return buffer.getvalue()

@@ -29,6 +29,16 @@ class Kernel(Record):
 
 
 @dataclass(frozen=True)
+class KernelTrial(Record):
+    """A new kernel that is booted once, and becomes the default only when it has passed."""
+
+    release: str
+    fallback: str
+    # Whether that one boot is still to come.
+    is_next: bool = False
+
+
+@dataclass(frozen=True)
 class DriverState(Record):
     loaded: str | None = None
     loaded_flavour: str | None = None
@@ -50,6 +60,7 @@ class DriverState(Record):
     # Whether dlbox can choose the kernel that boots, and the one that it has chosen in place of the newest.
     has_grub: bool = False
     held_on: str | None = None
+    trial: KernelTrial | None = None
     # How often the module is in use other than by the driver's other modules. None if it cannot be unloaded at all.
     references: int | None = None
     # The modules on top of it that are in use themselves, or that dlbox does not know.
@@ -83,11 +94,17 @@ class DriverState(Record):
     @property
     def booting_kernel(self) -> Kernel | None:
         """The kernel that a reboot would start now. It is an older one while dlbox holds the boot there."""
+        if self.trial and self.trial.is_next:
+            return self.next_kernel
         return self.kernel(self.held_on) or self.next_kernel
 
     @property
     def fallback_kernel(self) -> Kernel | None:
-        """The kernel to hold the boot on, if the newest has no module and nobody has chosen another."""
+        """The kernel to hold the boot on, if the newest is on trial or has no module, and nobody has chosen another."""
+        if self.trial:
+            fallback = self.kernel(self.trial.fallback)
+            if self.running_kernel != self.trial.release or self.has_module(fallback):
+                return fallback
         if not self.library or self.boot_entry or self.has_module(self.next_kernel):
             return None
         return next(filter(self.has_module, reversed(self.kernels)), None)

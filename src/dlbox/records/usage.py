@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from dlbox.durations import in_words
 from dlbox.records.base import Record
-from dlbox.text import duration, several
+from dlbox.records.people import Holds, Workload
+from dlbox.text import several
 from dlbox.unknown import Cause, Unknown
 
 # The programs that only watch the cards, by their names in /proc.
@@ -54,7 +56,7 @@ class Job(Record):
         parts = (
             self.user and f"of {self.user}",
             cards and f"on {cards}",
-            self.seconds is not None and f"for {duration(self.seconds)}",
+            self.seconds is not None and f"for {in_words(self.seconds)}",
             self.container and f"in container {self.container}",
             self.command and f"running `{self.command}`",
         )
@@ -74,22 +76,6 @@ class Holders:
     loaded_cards: tuple[str, ...] = ()
     # Why there may be more, as for a user who cannot see everyone's open files.
     gap: Unknown | None = None
-
-
-@dataclass(frozen=True)
-class Work:
-    """Something other than a GPU's job that a reboot would break."""
-
-    words: str
-    pid: int | None = None
-    container: str | None = None
-
-
-@dataclass(frozen=True)
-class Workload:
-    work: tuple[Work, ...] = ()
-    # Whether users are being told at login that an update waits.
-    update_waits: bool = False
 
 
 class Via(Enum):
@@ -142,6 +128,7 @@ class Usage:
     activity: Activity | Unknown = field(default_factory=Activity)
     workload: Workload | Unknown = field(default_factory=Workload)
     references: References | Unknown = field(default_factory=References)
+    holds: Holds | Unknown = field(default_factory=Holds)
 
 
 def name_jobs(jobs: Sequence[Job]) -> str:

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import gevent
@@ -17,7 +18,13 @@ from dlbox.remote.script import Script
 from dlbox.text import decode, printable, without_passwords
 from dlbox.unknown import Unknown
 
-RUN_ID = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
+
+def new_run_id() -> str:
+    """A name that sorts by its time."""
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:4]}"
+
+
+RUN_ID = new_run_id()
 PROGRESS_SECONDS = 20
 _CHANGE_LOG_FORMAT = 1
 _LOGGED = ("step", "change", "key")
@@ -54,9 +61,23 @@ class Connection(Protocol):
         """Give it what would be logged."""
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every script that is sent to a host."""
+
+    # The run that its changes are journalled under.
+    run_id: str = RUN_ID
+    # Whether apt is to see the archive as it was when a round of updates fixed this host's target.
+    uses_round_lists: bool = False
+
+    @property
+    def prelude(self) -> str:
+        return f"export DLBOX_APT_LISTS={paths.ROUND_LISTS}\n" if self.uses_round_lists else ""
+
+
 class Shell:
-    def __init__(self, connection: Connection, read_seconds: int) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, read_seconds: int, terms: Terms | None = None) -> None:
+        self.connection, self._terms = connection, terms or Terms()
         self._read_seconds = read_seconds
 
     def read(self, *probes: Probe, may_remember: bool = False, needs_root: bool = True) -> Readings:
@@ -64,35 +85,37 @@ class Shell:
         found: dict[str, bytes | Unknown] = {}
         while waiting := [one for one in dict.fromkeys(probes) if one.name not in found]:
             seconds = self._read_seconds + max(one.extra_seconds for one in waiting)
-            command = probe.command(waiting, seconds=seconds, may_remember=may_remember)
-            found |= probe.answers(self._run_within(seconds, command, needs_root), waiting, seconds)
+            command = self._terms.prelude + probe.command(waiting, seconds=seconds, may_remember=may_remember)
+            ok, lines = self._run_within(seconds, command, needs_root)
+            if not ok:
+                said = printable(" ".join(lines).partition(probe.MARKER)[0]).strip()[-300:]
+                raise HostError(
+                    f"The host could not be read{' as root' if needs_root else ''}: "
+                    f"{said or 'its shell failed and printed nothing. See whether ssh can run a command there'}."
+                )
+            found |= probe.answers(lines, waiting, seconds)
         return Readings(found)
 
     def ask(self, question: Question[T], *, needs_root: bool = True) -> T | Unknown:
         return self.read(*question.probes, needs_root=needs_root).parsed(question.parse)
 
-    def _run_within(self, seconds: int, command: str, needs_root: bool) -> list[str]:
+    def _run_within(self, seconds: int, command: str, needs_root: bool) -> tuple[bool, list[str]]:
         """The host keeps that time limit itself, so one that misses it has frozen."""
         late = HostError(f"It did not answer within {seconds} s. If it is only slow, raise dlbox_read_timeout.")
         try:
             with gevent.Timeout(seconds + _GRACE_SECONDS, late):
-                ok, lines = self.connection.run(command, needs_root=needs_root)
+                return self.connection.run(command, needs_root=needs_root)
         except HostError as error:
             if error is late:
                 # SSH itself would wait for hours on a host that has frozen, and so would a change in flight.
                 self.connection.abandon(late)
             raise
-        if not ok:
-            said = printable(" ".join(lines).partition(probe.MARKER)[0]).strip()[-300:]
-            raise HostError(
-                f"The host could not be read{' as root' if needs_root else ''}: "
-                f"{said or 'its shell failed and printed nothing. See whether ssh can run a command there'}."
-            )
-        return lines
 
     def run_unjournalled(self, script: Script) -> None:
         """Run a script that only does dlbox's own bookkeeping."""
-        self._run_within(self._read_seconds, script.text, needs_root=True)
+        ok, lines = self._run_within(self._read_seconds, script.text, needs_root=True)
+        if not ok:
+            raise HostError(printable(" ".join(lines)).strip()[-300:] or "A script failed, and printed nothing.")
 
     def upload(self, source: str, target: str) -> None:
         """Upload a file. The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
@@ -109,11 +132,11 @@ class Shell:
         It raises Deferred for a change that must wait, and ChangedSinceRead for one whose grounds are gone.
         """
         log, description = f"{paths.LOGS}/{record['step']}.log", record["change"]
-        logged = {"format": _CHANGE_LOG_FORMAT, "run": RUN_ID} | {name: record[name] for name in _LOGGED}
+        logged = {"format": _CHANGE_LOG_FORMAT, "run": self._terms.run_id} | {name: record[name] for name in _LOGGED}
         whole = Script(
             "apply",
             marker=probe.MARKER,
-            RUN=RUN_ID,
+            RUN=self._terms.run_id,
             log=log,
             description=description,
             # The script adds the time and the status, and closes it.
@@ -124,7 +147,7 @@ class Shell:
         )
         watcher = gevent.spawn(self._watch, Probe("log", "the log", path=log))
         try:
-            ok, lines = self.connection.run(whole.text)
+            ok, lines = self.connection.run(self._terms.prelude + whole.text)
         finally:
             watcher.kill()
         if not ok:

@@ -12,6 +12,7 @@ from dlbox.checks.advice import checked
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import verdict
 from dlbox.configuration import driver_pins
+from dlbox.durations import in_words
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
@@ -20,7 +21,7 @@ from dlbox.report.commands import again_with_reboot
 from dlbox.session import Session
 from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.steps.context import why_left_alone
-from dlbox.text import duration, printable
+from dlbox.text import printable
 from dlbox.unknown import Unreadable
 
 
@@ -66,7 +67,7 @@ def show_next(sessions: Collection[Session], inventory: str | None, seconds: flo
     elif any(one.outcome.changed for one in sessions):
         has_trouble = any(one.outcome.has_error for one in sessions)
         command = shlex.join(["dlbox", "doctor" if has_trouble else "status", inventory or "INVENTORY"])
-        click.echo(f"\n    It took {duration(round(seconds))}. Next: {command}", err=True)
+        click.echo(f"\n    It took {in_words(round(seconds))}. Next: {command}", err=True)
 
 
 def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:

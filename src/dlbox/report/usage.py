@@ -5,11 +5,13 @@ from typing import Any
 
 from dlbox.checks.advice import next_boot_danger
 from dlbox.checks.in_use import InUse, Whole, who_uses
+from dlbox.durations import in_words
 from dlbox.records.hardware import Gpu
 from dlbox.records.health import CardState
+from dlbox.records.people import Hold
 from dlbox.records.status import HostStatus
 from dlbox.records.usage import NEEDS_SUDO, Job
-from dlbox.text import duration, several
+from dlbox.text import several
 from dlbox.unknown import Unknown
 
 
@@ -55,7 +57,7 @@ class CardUse:
         memory = self._memory_mib(job)
         parts = (
             job.user or "someone",
-            job.seconds is not None and duration(job.seconds),
+            job.seconds is not None and in_words(job.seconds),
             memory and f"{memory / 1024:.1f} GiB",
             job.container and f"in container {job.container}",
             f"{job.command or job.name} ({job.pid})",
@@ -112,13 +114,18 @@ def _reboot_blockers(status: HostStatus) -> list[str] | Unknown:
 
 def _pending(status: HostStatus) -> str | None:
     state, workload = status.driver, status.usage.workload
-    if not isinstance(workload, Unknown) and workload.update_waits:
+    if not isinstance(workload, Unknown) and workload.notice:
         return "an update"
     if state.library and state.loaded != state.library:
         return f"a reboot into driver {state.library}"
     if state.newer_kernel:
         return f"a reboot into kernel {state.newer_kernel.release}"
     return "a reboot" if state.reboot_required else None
+
+
+def holds(status: HostStatus) -> tuple[Hold, ...]:
+    """Those that are known. The summary says so if they could not be read."""
+    return () if isinstance(status.usage.holds, Unknown) else status.usage.holds.in_force
 
 
 def is_safe_to_reboot(status: HostStatus) -> bool:
@@ -134,7 +141,8 @@ def _summary(status: HostStatus) -> str:
     people, pending = _reboot_blockers(status), _pending(status)
     due = f"; {pending} is due" if pending else ""
     if isinstance(people, list) and people:
-        return f"{pending} waits for {several(people, 4)}" if pending else f"in use by {several(people, 4)}"
+        listed = several(people, 4 + len(holds(status)))
+        return f"{pending} waits for {listed}" if pending else f"in use by {listed}"
     if isinstance(people, Unknown) and people != NEEDS_SUDO:
         return f"not known to be idle, since {people}{due}"
     if danger := next_boot_danger(status.driver, has_cards=bool(status.cards)):
@@ -144,4 +152,8 @@ def _summary(status: HostStatus) -> str:
 
 def to_json(status: HostStatus, *, only_free: bool = False) -> dict[str, Any]:
     shown = [use.to_json() for use in cards(status) if use.is_free or not only_free]
-    return {"summary": summary(status), "safe_to_reboot": is_safe_to_reboot(status), "cards": shown}
+    held = [
+        {"id": one.name, "user": one.user, "reason": one.reason, "until": one.until.isoformat(), "pid": one.pid}
+        for one in holds(status)
+    ]
+    return {"summary": summary(status), "safe_to_reboot": is_safe_to_reboot(status), "cards": shown, "holds": held}

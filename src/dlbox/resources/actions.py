@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dlbox import paths
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
+from dlbox.resources.packages import Packages
 from dlbox.text import size
 
 
@@ -33,6 +35,10 @@ class Tree(Resource):
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if self.present or present.changes(self) else (None, self.path)
+
+    @property
+    def changes_stack(self) -> bool:
+        return self.path.startswith((paths.HOME, paths.CUDA)) and not self.path.startswith(paths.BAZEL)
 
     @property
     def folders(self) -> list[str]:
@@ -87,10 +93,21 @@ class Action(Resource):
 
 
 @dataclass(frozen=True)
+class Download(Action):
+    """It fetches what a transaction of a later run will need."""
+
+    packages: Packages | None = None
+
+
+@dataclass(frozen=True)
 class Reboot(Action):
     """A reboot, after which the engine waits until the host is back. That of the controller is the run's last act."""
 
     is_last_act: bool = False
+
+    @property
+    def interrupts_host(self) -> bool:
+        return True
 
 
 class Measure(Action):

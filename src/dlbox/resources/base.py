@@ -43,6 +43,16 @@ class Resource:
         return False
 
     @property
+    def changes_stack(self) -> bool:
+        """Whether it waits for a user's hold."""
+        return self.needs_idle
+
+    @property
+    def interrupts_host(self) -> bool:
+        """Whether it is a reboot or a swap of the driver, which is announced, and kept to the window."""
+        return False
+
+    @property
     def folders(self) -> Sequence[str]:
         """The folders that it writes in."""
         return ()
@@ -104,6 +114,10 @@ class Later(Resource):
         return "later"
 
     def disturbs_jobs(self, change: Change) -> bool:
+        return self.replaces_libraries
+
+    @property
+    def changes_stack(self) -> bool:
         return self.replaces_libraries
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:

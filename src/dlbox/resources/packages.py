@@ -123,6 +123,14 @@ class Packages(Resource):
         return self.handling.keeps_debs and not self.handling.loses_files
 
     @property
+    def changes_stack(self) -> bool:
+        return self.purpose is not Purpose.TOOLS
+
+    @property
+    def interrupts_host(self) -> bool:
+        return self.is_swap
+
+    @property
     def folders(self) -> list[str]:
         in_toolkits = any(re.match("cuda-", name) for name in self.install)
         return ["/usr", "/etc", "/var/lib", "/var/cache", *(["/usr/local"] if in_toolkits else [])]
@@ -161,25 +169,25 @@ class Packages(Resource):
         yield f"{size(simulation.download)} to download, and {disk} on the disk"
 
     @property
-    def _cache_name(self) -> str:
+    def cache_name(self) -> str:
         return self.key.partition(":")[0]
 
     @property
     def download(self) -> Script:
         mark = self.download_mark
-        return Script("change/download-packages", cache_name=self._cache_name, mark=mark, **self.request)
+        return Script("change/download-packages", cache_name=self.cache_name, mark=mark, **self.request)
 
     @property
     def download_mark(self) -> str:
         """The file that a finished download of these packages leaves beside them."""
         digest = hashlib.sha256(self.request["packages"].encode()).hexdigest()[:16]
-        return f"{paths.CACHE}/apt/{self._cache_name}/whole-{digest}"
+        return f"{paths.CACHE}/apt/{self.cache_name}/whole-{digest}"
 
     def script_for(self, change: Change) -> Script:
         how = self.handling
         transaction = Script(
             "change/packages",
-            cache_name=self._cache_name,
+            cache_name=self.cache_name,
             **self.request,
             purge=words(self.purge),
             gcc=how.gcc,

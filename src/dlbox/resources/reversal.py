@@ -37,6 +37,10 @@ class Reversal(Resource):
         return any(item.kind != "parent" and item.path.startswith(loaded_from) for item in self.items)
 
     @property
+    def changes_stack(self) -> bool:
+        return True
+
+    @property
     def folders(self) -> list[str]:
         return [item.path.rpartition("/")[0] for item in self.items]
 

@@ -1,139 +1,254 @@
-"""A round of updates. Each run works out from the hosts themselves how far the round has come."""
+"""A round of updates: who goes when. Each run works out from the hosts' own records how far the round has come."""
 
-import time
-from collections.abc import Callable, Collection
-from dataclasses import replace
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-import gevent
-
-from dlbox.remote.shell import RUN_ID
-from dlbox.rollout import updating
-from dlbox.rollout.unproven import Attempt, Unproven
-from dlbox.rollout.updating import UpdateStatus
-from dlbox.session import Session
+from dlbox.rollout import goals
+from dlbox.rollout.ledger import ControllerCopy, Ledger
+from dlbox.rollout.member import Member, State, UpdateStatus, Visit
+from dlbox.rollout.order import Order
+from dlbox.rollout.records import Stage, Trial
 
 
-class Visit(Protocol):
-    def __call__(
-        self, action: Callable[[Session], Any], failure: Callable[[str], Any], names: Collection[str] | None = None
-    ) -> dict[str, Any]: ...
+class Clock(Protocol):
+    def time(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
 
 
-def _unreachable(why: str) -> UpdateStatus:
-    return UpdateStatus("failed", why)
+@dataclass(frozen=True)
+class Options:
+    run: str
+    # How many hosts are updated at once, and how many Slurm nodes are drained at once.
+    batch: int = 3
+    # Whether the failures of earlier runs are to be set aside.
+    retries: bool = False
 
 
 class Round:
-    def __init__(self, visit: Visit, say: Callable[[str], None], batch: int, unproven: Unproven) -> None:
-        self._visit, self._say, self._batch, self._unproven = visit, say, batch, unproven
-        self.hosts: dict[str, UpdateStatus] = {}
-        # The canary of each kind, and the kinds whose canary has passed.
-        self.canaries: dict[str, str] = {}
-        self._proven: set[str] = set()
-        self.stopped_by: list[str] = []
-        self._survey(None)
+    """Making one only looks at the hosts. `run` changes them."""
 
-    def _survey(self, names: Collection[str] | None) -> None:
-        for name, one in self._visit(updating.survey, _unreachable, names).items():
-            attempt, before = self._unproven.get(name), self.hosts.get(name)
-            if attempt and one.state == "failed":
-                self.stopped_by.append(name)
-            elif before and not one.kind:
-                continue  # it may answer next time
-            kind = attempt.kind if attempt else one.kind
-            self.hosts[name] = replace(one, kind=kind, changed=bool(before and before.changed))
-        self._choose_canaries()
-
-    def _choose_canaries(self) -> None:
-        def rank(name: str) -> tuple[bool, ...]:
-            """
-            Order the candidates for canary. A host that was updated and has not passed comes first, so that a bad
-            update does not spread. Then come idle hosts, and among those, the ones that have the update already.
-            """
-            one = self.hosts[name]
-            has_update = one.state == "done" or (one.state == "waiting" and not one.is_busy)
-            return not self._unproven.get(name), not one.has_failed, one.is_busy, not has_update
-
-        for kind in {one.kind for one in self.hosts.values() if one.state == "ready"} - self._proven:
-            alike = (name for name, one in self.hosts.items() if one.kind == kind and one.state != "failed")
-            self.canaries[kind] = min(alike, key=rank)
+    def __init__(
+        self, visit: Visit, copy: ControllerCopy, clock: Clock, say: Callable[[str], None], options: Options
+    ) -> None:
+        self._visit, self._clock, self._say, self._options = visit, clock, say, options
+        self.ledger = Ledger(visit, copy, clock.time)
+        for trial in list(self.ledger.trials.values()) if options.retries else ():
+            is_lost = trial.stage is Stage.TRYING and not self.ledger.name_of(trial)
+            if is_lost or trial.stage in (Stage.FAILED, Stage.TAKEN_BACK):
+                self.ledger.note(replace(trial, stage=Stage.WITHDRAWN))
+        standing = goals.assign(visit, self.ledger, options.run, clock.time())
+        self.hosts, self.goals, self._fixed = standing.hosts, standing.goals, standing.fixed
+        self.order = Order(self.ledger, self.hosts, self.goals)
+        self.canaries: set[str] = set()
+        # The hosts that have failed in this run, after which no other is begun.
+        self._halted_by: list[str] = []
 
     def run(self, patience: float) -> None:
         """Update every host that can go, and wait up to `patience` seconds for the busy ones."""
-        deadline = time.monotonic() + patience
-        for name, one in self.hosts.items():
-            if one.state == "done" and name not in self.canaries.values():
-                self._unproven.set(name, None)
-        while True:
-            self._notify()
-            self._advance()
-            self._notify()
-            busy = [name for name, one in self.hosts.items() if one.is_busy and self._has_work(one.kind)]
-            if self.stopped_by or not busy or time.monotonic() >= deadline:
+        deadline = self._clock.time() + patience
+        self._fix_targets()
+        self._notify()
+        taken: set[str] = set()
+        while not (self._halted_by or any(one.ends_run for one in self.hosts.values())):
+            if batch := self._next_batch(taken):
+                self._take(batch)
+                taken.update(batch)
+            elif freed := self._wait(deadline, min(60, max(1, patience / 200))):
+                taken -= freed
+            else:
                 break
-            self._say(f"waiting for {', '.join(busy)} to fall idle")
-            self._wait(busy, deadline, min(60, max(1, patience / 200)))
-        self._explain()
+        self._set_drains()
+        self._release_goals()
+        self._notify()
 
-    def _has_work(self, kind: str) -> bool:
-        return any(one.kind == kind and one.state in ("ready", "waiting") for one in self.hosts.values())
+    def _fix_targets(self) -> None:
+        """Every host records its goal before the first is changed, so that all get the same, however late."""
+        going = self.order.leaders()
+        begun = {self.goals[name] for name in going}
+        for name in [name for name in self.goals if name not in self._fixed and self.goals[name] not in begun]:
+            del self.goals[name]
+        new = [name for name in self.goals if name not in self._fixed]
+        # A record must never name one goal while the host keeps the archive of another.
+        self.ledger.goals = {name: goal for name, goal in self.goals.items() if name in self._fixed}
+        causes = self._save()
+        if new:
+            self._say(f"fetching the update on {', '.join(new)}")
 
-    def _wait(self, busy: list[str], deadline: float, pause: float) -> None:
-        def is_idle(session: Session) -> bool:
-            return updating.is_idle(session, self.hosts[session.name])
+        def fix(host: Member) -> str:
+            host.fix_target()
+            return ""
 
-        while time.monotonic() < deadline:
-            gevent.sleep(min(pause, max(0, deadline - time.monotonic())))
-            idle = [name for name, answer in self._visit(is_idle, lambda _: False, busy).items() if answer]
-            self._survey(idle)
-            kinds = {self.hosts[name].kind for name in idle if not self.hosts[name].is_busy}
-            if kinds or self.stopped_by:
-                # The archive may have moved on since their canaries passed.
-                self._proven -= kinds
-                self._survey([name for name, one in self.hosts.items() if one.kind in kinds and name not in idle])
-                return
+        causes |= self._visit(fix, str, [name for name in new if name not in causes])
+        self.ledger.goals = {name: goal for name, goal in self.goals.items() if not causes.get(name)}
+        self._fail({name: cause for name, cause in (causes | self._save()).items() if cause and name in self.goals})
 
-    def _advance(self) -> None:
-        canaries = [name for kind, name in self.canaries.items() if kind not in self._proven]
-        self._take([name for name in canaries if not self.hosts[name].is_busy], is_canary=True)
-        ready = [name for name, one in self.hosts.items() if one.state == "ready" and one.kind in self._proven]
-        self._take(ready, is_canary=False)
+    def _save(self) -> dict[str, str]:
+        return self.ledger.save({name: one.kind for name, one in self.hosts.items()})
 
-    def _take(self, names: list[str], *, is_canary: bool) -> None:
-        def take(session: Session) -> UpdateStatus:
-            name, before = session.name, self.hosts[session.name]
-            earlier, this = self._unproven.get(name), Attempt(before.kind, RUN_ID)
-            session.connection.listen(lambda text: self._say(f"[{name}] {text}"))
-            self._unproven.set(name, earlier or this)
-            one = updating.take(session, before, is_canary=is_canary)
-            is_open = one.state == "failed" or (is_canary and one.state != "done")
-            self._unproven.set(name, (this if one.changed else earlier) if is_open else None)
-            return one
+    def _fail(self, causes: dict[str, str]) -> None:
+        for name, cause in causes.items():
+            self.hosts[name] = replace(self.hosts[name], state=State.FAILED, words=cause)
 
-        for start in range(0, len(names), self._batch):
-            if self.stopped_by:
-                return
-            batch = names[start : start + self._batch]
-            self._say(f"{'canaries first' if is_canary else 'updating'}: {', '.join(batch)}")
-            for name, one in self._visit(take, _unreachable, batch).items():
-                self.hosts[name] = one
-                if one.state == "failed":
-                    self.stopped_by.append(name)
-                elif is_canary and one.state == "done":
-                    self._proven.add(one.kind)
+    def _turns(self) -> list[str]:
+        """The hosts that wait for no other."""
+        return [] if self._halted_by else [name for name, first in self.order.leaders().items() if not first]
+
+    def _next_batch(self, taken: Collection[str]) -> list[str]:
+        self._set_drains()
+        free = [name for name in self._turns() if name not in taken and self._can_go(name)]
+        free = [name for name in free if not self.hosts[name].is_controller] or free  # its reboot ends the run
+        return ([name for name in free if self.order.is_canary(name)] or free)[: self._options.batch]
+
+    def _can_go(self, name: str) -> bool:
+        one = self.hosts[name]
+        if one.state is State.FAILED or (one.state is State.WAITING and one.has_work):
+            return False
+        return not (one.is_busy and self.order.is_canary(name))
+
+    def _take(self, batch: list[str]) -> None:
+        canaries, earlier = (
+            set(filter(self.order.is_canary, batch)),
+            {name: self.ledger.trial_of(name) for name in batch},
+        )
+        self._say(f"{'canaries first' if canaries else 'updating'}: {', '.join(batch)}")
+        self.canaries |= canaries
+        runs = {name: trial.runs if trial and trial.is_open else () for name, trial in earlier.items()}
+        for name in batch:
+            self.ledger.begin(name, is_canary=name in canaries, runs=(*runs[name], self._options.run))
+        unwritten = self._save()
+
+        def update(host: Member) -> UpdateStatus:
+            return host.update(self.goals[host.name].target, runs[host.name], is_canary=host.name in canaries)
+
+        def unreachable(cause: str) -> UpdateStatus:
+            return UpdateStatus(State.FAILED, cause)
+
+        results = self._visit(update, unreachable, [name for name in batch if name not in unwritten])
+        for name in batch:
+            before, after = self.hosts[name], results.get(name) or unreachable(unwritten[name])
+            self.hosts[name] = replace(
+                after, kind=before.kind, preview=before.preview, changed=before.changed or after.changed
+            )
+            self._judge(name, before, after, earlier[name])
+        self._save()
+        for name in batch:
+            if name in self._halted_by and name in canaries and self.hosts[name].has_failed:
+                self._take_back(name)
+
+    def _judge(self, name: str, before: UpdateStatus, after: UpdateStatus, earlier: Trial | None) -> None:
+        """Write down what a host's turn has shown of the update."""
+        trial = self.ledger.trial_of(name)
+        assert trial
+        was_open = bool(earlier and earlier.is_open)
+        trial = replace(trial, runs=after.runs if after.kind or not earlier else earlier.runs)
+        if after.state is State.DONE or (after.state is State.WAITING and not after.has_work):
+            stage = Stage.PASSED
+        elif after.state is State.WAITING and earlier and was_open:
+            stage = earlier.stage
+        elif after.state is State.WAITING:
+            stage = Stage.TRYING if trial.is_canary and after.changed else Stage.WITHDRAWN
+        elif not was_open and before.has_failed and not before.has_update:
+            stage = Stage.WITHDRAWN  # it was failing before it had the update
+        else:
+            stage = Stage.FAILED if was_open or after.changed or after.has_failed else Stage.WITHDRAWN
+        self.ledger.note(replace(trial, stage=stage, cause=after.words[:300] if stage is Stage.FAILED else ""))
+        if stage is Stage.FAILED and after.state is State.FAILED:
+            self._halted_by.append(name)
+        elif after.state is State.FAILED:
+            del self.goals[name], self.ledger.goals[name]
+
+    def _take_back(self, name: str) -> None:
+        trial = self.ledger.trial_of(name)
+        if not (trial and trial.runs):
+            return
+        self._say(f"taking the update back on {name}")
+
+        def take_back(host: Member) -> str:
+            host.take_back(trial.runs)
+            return ""
+
+        cause = self._visit(take_back, str, [name])[name]
+        ending = f"The update could not be taken back: {cause}" if cause else "The update has been taken back."
+        self.hosts[name] = replace(self.hosts[name], words=f"{self.hosts[name].words} {ending}")
+        if not cause:
+            self.ledger.note(replace(trial, stage=Stage.TAKEN_BACK, runs=()))
+            self._save()
+
+    def _wait(self, deadline: float, pause: float) -> set[str]:
+        """Wait until some busy hosts are free, and give those. There are none once the time is up."""
+        busy = [name for name in self.order.leaders() if self.hosts[name].is_busy]
+        if not busy or self._clock.time() >= deadline:
+            return set()
+        self._notify()
+        self._say(f"waiting for {', '.join(busy)} to fall idle")
+        while (left := deadline - self._clock.time()) > 0:
+            self._clock.sleep(min(pause, left))
+            answers = self._visit(lambda host: host.is_free(self.hosts[host.name]), lambda _: False, busy)
+            if freed := {name for name, is_free in answers.items() if is_free}:
+                self._look_again(freed)
+                return freed
+        return set()
+
+    def _look_again(self, names: Collection[str]) -> None:
+        for name, one in goals.survey(self._visit, names, is_fixed=True).items():
+            if one.kind:  # otherwise it may answer next time
+                self.hosts[name] = replace(one, changed=self.hosts[name].changed)
+
+    def _set_drains(self) -> None:
+        """Drain a few of the Slurm nodes whose turn has come, and give back those that have no use for their drain."""
+        wanting = sorted(
+            (name for name in self._turns() if self.hosts[name].wants_drain),
+            key=lambda name: not self.hosts[name].is_drained,
+        )
+        wanted = set(wanting[: self._options.batch])
+        changing = [
+            name
+            for name, one in self.hosts.items()
+            if one.is_drained != (name in wanted) and not self._must_stay_drained(name)
+        ]
+
+        def set_drain(host: Member) -> str:
+            host.set_drain(host.name in wanted)
+            return ""
+
+        causes = self._visit(set_drain, str, changing)
+        for name in changing:
+            self.hosts[name] = replace(self.hosts[name], is_drained=name in wanted)
+        self._look_again([name for name in changing if name in wanted and not causes[name]])
+        self._fail({name: cause for name, cause in causes.items() if cause})
+
+    def _must_stay_drained(self, name: str) -> bool:
+        """Whether a node has had a part of the update, and has not passed with it."""
+        one, trial = self.hosts[name], self.ledger.trial_of(name)
+        if not (one.is_drained and trial):
+            return False
+        is_halfway = trial.stage is Stage.TRYING and not one.needs_consent
+        return one.has_failed or is_halfway or trial.stage in (Stage.FAILED, Stage.TAKEN_BACK)
+
+    def _release_goals(self) -> None:
+        """Once a round has no work left for a kind, its hosts let go of the archive that they kept."""
+        unfinished = {(goal.round, goal.kind) for name, goal in self.goals.items() if self.order.has_work(name)}
+        self.ledger.goals = {
+            name: goal for name, goal in self.ledger.goals.items() if (goal.round, goal.kind) in unfinished
+        }
+        self._save()
 
     def _notify(self) -> None:
-        def notify(session: Session) -> None:
-            one = self.hosts[session.name]
-            updating.show_notice(session, one.state == "waiting" and one.is_busy)
+        going = self.order.leaders()
+
+        def notify(host: Member) -> None:
+            one = self.hosts[host.name]
+            host.show_notice(one if host.name in going else replace(one, is_busy=False))
 
         self._visit(notify, lambda _: None, [name for name, one in self.hosts.items() if one.kind])
 
-    def _explain(self) -> None:
-        for name, one in self.hosts.items():
-            if one.state == "ready":
-                canary = self.canaries.get(one.kind)
-                cause = "its own jobs, since it is the canary" if canary == name else f"its canary, {canary}"
-                cause = f"the failure of {' and '.join(self.stopped_by)} to be mended" if self.stopped_by else cause
-                self.hosts[name] = replace(one, state="waiting", words=f"for {cause}")
+    def stopped_by(self) -> Iterator[Trial]:
+        """Each trial that has failed in this run, or that keeps one of its hosts from going."""
+        stopping = {trial for name in self.hosts if self.order.has_work(name) for trial in self.order.stoppers(name)}
+        for trial in self.order.troubles():
+            name = self.ledger.name_of(trial) or trial.name
+            has_failed = trial.is_open and name in self.hosts and self.hosts[name].state is State.FAILED
+            if trial in stopping or has_failed or name in self._halted_by:
+                yield trial

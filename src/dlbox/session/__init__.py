@@ -6,7 +6,7 @@ from typing import Any
 
 from dlbox.checks.driver import describe_mismatch
 from dlbox.records.machine import Machine
-from dlbox.remote.shell import Connection
+from dlbox.remote.shell import Connection, Terms
 from dlbox.resources import Change
 from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.session.reader import Reader
@@ -44,7 +44,9 @@ class Peers:
 class Session:
     def __init__(self, connection: Connection, data: Mapping[str, Any], peers: Peers) -> None:
         self.connection, self.name, self.peers = connection, connection.name, peers
-        self.reader = Reader(connection, data, self.warn)
+        # A change to them counts from the next `start_afresh`.
+        self.terms = Terms()
+        self.reader = Reader(connection, data, self.warn, self.terms)
         self.operation = Operation()
         self.outcome = Outcome()
 
@@ -58,7 +60,8 @@ class Session:
 
     def start_afresh(self, data: Mapping[str, Any] | None = None, *, acts: bool = False) -> None:
         """Drop all that was read and chosen, as when someone else may have changed the host, or its settings."""
-        self.reader = Reader(self.connection, self.reader.data if data is None else data, self.warn, may_remember=acts)
+        data = self.reader.data if data is None else data
+        self.reader = Reader(self.connection, data, self.warn, self.terms, may_remember=acts)
 
     def begin(self, operation: Operation) -> None:
         self.operation = operation

@@ -26,7 +26,6 @@ from dlbox.records.packages import Offer
 from dlbox.records.system import Account, ScriptResult
 from dlbox.records.usage import Usage
 from dlbox.remote.script import Script
-from dlbox.remote.shell import RUN_ID
 from dlbox.session import Session
 from dlbox.session.reader import Reader
 from dlbox.steps.context import Election, StoredWheel
@@ -119,13 +118,31 @@ class HostLookups:
         machine = self._reader.machine
         boot = if_known(lambda: machine.activity.boot_id)
         would_end_controller = boot in (None, _controller_boot()) and not self.is_controller()
-        return Situation(machine, self._reader.settings, RUN_ID, would_end_controller, self.usage_for_reboot)
+        has_swapped = self.session.outcome.has_swapped
+        return Situation(
+            machine, self._reader.settings, self.run_id(), would_end_controller, self.usage_for_reboot, has_swapped
+        )
+
+    def why_no_trial_boot(self) -> str | Unknown | None:
+        state = self._reader.machine.driver
+        if not state.has_grub:
+            return "its boot loader is not GRUB"
+        if state.boot_entry:
+            return "someone has chosen the entry that GRUB starts"
+        if not state.kernel(state.running_kernel):
+            return "the running kernel is no longer installed"
+        storage = self._reader.ask(questions.UNWRITABLE_BOOT)
+        return (
+            storage
+            if isinstance(storage, Unknown)
+            else (storage and f"GRUB cannot write to /boot on {storage}") or None
+        )
 
     def is_controller(self) -> bool:
         return self.session.name == "@local"
 
     def run_id(self) -> str:
-        return RUN_ID
+        return self._reader.terms.run_id
 
     def account(self, user: str | None) -> Account | Unknown | None:
         return self._reader.account(user)

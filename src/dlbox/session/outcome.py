@@ -75,6 +75,9 @@ class Outcome:
     last_seen: LastSeen | None = None
     # The work that is left for a later run.
     put_off: list[PutOff] = field(default_factory=list)
+    # Whether a driver that worked has been replaced, and whether those who are logged in have been warned of that.
+    has_swapped: bool = False
+    has_warned: bool = False
     # The reboot of the controller itself, which must wait until the run has ended.
     last_act: Callable[[], None] | None = None
 

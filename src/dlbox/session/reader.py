@@ -17,11 +17,11 @@ from dlbox.facts.snapshot import snapshot
 from dlbox.plan.stack import Stack
 from dlbox.plan.systems import require_deployable
 from dlbox.records.machine import Machine
+from dlbox.records.people import Workload
 from dlbox.records.reads import Reads
 from dlbox.records.system import Account
-from dlbox.records.usage import Workload
 from dlbox.remote.probe import Probe, Question, Readings
-from dlbox.remote.shell import Connection, Shell
+from dlbox.remote.shell import Connection, Shell, Terms
 from dlbox.session.repositories import Repositories
 from dlbox.settings import Settings
 from dlbox.settings.read import is_archive
@@ -42,10 +42,11 @@ class Reader:
         connection: Connection,
         data: Mapping[str, Any],
         warn: Callable[[str], None],
+        terms: Terms,
         *,
         may_remember: bool = False,
     ) -> None:
-        self.data, self.may_remember = data, may_remember
+        self.data, self.terms, self.may_remember = data, terms, may_remember
         self._connection, self._warn = connection, warn
         self._reads = steps.reads(())
         self._machine: Machine | None = None
@@ -61,7 +62,7 @@ class Reader:
 
     @cached_property
     def shell(self) -> Shell:
-        return Shell(self._connection, self.settings.read_timeout)
+        return Shell(self._connection, self.settings.read_timeout, self.terms)
 
     @cached_property
     def repositories(self) -> Repositories:
@@ -96,7 +97,7 @@ class Reader:
     def workload(self) -> Workload | Unknown:
         """What a reboot would break. It takes a second to read, and stands as long as the snapshot does."""
         if self._workload is None:
-            self._workload = self.ask(Question((workload.probe(),), workload.workload))
+            self._workload = self.ask(workload.question())
         return self._workload
 
     def _snapshot(self) -> Machine:

@@ -11,8 +11,10 @@ from dlbox.configuration.apt_files import Files
 from dlbox.errors import Absent, HostError, Unreachable
 from dlbox.facts import keys
 from dlbox.facts.offers import NotFetched, ages, download, offers
+from dlbox.plan import driver_packages
 from dlbox.plan.archive import Archive
 from dlbox.plan.offers import Offers, from_packages
+from dlbox.plan.systems import require_deployable
 from dlbox.records.machine import Machine
 from dlbox.records.packages import Offer
 from dlbox.remote.probe import Probe
@@ -31,6 +33,8 @@ class Repositories:
         self._downloads: dict[str, bytes | NotFetched] = {}
         self._offered: dict[tuple[Probe, ...], list[Offer]] = {}
         self._offers: Offers | None = None
+        # The sources and keys with which apt was asked, in place of the host's own.
+        self.staged_files: dict[str, bytes | None] = {}
 
     def cuda_files(self, machine: Machine) -> Files:
         """The key and source files for NVIDIA's repository. The key is fetched only if the host lacks it."""
@@ -54,6 +58,14 @@ class Repositories:
         """What the repositories said, if they have been asked. Otherwise what the host's own lists say."""
         return self._offers.archive if self._offers else Archive(required(self._shell.ask(offers(None)))[0])
 
+    def outage(self, machine: Machine) -> str | None:
+        """Why it is not known what the host could get, if a repository that it needs does not answer."""
+        if not machine.cards:
+            return _outage(machine, required(self._shell.ask(offers({}, "^apt$")))[1])
+        require_deployable(machine.os)
+        silent, present = self.offers(machine).silent, driver_packages.installed(machine)
+        return silent.get("distro") or silent.get(present.source if present else "")
+
     def ages(self, urls: Sequence[str]) -> dict[str, int] | Unknown:
         """How many days ago each package was published."""
         return self._shell.ask(ages(urls)) if urls else {}
@@ -74,9 +86,10 @@ class Repositories:
                 if not isinstance(error, Absent):
                     silent["nvidia"] = missing
         files = apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda
+        self.staged_files = dict(files)
         packages, problems = required(self._shell.ask(offers(files)))
-        if outage := archive_outage(machine, problems):
-            silent["distro"] = without_passwords(f"The distribution's archive does not answer: {outage.rstrip('.')}.")
+        if outage := _outage(machine, problems):
+            silent["distro"] = outage
         if complaint := unreadable_source(problems):
             raise HostError(f"apt cannot work: {without_passwords(complaint)}. Correct or delete that file.")
         self.findings += dead_sources(machine, problems)
@@ -118,3 +131,8 @@ class Repositories:
                 f"not {wanted}. It is not trusted. If your mirror signs with its own key, set {setting}."
             )
         return keys.dearmor(content)
+
+
+def _outage(machine: Machine, problems: Sequence[str]) -> str | None:
+    complaint = archive_outage(machine, problems)
+    return complaint and without_passwords(f"The distribution's archive does not answer: {complaint.rstrip('.')}.")

@@ -57,8 +57,10 @@ def _journal_of(session: Session) -> list[Run] | str:
     return [replace(run, closed=False) if run.closed and os.path.exists(_notes() / run.id) else run for run in runs]
 
 
-def open_undo() -> None:
+def open_undo(session: Session) -> None:
     """Note this run on the controller. If that cannot be done, the hosts' own record is left to serve."""
+    if session.terms.run_id != RUN_ID:  # it is one host's part in a round, which keeps its own record
+        return
     with suppress(OSError):
         _notes().mkdir(parents=True, exist_ok=True)
         (_notes() / RUN_ID).touch()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from dlbox.settings import read
+from dlbox.settings.window import Window, as_window
 from dlbox.text import without_passwords
 
 PREFIX = "dlbox_"
@@ -98,6 +99,9 @@ class Settings:
     power_limit: Annotated[int | None, read.as_watts] = None
     read_timeout: Annotated[int, read.as_seconds] = 60
     reboot: Annotated[bool, read.as_flag] = False
+    window: Annotated[Window | None, as_window] = None
+    hold_limit: Annotated[int, read.as_length] = 14 * 86400
+    reboot_warning: Annotated[int, read.as_length] = 120
     undo_run: Text = None
     replace_runfile: Annotated[bool, read.as_flag] = False
     expect_gpus: Annotated[int | None, read.as_count] = None

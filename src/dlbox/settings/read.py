@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from dlbox import durations
+
 BAZEL_VERSION = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}(rc[0-9]{1,2})?"
 PACKAGE = r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]"
 _WORDS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
@@ -150,6 +152,11 @@ def as_seconds(value: Any) -> int:
     if not as_count(value):
         raise ValueError("it must be greater than 0")
     return int(value)
+
+
+def as_length(value: Any) -> int:
+    """A length of time, in seconds."""
+    return 0 if str(value).strip().lower() in ("no", "false", "off") else durations.seconds_in(str(value))
 
 
 def is_archive(source: str | None) -> bool:

@@ -18,6 +18,8 @@ from dlbox.steps import (
     downloads,
     driver,
     frameworks,
+    holds,
+    kernels,
     loader,
     nsight,
     overall,
@@ -33,6 +35,7 @@ FRAMEWORKS = (frameworks.FROM_WHEELS, user_command.STEP, build.STEP, frameworks.
 # In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.
 ALL = (
     overall.PLAN,
+    holds.STEP,
     data_drive.STEP,
     base.step(),
     repositories.IF_NEEDED,
@@ -54,6 +57,7 @@ ALL = (
     build.STEP,
     frameworks.FROM_BUILD,
     benchmark.IF_UNPROVEN,
+    kernels.end_trial(follows_benchmark=True),
     overall.RESULT,
 )
 

@@ -132,6 +132,9 @@ class Lookups(Protocol):
     def situation(self) -> Situation:
         """What decides whether the driver can be loaded again, or the host rebooted."""
 
+    def why_no_trial_boot(self) -> str | Unknown | None:
+        """Why a new kernel cannot be booted just once, with the running one to fall back on, if it cannot."""
+
     def is_controller(self) -> bool:
         """Whether the host is @local."""
 
@@ -212,6 +215,8 @@ class Step:
     finishes_swap: bool = False
     # Whether it may build TensorFlow for other hosts, which then wait for it.
     builds: bool = False
+    # Whether it only puts back what this run has changed, which no hold stands in the way of.
+    restores: bool = False
     # Whether it reverses runs of the journal.
     undoes: bool = False
 

@@ -18,7 +18,7 @@ from dlbox.records.driver import Kernel
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
-from dlbox.resources import Action, File, Handling, Later, Limits, Packages, Purpose
+from dlbox.resources import Action, Download, File, Handling, Later, Limits, Packages, Purpose
 from dlbox.steps import apt, loading
 from dlbox.steps import kernels as kernel_steps
 from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff, gpu_step, obstacles
@@ -107,8 +107,9 @@ def _wait(host: Context, stack: Stack, awaited: DriverChoice) -> Iterator[Declar
     for declared in _install(host, planned, _kernel_parts(host, planned, with_new_driver=True)):
         if isinstance(declared, Packages):
             pins = {**declared.pins, **apt_files.repository_pin(machine, host.settings, awaited)}
-            due, download = declared.download_mark not in machine.links, replace(declared, pins=pins).download
-            yield Action("download-driver", f"download driver {awaited.version}", download, due, needs_lists=True)
+            due, later = declared.download_mark not in machine.links, replace(declared, pins=pins)
+            description = f"download driver {awaited.version}"
+            yield Download("download-driver", description, later.download, due, needs_lists=True, packages=later)
         elif isinstance(declared, Obstacle | File):
             yield declared
     text = f"{swap.reason} Driver {machine.driver.loaded} stays until then."

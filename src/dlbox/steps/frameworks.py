@@ -116,5 +116,5 @@ def _require_carried(host: Context) -> list[Note]:
 
 FROM_WHEELS = gpu_step("frameworks", "frameworks", _from_wheels, reads=_READS, installs=("frameworks",))
 FROM_BUILD = gpu_step("frameworks", "frameworks", _from_build, reads=_READS)
-# The whole deploy has its own last step.
+# It ends the playbook `frameworks`. In `dl_box`, `overall.RESULT` reports the same.
 RESULT = Step("frameworks", "frameworks", lambda _: (), judge=_require_carried)

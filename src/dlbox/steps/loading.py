@@ -9,7 +9,8 @@ from dlbox.checks.advice import next_boot_danger
 from dlbox.records.machine import Machine
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Action, Handling, Later, Reboot
-from dlbox.steps.context import Context, Declared, Obstacle, PutOff
+from dlbox.steps import kernels
+from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff
 
 
 def _load(machine: Machine, version: str, *, with_trial: bool) -> Script:
@@ -43,7 +44,11 @@ def reboot(host: Context, note: bytes | None = None, *, then: Later | None) -> I
     """Reboot a host that is free to be. `note` is left on it, so that a reboot which does not help is not repeated."""
     if danger := next_boot_danger(host.machine.driver, has_cards=True):
         yield Obstacle(f"It is not rebooted, since {danger}.")
-    script, is_last_act = Script("change/reboot", note=note), host.lookups.is_controller()
+    trial = kernels.boot_once(host)
+    if isinstance(trial, Note):
+        yield trial
+    script = Script("change/reboot", note=note, first=trial if isinstance(trial, Script) else None)
+    is_last_act = host.lookups.is_controller()
     yield Reboot("reboot", "reboot", script, once=True, irreversible=True, needs_idle=True, is_last_act=is_last_act)
     if is_last_act:
         yield PutOff("This machine reboots when the run ends. Afterwards, run the same command again.", stops=True)

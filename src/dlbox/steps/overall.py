@@ -51,7 +51,8 @@ def _clear_the_way(host: Context) -> Iterator[Declared]:
 def require_health(host: Context) -> list[Note]:
     """Stop the host if it still has an error at the end, since that is not dlbox's to mend."""
     found = diagnose(host.machine, host.settings, host.stack)
-    if host.stack and host.stack.awaited:  # that is the update, and its wait is reported by itself
+    # The driver that this run has set out to install is the fix, and the run ends with how to finish that.
+    if host.stack and host.stack.awaited:
         found = [one for one in found if one.code != "security-fix-held"]
     refuse_on(checked(found, host.machine, "The deploy could not mend that, so it takes a person."), Unhealthy)
     return []

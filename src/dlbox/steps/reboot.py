@@ -11,7 +11,7 @@ from dlbox.plan.swap import Route
 from dlbox.records.reads import Reads
 from dlbox.records.usage import name_jobs
 from dlbox.resources import File, Later
-from dlbox.steps import loading
+from dlbox.steps import kernels, loading
 from dlbox.steps.context import Context, Declared, Note, PutOff, gpu_step, obstacles
 from dlbox.unknown import required
 
@@ -28,7 +28,13 @@ def _after_swap(host: Context, stack: Stack) -> Iterator[Declared]:
         if not stack.driver.hands_off and (action := loading.reload(host)):
             yield action
         else:
-            yield from _reboot(host, stack, then=None)
+            yield from _reboot(host, stack, then=Later("choose the next boot") if _may_try(host) else None)
+    elif host.machine.driver.trial and not host.coming:
+        yield from kernels.next_boot(host.machine)
+
+
+def _may_try(host: Context) -> bool:
+    return host.machine.driver.has_grub and bool(host.machine.driver.newer_kernel)
 
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:

@@ -24,4 +24,4 @@ def step(key: str) -> Step:
         yield Action("take-back", "put the old driver back", script, once=True, needs_idle=True)
         yield Later("load the old driver", "Its packages could not be put back.")
 
-    return Step("driver", "driver", declare, runs_anywhere=True)
+    return Step("driver", "driver", declare, runs_anywhere=True, restores=True)

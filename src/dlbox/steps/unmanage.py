@@ -23,7 +23,7 @@ def _declare(host: Context) -> Iterator[Declared]:
             yield Note(f"{min(theirs)} lists NVIDIA's repository, whose driver may now replace this one.", warning=True)
         else:
             yield Note("NVIDIA's repository goes with its pin, since its driver would otherwise replace this one.")
-    others = (paths.DRIVER_KEEP, paths.REBOOTED, paths.KERNEL_HOOK, paths.APT_HOOK)
+    others = (paths.DRIVER_KEEP, paths.REBOOTED, paths.KERNEL_HOOK, paths.APT_HOOK, paths.HOLD_COMMAND)
     # Under one description they are made together, so the driver is never left open to autoremove.
     yield from (files := [File(path, None, description=_LET_GO) for path in (*pins, *others)])
     names = [one.name for one in (*driver_packages.members(machine), *kernels.metapackages(machine))]

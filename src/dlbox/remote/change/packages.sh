@@ -44,6 +44,8 @@ if [ $status != 0 ]; then
         echo 'The host has the packages that it had before.'
     fi
     (eval "$recovery")
+    # dpkg alone has put the packages back, so apt has not run its hook, which chooses the next boot.
+    [ ! -x "$DL_APT_HOOK" ] || "$DL_APT_HOOK"
 fi
 package_states >"$ENTRY/packages.after" || rm "$ENTRY/packages.after"
 automatic_packages >"$ENTRY/packages.automatic-after"

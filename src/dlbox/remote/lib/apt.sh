@@ -4,6 +4,9 @@
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none
 conf=$scratch/etc/apt.conf
 : >"$conf"
+# In a round of updates, the archive is seen as it was when the host's target was fixed.
+[ -z "${DLBOX_APT_LISTS:-}" ] ||
+    echo "Dir::State::Lists \"$DLBOX_APT_LISTS\"; Dir::Cache::pkgcache \"\"; Dir::Cache::srcpkgcache \"\";" >"$conf"
 
 # Put files, each a line of "+BASE64 PATH" or "- PATH" for none, in the place of the scratch folder's copies.
 stage() {
@@ -20,7 +23,7 @@ use_pins() {
     rm -rf "$scratch/etc/apt/preferences.d"
     mkdir -p "$scratch/etc/apt/preferences.d"
     cp -L /etc/apt/preferences.d/* "$scratch/etc/apt/preferences.d" 2>/dev/null || true
-    # It changes with every refresh of the lists, which a preview could not foresee.
+    # The admitted kernels change with every refresh of the lists, so a preview could not foresee what they let in.
     rm -f "$scratch$DL_ADMITTED_PIN"
     stage "$1"
 }

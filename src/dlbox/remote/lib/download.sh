@@ -2,7 +2,7 @@
 # `download URL FILE CONF LOGIN` is how a host fetches any file. apt's helper is on every host, follows the host's
 # own proxy settings, and resumes a file that was begun. CONF is more configuration for it, and LOGIN a line of
 # netrc, which keeps a password off the command line. apt has no FTP, and would show a query, which may be a
-# signature, on its own command line.
+# signature, on its own command line. Python fetches a URL that has one, from its start and by dlbox_proxy alone.
 FETCH_QUERY='
 import base64, re, shutil, sys, urllib.request as web
 url, settings = sys.stdin.read().split("\n", 1)
@@ -13,6 +13,8 @@ if login:
 try:
     with web.build_opener(web.ProxyHandler(proxies or None)).open(request, timeout=60) as answer, open(sys.argv[1], "wb") as file:
         shutil.copyfileobj(answer, file)
+        if answer.length:
+            raise OSError(f"the connection ended {answer.length} bytes early")
 except OSError as error:
     sys.exit(f"E: The download failed: {error}")
 '

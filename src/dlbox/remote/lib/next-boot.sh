@@ -24,11 +24,13 @@ has_chosen_entry() {
         END { entry = said["GRUB_DEFAULT"]; if (entry == "saved") entry = said["saved_entry"]
             exit entry == "" || entry == "0" || entry ~ /^gnulinux-simple/ }'
 }
+# `hold_boot_on RELEASE [LINE]` makes that kernel the default. The line is one more setting for GRUB.
 hold_boot_on() {
     entry=$(entry_of "$1") || { update-grub && entry=$(entry_of "$1"); } || { echo "error: GRUB has no entry for kernel $1"; return 1; }
-    ! grep -qsF "set default=\"$entry\"" /boot/grub/grub.cfg || [ ! -e "$DL_BOOT_HOLD" ] || return 0
+    wanted=$(printf '# %s\nGRUB_DEFAULT="%s"\n%s' "$DL_MARK" "$entry" "${2:-}")
+    ! grep -qsF "set default=\"$entry\"" /boot/grub/grub.cfg || [ "$(cat "$DL_BOOT_HOLD" 2>/dev/null)" != "$wanted" ] || return 0
     mkdir -p "${DL_BOOT_HOLD%/*}"
-    printf '# %s\nGRUB_DEFAULT="%s"\n' "$DL_MARK" "$entry" >"$DL_BOOT_HOLD~"
+    printf '%s\n' "$wanted" >"$DL_BOOT_HOLD~"
     sync "$DL_BOOT_HOLD~"
     mv "$DL_BOOT_HOLD~" "$DL_BOOT_HOLD"
     update-grub
@@ -38,9 +40,22 @@ release_boot() {
     rm -f "$DL_BOOT_HOLD"
     update-grub
 }
+# A kernel that panics then reboots into the default, where it would otherwise wait for ever.
+# shellcheck disable=SC2016 # it is for GRUB's own scripts to expand
+REBOOT_ON_PANIC='GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX panic=10"'
+# Whether the newest kernel has yet to pass, so that the boot stays on $fallback. One that is running gets the boot
+# at once if the old kernel has lost its driver.
+is_on_trial() {
+    [ -e "$DL_KERNEL_TRIAL" ] || return 1
+    { read -r _; read -r tried fallback; } <"$DL_KERNEL_TRIAL" || return 1
+    [ "$tried" = "$newest" ] && [ -e "/boot/vmlinuz-$fallback" ] || { rm -f "$DL_KERNEL_TRIAL"; return 1; }
+    read -r running </proc/sys/kernel/osrelease
+    [ "$running" != "$tried" ] || has_module "$fallback" "$version"
+}
 choose_next_boot() {
     if [ ! -e /boot/grub/grub.cfg ] || ! command -v update-grub >/dev/null; then return 0; fi
     version=$(library_version) newest=$(kernels_newest_first | head -n 1)
+    if ! has_chosen_entry && is_on_trial; then hold_boot_on "$fallback" "$REBOOT_ON_PANIC"; return; fi
     has_chosen_entry || for release in $(kernels_newest_first); do
         has_module "$release" "$version" || continue
         [ "$release" != "$newest" ] || break

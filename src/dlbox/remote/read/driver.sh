@@ -13,6 +13,7 @@ chosen_entries
 # The menu is what counts. Only root may read it.
 if [ -r /boot/grub/grub.cfg ]; then set -- /boot/grub/grub.cfg; else set -- "$DL_BOOT_HOLD"; fi
 search -hE '^\s*(set default|GRUB_DEFAULT)="[^"]*gnulinux-[0-9]' "$1" | while read -r value; do printf 'menu\t%s\n' "$value"; done
+[ ! -e "$DL_KERNEL_TRIAL" ] || { read -r _; read -r value && printf 'trial\t%s\n' "$value"; } <"$DL_KERNEL_TRIAL"
 # The module and those on top of it, each with how often it is in use, and by how many modules.
 for module in /sys/module/nvidia /sys/module/nvidia/holders/* /sys/module/nvidia/holders/*/holders/*; do
     read -r count <"$module/refcnt" || continue

@@ -15,7 +15,9 @@ list saved "$DL_BACKUPS"/*/var/cache/apt/archives "$DL_BACKUPS"/*"$DL_VENVS" "$D
 for deb in "$DL_BACKUPS"/*/var/cache/apt/archives/libnvidia-compute*.deb "$DL_BACKUPS"/*/var/cache/apt/archives/libcuda1_*.deb; do
     [ ! -e "$deb" ] || printf 'has-driver\t\t%s\n' "${deb%/*}"
 done
-list cache "$DL_CACHE/apt" "$DL_CACHE/uv"
+# The archive may have dropped the packages that were fetched for a round of updates.
+[ -d "$DL_ROUND_LISTS" ] || list cache "$DL_CACHE/apt"
+list cache "$DL_CACHE/uv"
 list build "$DL_BUILD/bazel" "$DL_BUILD/source"
 if [ -d "$DL_CACHE" ] && [ "$(must stat -Lc %m "$DL_CACHE")" -ef "$DL_CACHE" ]; then echo cache-is-mounted; fi
 if is_locked "$DL_BUILD_LOCK"; then echo building; fi

@@ -17,12 +17,15 @@ from dlbox.text import several
 from dlbox.unknown import required
 
 
-def step(named: str | None = None) -> Step:
-    """The step that reverses the run of that name, or the one in dlbox_undo_run, or else the fleet's last."""
+def step(named: str | None = None, *, is_whole_name: bool = False) -> Step:
+    """
+    The step that reverses the run of that name, or the one in dlbox_undo_run, or else the fleet's last. For a run's
+    whole name, no other host need be asked.
+    """
 
     def declare(host: Context) -> Iterator[Declared]:
         name = named or host.settings.undo_run
-        target = host.lookups.run_to_undo(name)
+        target = name if is_whole_name else host.lookups.run_to_undo(name)
         runs = required(host.lookups.runs(detailed=target))
         run = next((run for run in runs if run.id == target), None)
         if not target:

@@ -62,7 +62,7 @@ def reverse(
 
     gcc = kernel_compiler(machine)
     handling = Handling(
-        after=in_turn(proof, paths_back, Script("change/tidy-toolkit", *toolkits_of(added)), _FOLLOW),
+        after=proof,
         automatic=[name for name in done.automatic if name not in added],
         manual=[name for name, old in done.before.items() if old and name not in done.automatic],
         overwrite=is_driver,
@@ -70,6 +70,9 @@ def reverse(
     )
     if version and route is Route.RELOAD:
         handling = loading.with_reload(handling, machine, version)
+    # These mark the entry as undone, so they come after all that can fail.
+    last = (paths_back, Script("change/tidy-toolkit", *toolkits_of(added)), _FOLLOW)
+    handling = replace(handling, after=in_turn(handling.after, *last))
     yield Packages(
         key,
         description,

@@ -37,10 +37,11 @@ def _latest(runs: Sequence[Run]) -> tuple[str, str] | None:
     for run in reversed(runs):
         if run.undoes and not run.closed:
             return run.id, run.undoes
-        if run.is_journalled and not (run.undone or run.is_undo) and any(map(_matters, run.entries)):
+        if run.is_journalled and not (run.undone or run.is_undo) and any(map(matters, run.entries)):
             return run.id, run.id
     return None
 
 
-def _matters(entry: Entry) -> bool:
+def matters(entry: Entry) -> bool:
+    """Whether a change is one that somebody might want undone."""
     return entry.step not in ("reboot", "prune") and (entry.has_effect or not entry.reversible)

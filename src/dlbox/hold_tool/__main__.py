@@ -1,0 +1,123 @@
+"""
+Keep this machine's GPU stack as it is, and keep dlbox from rebooting it. It needs no sudo.
+
+  dlbox-hold 3d "camera-ready"         hold it for that long, and say why
+  dlbox-hold ["why"] -- COMMAND ...    hold it for as long as a command runs
+  dlbox-hold list                      show everyone's holds
+  dlbox-hold release [ID ...]          end those holds, or all of yours
+
+A hold outlasts a reboot, and ends by itself. Root can release anyone's.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+
+from dlbox import durations
+from dlbox.hold_tool import store
+from dlbox.hold_tool.entry import LONGEST_REASON, Entry
+
+
+class UsageError(Exception):
+    """The command was mistyped."""
+
+
+def main() -> None:
+    try:
+        _run(sys.argv[1:])
+    except UsageError as error:
+        print(f"dlbox-hold: {error} See dlbox-hold --help.", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        sys.exit(f"dlbox-hold: {error.filename2 or error.filename}: {error.strerror}.")
+
+
+def _run(arguments: list[str]) -> None:
+    if "--" in arguments:
+        position = arguments.index("--")
+        _hold_while(arguments[position + 1 :], " ".join(arguments[:position]))
+        return
+    word = arguments[0].lstrip("-") if arguments else "list"
+    if word in ("h", "help") or "--help" in arguments:
+        print(__doc__.strip())
+    elif word == "list":
+        print("\n".join(map(_describe, store.everyones())) or "Nobody holds this machine.")
+    elif word == "release":
+        _release(arguments[1:])
+    else:
+        _hold_for(*_length_and_reason(arguments))
+
+
+def _length_and_reason(arguments: list[str]) -> tuple[int, str]:
+    """The length may be several words, as in `3 days`."""
+    for count in range(min(len(arguments), 4), 0, -1):
+        try:
+            return durations.seconds_in(" ".join(arguments[:count])), " ".join(arguments[count:])
+        except ValueError:
+            continue
+    raise UsageError(f"{arguments[0]!r} is not a length of time with its unit, such as 90m, 12h or 3d.")
+
+
+def _hold_for(seconds: int, reason: str) -> None:
+    longest = _longest()
+    if not 0 < seconds <= longest:
+        raise UsageError(f"A hold must be longer than 0, and at most {durations.in_words(longest)} on this machine.")
+    if not reason.strip():
+        raise UsageError('Say why, so that others know: dlbox-hold 3d "camera-ready".')
+    until = int(time.time()) + seconds
+    name = _add(Entry(until, reason))
+    print(f"This machine is held until {_when(until)}. To end that sooner: dlbox-hold release {name}")
+
+
+def _hold_while(command: list[str], reason: str) -> None:
+    """The command takes this process's place, so its signals and its exit status are its own."""
+    if not command:
+        raise UsageError("Give a command after --.")
+    until = int(time.time()) + _longest()
+    # A command's arguments may hold a secret, and everyone can read a reason.
+    _add(Entry(until, reason or os.path.basename(command[0]), store.process(os.getpid())))
+    print(f"dlbox-hold: this machine is held while that runs, until {_when(until)} at the latest.", file=sys.stderr)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"dlbox-hold: cannot run {command[0]!r}: {error.strerror}.", file=sys.stderr)
+        sys.exit(127)
+
+
+def _longest() -> int:
+    return store.limit() or sys.exit("dlbox-hold: whoever looks after this machine has turned holds off.")
+
+
+def _add(held: Entry) -> str:
+    if len(held.reason) > LONGEST_REASON:
+        raise UsageError(f"A reason can have at most {LONGEST_REASON} characters.")
+    store.everyones()
+    return store.add(held)
+
+
+def _release(names: list[str]) -> None:
+    holds = {one.name: one for one in store.everyones()}
+    for name in names:
+        if name not in holds:
+            sys.exit(f"dlbox-hold: there is no hold {name!r}. `dlbox-hold list` shows them.")
+        if os.getuid() not in (0, holds[name].uid):
+            sys.exit(f"dlbox-hold: hold {name} is {holds[name].user}'s. Only they or root can release it.")
+    chosen = [holds[name] for name in names] or [one for one in holds.values() if one.uid == os.getuid()]
+    for hold in chosen:
+        store.remove(hold)
+    print("\n".join(f"Released {_describe(hold)}" for hold in chosen) or "You have no hold on this machine.")
+
+
+def _describe(hold: store.Stored) -> str:
+    owner = hold.entry.process
+    end = f"while process {owner.pid} runs, at most until" if owner else "until"
+    return f'{hold.name}  {hold.user}, {end} {_when(hold.end)}: "{hold.entry.reason}"'
+
+
+def _when(moment: int) -> str:
+    return time.strftime("%a %d %b %H:%M", time.localtime(moment))
