@@ -57,7 +57,7 @@ def test_aliases_patterns_and_revocations_count(home):
 def test_on_a_terminal_the_user_is_asked_and_without_one_is_told_the_command(home):
     environment = os.environ | {"HOME": str(home)}
     said = command("dlbox", "history", home / "hosts.py", env=environment).stdout
-    assert re.search(r"SHA256:\S+, is not known. To check and record it, run: ssh .* ws1 true", said)
+    assert re.search(r"SHA256:\S+, is not known, or ssh rejects it. To check and record it, run: ssh .* ws1 true", said)
 
     ours, theirs = pty.openpty()
     program = ["setsid", "--ctty", "--wait", BIN / "dlbox", "history", home / "hosts.py"]

@@ -43,7 +43,9 @@ def workload(readings: Readings) -> Workload:
     seen = Processes(
         others, processes.arguments(text), processes.owners(text), processes.cgroups(text), float(parts[3])
     )
-    terminals = dict(between_jobs.terminals(seen, rows_of("terminal"), {after[pid].terminal for pid in own}, now))
+    terminals = dict(
+        between_jobs.terminals(seen, rows_of("terminal"), {after[pid].terminal for pid in own & after.keys()}, now)
+    )
 
     work = [Work("a build of TensorFlow")] if rows_of("building") else []
     work += [replace(one, container=containers.get(one.pid or 0)) for one in _busy(seen, before, float(parts[1]))]
