@@ -24,6 +24,10 @@ DRIVERS = {
 }
 
 
+# Only the slow tests serve micromamba, so the others' hosts go without.
+NO_MICROMAMBA = "no-micromamba.tar.bz2"
+
+
 def _copy_disk(source, target, share=()):
     """Whatever the target has already is its own, such as its keys. The top folders in `share` are only linked."""
     for top in source.iterdir():
@@ -47,7 +51,8 @@ class Lab:
 
     def bare(self, hardware="gtx1080ti", release="debian13", kernel=False, **settings):
         """A minimal Debian with its real repositories and not NVIDIA's, and a sudo that wants no password."""
-        data = {f"dlbox_{name}": value for name, value in ({"cuda_repo": False} | settings).items()}
+        defaults = {"cuda_repo": False, "micromamba_url": f"{self.mirror.url}/{NO_MICROMAMBA}"}
+        data = {f"dlbox_{name}": value for name, value in (defaults | settings).items()}
         return self._start({"os": release, "hardware": hardware, "kernel": kernel}, data)
 
     def host(self, system, hardware="gtx1080ti", month=2, **settings):
@@ -114,6 +119,7 @@ class Lab:
             "cuda_key_fingerprint": self.mirror.nvidia_key.fingerprint,
             "pip_index": f"{url}/simple",
             "torch_mirror": f"{url}/torch",
+            "micromamba_url": f"{url}/{NO_MICROMAMBA}",
         }
         box = self.from_template(name, make, hardware, boot_with)
         box.data = {f"dlbox_{key}": value for key, value in (defaults | settings).items()}

@@ -4,59 +4,14 @@ from urllib.parse import quote
 
 import pytest
 
-from standins import mirror
 from standins.build import library, wheel
-from standins.packages import LIB, framework_wheel
-
-# As much of PyTorch as a check calls. It fails as the real one does with no code for the card, or the wrong cuDNN.
-TORCH = """
-import ctypes, os, types
-class Tensor:
-    __getitem__ = __matmul__ = sum = lambda self, *_: self
-    __float__ = lambda self: 8.0 ** 6
-def init():
-    assert version.cuda, "Torch not compiled with CUDA enabled"
-    assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0, "Found no NVIDIA driver on your system"
-    assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
-    assert not os.path.exists("/tmp/full"), "CUDA error: out of memory\\nCompile with `TORCH_USE_CUDA_DSA` to enable."
-    assert not os.path.exists("/etc/standin-card/full"), "INTERNAL: no supported devices found for platform CUDA"
-    assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
-ns = types.SimpleNamespace
-version, _C, cuda = ns(cuda=CUDA), ns(_cuda_getArchFlags=lambda: CODE), ns(init=init, device_count=lambda: 1)
-ones = lambda *_, **__: Tensor()
-nn, add = ns(functional=ns(conv2d=ones)), lambda a, b: a + b
-"""
-VERSIONS = "python -c 'import torch, numpy; print(torch.__version__, numpy.__file__)'"
-
-
-def torch(version, cuda, code):
-    return framework_wheel("torch", version, f"CUDA, CODE = {cuda!r}, {code!r}\n{TORCH}")
+from standins.packages import LIB
+from students import VERSIONS, as_ada, torch, with_torch
 
 
 @pytest.fixture
 def box(lab):
-    """With PyTorch for a GTX 1080, and an index whose default PyTorch has no code for it."""
-    others = [*(wheel("numpy", v, {"numpy/__init__.py": ""}) for v in ("1.26.4", "2.0.0"))]
-    others += [wheel("lightning", "2.5", {"lightning.py": ""}, ["torch>=2"])]
-    others += [wheel("torchvision", "0.31.0", {"torchvision.py": ""}, ["torch==2.16.0"])]
-    lab.mirror.index("own", [*others, torch("2.16.0", "13.2", "sm_75 sm_120"), torch("2.15.0+cpu", None, None)])
-    others += [wheel("torchvision", "0.29.1+cu126", {"torchvision.py": ""}, ["torch==2.14.1"])]
-    lab.mirror.index(
-        "own-torch/cu126", [*others, *(torch(f"{v}+cu126", "12.6", "sm_60") for v in ("2.14.1", "2.13.0"))]
-    )
-    lab.mirror.real_package("own", "pip")
-    box = lab.provisioned("ubuntu", "x99-4x1080")
-    lab.converge(box, torch=True, pip_index=f"{lab.mirror.url}/own", torch_mirror=f"{lab.mirror.url}/own-torch")
-    box.sh("useradd -m ada; cp /var/cache/dlbox/uv-*[0-9] /usr/local/bin/uv")
-    box.write("/etc/pip.conf", f"[global]\ntrusted-host = {mirror.NAME}\n")
-    box.index = f"{lab.mirror.url}/own"
-    return box
-
-
-def as_ada(box, script):
-    start = f"export PIP_INDEX_URL={box.index} UV_DEFAULT_INDEX={box.index} PIP_DISABLE_PIP_VERSION_CHECK=1"
-    box.write("/tmp/script", f"{start}; cd\n{script}\necho status $?\n")
-    return box.sh("runuser -u ada -- bash -l /tmp/script 2>&1")
+    return with_torch(lab)
 
 
 def test_a_private_environment_keeps_the_hosts_framework(lab, box):
@@ -65,7 +20,6 @@ def test_a_private_environment_keeps_the_hosts_framework(lab, box):
     lab.mirror.requests.clear()
     assert "status 0" in as_ada(box, "dlbox-venv torch 'my proj/.venv'") and not lab.mirror.requests
     assert "not an empty folder" in as_ada(box, "dlbox-venv torch 'my proj'")
-    assert "dlbox_jax = True" in as_ada(box, "dlbox-venv jax other")
     enter, shared = "cd 'my proj'; . .venv/bin/activate", box.host.file("/opt/dlbox/torch").linked_to
     before = box.sh(f"find {shared} ! -name '*.pyc' -type f | sort | xargs md5sum")
 
@@ -118,7 +72,7 @@ def test_any_environment_is_checked_and_its_mend_works(lab, box):
         return said.partition("To mend it:")[2].split("\n")[2]
 
     assert "has no bin/python" in as_ada(box, "dlbox-venv check .")
-    assert "has no PyTorch" in as_ada(box, "uv venv -q bare; python3 -m venv full; dlbox-venv check bare")
+    assert "it has no framework" in as_ada(box, "uv venv -q bare; python3 -m venv full; dlbox-venv check bare")
     for folder, version, cause in (("bare", "2.15.0+cpu", "for the CPU alone"), ("full", "2.16.0", "no code for the")):
         said = as_ada(box, f"uv pip install -qp {folder} torch=={version}; dlbox-venv check ~/{folder}/")
         assert cause in said and "status 1" in said, said
@@ -174,13 +128,13 @@ def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
     for line, cause in (
         (
             f'p.pip("torch @ {lab.mirror.url}/files/{quote(direct)}")',
-            "torch==2.9.1+cu130. PyTorch for CUDA 13.0 cannot",
+            "PyTorch for CUDA 13.0 cannot",
         ),
-        (f'p.pip("/srv/{direct}")', "torch==2.9.1+cu130. PyTorch for CUDA 13.0 cannot"),
+        (f'p.pip("/srv/{direct}")', "PyTorch for CUDA 13.0 cannot"),
         ('p.jax(version="0.13")', "JAX 0.13 is asked for, but dlbox knows no such release"),
         ('p.pip("JAX[cuda13]")', "needs compute capability 7.5"),
-        ('p.pip("torchvision")', "it would install torch==2.16.0. PyTorch 2.16 for CUDA 13.2 cannot run here"),
-        ('p.pip("jax[cuda12]")', "cuDNN 9.10 is the last with code for the GTX 1080 Ti"),
+        ('p.pip("torchvision")', "would install torch==2.16.0. PyTorch 2.16 for CUDA 13.2 cannot run here"),
+        ('p.pip("jax[cuda12]", "nvidia-cudnn-cu12>9.11")', "cuDNN 9.10 is the last with code for the GTX 1080 Ti"),
     ):
         run = project(line)
         assert run.status == 1 and cause in run.log, run.log
@@ -192,7 +146,8 @@ def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
 
 def test_a_requirements_file_is_refused_a_tensorflow_with_no_code_for_the_card(lab):
     box = lab.host("ubuntu", "rtx5090", tensorflow=False)
-    box.write("/srv/requirements.txt", "tensorflow[and-cuda]==2.20.*\r\n")
+    box.write("/srv/base.txt", "tensorflow[and-cuda]==2.20.*\r\n".encode("utf-16"))
+    box.write("/srv/requirements.txt", "-r base.txt")
     start = 'from dlbox.project import Project\np = Project("demo")\np.venv("3.13")\n'
     (lab.folder / "demo.py").write_text(start + 'p.pip(requirements="/srv/requirements.txt")')
     assert "TensorFlow 2.20 cannot run here" in lab.deploy(box, playbook=str(lab.folder / "demo.py")).log

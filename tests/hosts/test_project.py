@@ -122,3 +122,24 @@ def test_a_clone_follows_exactly_its_ref_and_keeps_commits(lab):
     assert [go_to(ref) for ref in ("v2", "stable", "main", "v1")] == [(0, "22"), (0, "11"), (0, "22"), (0, "11")]
     box.host.check_output(f"cd demo; printf 9 >v; {GIT} commit -qam mine")
     assert [go_to("v1"), go_to("v2")] == [(0, "91"), (1, "91")]
+
+
+def test_the_owners_own_branch_stays_and_a_patch_is_made_once(lab):
+    box = lab.bare("no-gpu")
+    commit(box, "demo.git", {"v": "1"})
+    start = "from dlbox.project import Project\np = Project('demo')\n"
+    clone = playbook(lab, f"{start}p.clone('/home/lab/origin/demo.git')")
+    lab.deploy(box, playbook=clone).ok()
+    box.host.check_output("cd demo; git switch -qc mine")
+    for version, own_work in (("2", "true"), ("3", f"{GIT} commit -qm mine --allow-empty")):
+        before = box.host.check_output(f"cd demo; {own_work}; git rev-parse HEAD")
+        commit(box, "demo.git", {"v": version})
+        lab.converge(box, playbook=clone)
+        assert box.host.check_output("cd demo; git rev-parse HEAD; git show main:v") == f"{before}\n{version}"
+
+    box.host.check_output("printf '\\357\\273\\277rate = 1\\r\\nworkers = 1\\r\\nend' >demo/train.py")
+    calls = "p.replace('train.py', 'workers = 1', 'workers = 16')\np.replace('train.py', '^rate = 1$', 'rate = 2')"
+    lab.converge(box, playbook=playbook(lab, start + calls))
+    assert box.host.file("/home/lab/demo/train.py").content == "\ufeffrate = 2\r\nworkers = 16\r\nend".encode()
+    run = lab.deploy(box, playbook=playbook(lab, start + r"p.replace('train.py', r'\(rate\)', r'\1\1')"))
+    assert run.status == 1 and "each run would change the file again" in run.log

@@ -16,7 +16,12 @@ NEW_SINCE_BOTH = [
     "write /etc/profile.d/dlbox-cuda.sh",
     "write /etc/update-motd.d/95-dlbox",
     "add CUDA to /etc/zsh/zprofile",
+    "install the libraries of dlbox-venv",
+    "install uv 0.13.15",
+    "point /usr/local/bin/uv at /opt/dlbox/tools/uv-0.13.15/uv",
+    "write /etc/uv/uv.toml",
     "write /usr/local/bin/dlbox-venv",
+    "write /opt/dlbox/dead-environments",
 ]
 
 
@@ -44,7 +49,12 @@ def test_a_host_with_everything_is_adopted_with_its_records(lab):
     # It gains the new pins, CUDA in zsh, Docker's cgroup driver, dlbox-venv, and the compiler that torch.compile needs.
     assert box.changes()[: len(log)] == log and box.packages() == packages | {"g++": ANY}
     new = [*NEW_SINCE_BOTH, "set up /etc/docker/daemon.json for the GPUs", "restart Docker"]
-    new += ["refresh apt's package lists", "install g++", "make /opt/dlbox/environments"]
+    new += [
+        "refresh apt's package lists",
+        "install g++",
+        "point PyTorch's venv at the nvcc that matches it",
+        "make /opt/dlbox/environments",
+    ]
     gained = [change for change in box.changes()[len(log) :] if "dlbox-driver" not in change]
     assert sorted(change for change in gained if not change.startswith("keep pip from")) == sorted(new)
     assert "conflict" in box.sh("! torch-python -m pip install --no-index torch==2.0 2>&1").lower()

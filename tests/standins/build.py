@@ -1,6 +1,8 @@
 """Make tiny debs, wheels, shared libraries and kernel modules."""
 
+import base64
 import gzip
+import hashlib
 import io
 import struct
 import subprocess
@@ -149,6 +151,12 @@ class Deb:
         )
 
 
+def _record_line(file):
+    path, content = file[0], file[1].encode() if isinstance(file[1], str) else file[1]
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f"{path},sha256={digest},{len(content)}\n"
+
+
 def wheel(name, version, files, requires=(), extras=()):
     """The wheel's file name and content."""
     stem = f"{name.replace('-', '_')}-{version}"
@@ -159,7 +167,7 @@ def wheel(name, version, files, requires=(), extras=()):
         f"{stem}.dist-info/METADATA": "\n".join(metadata) + "\n",
         f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    contents[f"{stem}.dist-info/RECORD"] = "".join(f"{path},,\n" for path in [*contents, f"{stem}.dist-info/RECORD"])
+    contents[f"{stem}.dist-info/RECORD"] = "".join(map(_record_line, contents.items())) + f"{stem}.dist-info/RECORD,,\n"
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in contents.items():

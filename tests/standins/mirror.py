@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -113,7 +114,7 @@ class Mirror:
         self.real_package(f"{folder}/simple", f"uv=={catalog.table('frameworks')['uv']['version']}")
 
     def real_package(self, index, requirement):
-        folder = self.root / index / requirement.partition("=")[0]
+        folder = self.root / index / re.split("[=<]", requirement)[0]
         download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, requirement]
         subprocess.run(download, check=True, capture_output=True)
 

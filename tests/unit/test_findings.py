@@ -8,12 +8,12 @@ import pytest
 
 import snapshots
 from dlbox import paths
-from dlbox.checks import blockers, builds, packages
+from dlbox.checks import blockers, builds, environments, packages
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import stack_of
 from dlbox.commands.doctor import examine, unreachable
 from dlbox.records.driver import KernelTrial
-from dlbox.records.extras import BuildState
+from dlbox.records.extras import BuildState, DeadEnvironments
 from dlbox.records.hardware import Fault
 from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
 from dlbox.records.libraries import Library
@@ -377,6 +377,13 @@ OTHERS = [
             offered="distro\tnvidia-kernel-common-580\t580.173-0ubuntu1\tyes\tamd64\t9\t\t\tnvidia-kernel-common-595\n"
         ),
     ),
+    (
+        "environment-dead",
+        "warning",
+        "ada's environment /home/ada/a",
+        lambda: environments.judge(DeadEnvironments((("ada", "/home/ada/a"),))),
+    ),
+    ("environments-unseen", "info", "/home/kim", lambda: environments.judge(Unknown("/home/kim", Cause.TIMED_OUT))),
     ("build-running", "info", "[9 / 100]", lambda: [builds.running(BuildState(True, last_line="[9 / 100] a.cc"))]),
     ("build-failed", "error", "for memory", lambda: [builds.failed(BuildState(errors=("clang: Killed",)))]),
     ("no-network", "warning", "DNS", lambda: apt_said(f"{UBUNTU_SOURCES[0].uri}: Temporary failure resolving it")),

@@ -247,3 +247,15 @@ def test_a_wheel_that_cannot_do_is_refused_by_its_name(wheel, other, said):
 def test_a_pinned_cudnn_may_not_be_older_than_the_one_compiled_against():
     pins = 'dlbox_python_packages={"tensorflow": ["nvidia_cudnn_cu12==9.8.0.87"]}'
     assert "compiled against cuDNN 9.10.2" in plan(["RTX 5090"], "noble", "--data", pins)["reasons"][0]
+
+
+@pytest.mark.parametrize("card", ["RTX 4090", "GTX 1080 Ti", "RTX 5090", "H100"])
+@pytest.mark.parametrize("system", ["ubuntu22.04", "ubuntu24.04", "debian12"])
+def test_pytorch_comes_with_an_nvcc_that_builds_its_extensions(card, system):
+    stack = planned(card, system, torch=True)
+    assert stack.torch.cuda.partition(".")[0] in [one.version.partition(".")[0] for one in stack.toolkits]
+
+
+def test_an_old_pytorch_gets_the_build_that_has_code_for_the_card():
+    assert planned("RTX 4090", "ubuntu24.04", torch="1.13.1").torch.cuda == "11.7"
+    assert planned("RTX 4090", "ubuntu24.04", torch="1.12").torch.index.endswith("/cu116")

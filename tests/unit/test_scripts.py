@@ -44,8 +44,9 @@ def test_a_user_alone_may_be_a_token_and_the_owners_helper_still_counts(tmp_path
     assert "ada" not in address and f"username=ada\npassword={'own' if stored else ''}\n" in said
 
 
-def test_the_check_of_an_environment_keeps_to_python_3_6():
-    tree = ast.parse((ROOT / "src/dlbox/venv_tool/trial.py").read_text(), feature_version=(3, 6))
+@pytest.mark.parametrize("name", ["trial", "loading"])
+def test_the_check_of_an_environment_keeps_to_python_3_6(name):
+    tree = ast.parse((ROOT / f"src/dlbox/venv_tool/{name}.py").read_text(), feature_version=(3, 6))
     assert "__future__" not in [node.module for node in tree.body if isinstance(node, ast.ImportFrom)]
 
 
@@ -63,7 +64,6 @@ SPREAD = {
     **{name: {"url", "apt_conf", "netrc"} for name in ("download_arguments", "arguments", "fetch")},
     "self.request": {"pins", "verb", "packages"},
     "limits": {"byte_limit", "time_limit"},
-    "named": {"root", "env", "index", "private", "unfit", "logins"},
 }
 
 

@@ -1,4 +1,6 @@
-"""Which requirements of a project are refused before anything is resolved."""
+"""Which requirements dlbox-venv refuses before anything is resolved, and how it reads them."""
+
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,10 @@ from dlbox.plan import jax, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Conflict
 from dlbox.records.hardware import Gpu
+from dlbox.venv_tool import builds, files
+from dlbox.venv_tool.fitting import Fitting, Unfit
+from dlbox.venv_tool.host import Refusal
+from dlbox.venv_tool.wanted import Wanted
 
 
 def cards(capability):
@@ -29,13 +35,96 @@ def cards(capability):
         ("5.2", "tensorflow[and-cuda]~=2.16.1", False),
         ("5.2", "tensorflow[and-cuda]>=2.18", True),
         ("12.0", "tensorflow[and-cuda]", True),
-        ("6.1", "jax[k8s,cuda13]>=0.8", True),
-        ("6.1", "jax[cuda13]; sys_platform == 'darwin'", False),
-        ("6.1", "./vendor/tool", False),
+        ("3.7", "jax[k8s,cuda12]>=0.8", True),
+        ("3.7", "jax[cuda12]; sys_platform == 'darwin'", False),
     ],
 )
-def test_a_requirement(capability, requirement, is_refused):
-    assert bool(wheels.objection(cards(capability), 580, requirement)) == is_refused
+def test_a_requirement(monkeypatch, capability, requirement, is_refused):
+    assert bool(refusal(monkeypatch, capability, requirement)) == is_refused
+
+
+def refusal(monkeypatch, capability, requirement):
+    monkeypatch.setattr(builds, "host_setting", wheels.table(cards(capability), 580).get)
+    builds.builds_of.cache_clear()
+    (wanted := Wanted()).add(requirement, Path(), "The test")
+    try:
+        Fitting(wanted, "3.12", None).refuse_unfit_pins()
+    except Unfit as unfit:
+        return unfit
+
+
+@pytest.mark.parametrize(
+    ("capability", "requirement", "nearest"),
+    [
+        ("12.0", "torch==2.0.1", ["torch==2.7.1"]),
+        ("12.0", "torch<2", ["torch==2.7.1"]),
+        ("9.0", "torch==1.13.1", ["torch==2.0.1"]),
+        ("8.9", "torch==1.12.1+cu102", ["torch==1.12.1"]),
+        ("8.9", "torch==1.4.0", ["torch==1.7.1"]),
+        ("6.1", "torch>=2.15", ["torch==2.14.1"]),
+    ],
+)
+def test_a_refusal_names_the_nearest_version_that_runs(monkeypatch, capability, requirement, nearest):
+    assert refusal(monkeypatch, capability, requirement).alternatives == nearest
+
+
+def read(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    files.read(wanted := Wanted(), tmp_path / name)
+    return wanted
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "torch==2.0.1\nnumpy>=1.2\n",
+        "torch==2.0.1\r\nnumpy>=1.2".encode("utf-16"),
+        "\ufeff# ours\r\n torch == 2.0.1  # pinned\r\n\r\nnumpy\\\r\n>=1.2.*\r\npkg-resources==0.0.0",
+        "--extra-index-url https://download.pytorch.org/whl/cu118\npytorch==2.0.1\n-r more.txt",
+        "pip3 install torch==2.0.1 'numpy>=1.2' --index-url https://download.pytorch.org/whl/cu118",
+        "torch==2.0.1 -f https://download.pytorch.org/whl/torch_stable.html\nnumpy>=1.2\npython>=3.8",
+    ],
+)
+def test_requirements_as_people_write_them(tmp_path, content):
+    (tmp_path / "more.txt").write_text("numpy>=1.2")
+    wanted = read(tmp_path, "requirements.txt", content)
+    assert [one.text for one in wanted.packages] == ["torch==2.0.1", "numpy>=1.2"]
+    assert not (wanted.index or wanted.extra_indexes or wanted.options)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.txt", "numpy\nsome words here\n", "a.txt, line 2, has 'some words here'"),
+        ("a.txt", "-r a.txt", "leads back"),
+        ("a.txt", "-r b.txt", "Cannot read .*b.txt"),
+        ("a.txt", "x" * 6_000_000, "over 5 MiB"),
+        ("a.toml", "[project", "not valid TOML"),
+        ("a.toml", "[tool.black]", "lists no dependencies"),
+        ("a.yml", "name: x", "no list of dependencies"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_that_cannot_be_used_is_named_with_its_cause(tmp_path, name, content, cause):
+    with pytest.raises(Refusal, match=cause):
+        read(tmp_path, name, content)
+
+
+def test_conda_and_poetry(tmp_path):
+    text = "channels: [pytorch]\ndependencies:\n- python=3.10\n- pytorch::pytorch=1.12.1=py3.10_cuda11.3\n"
+    text += "- cudatoolkit=11.3\n- _libgcc_mutex=0.1=main\n- ffmpeg=4.3=h1\n- scipy >=1.7\n- pip:\n  - einops==0.3\n"
+    wanted = read(tmp_path, "environment.yml", text)
+    assert [one.text for one in wanted.packages] == ["torch==1.12.1.*", "einops==0.3"]
+    assert (str(wanted.python), wanted.favourite_build, wanted.conda) == (
+        "==3.10.*",
+        "cu113",
+        ["ffmpeg=4.3", "scipy>=1.7"],
+    )
+
+    text = '[tool.poetry.dependencies]\npython = "^3.9"\ntorch = {version = "~2.1.0"}\ntimm = "^0.9.2"\nsix = "*"\n'
+    wanted = read(tmp_path, "pyproject.toml", text)
+    assert [one.text for one in wanted.packages] == ["torch<2.2,>=2.1.0", "timm<0.10,>=0.9.2", "six"]
+    assert "3.12" in wanted.python and "3.8" not in wanted.python
 
 
 @pytest.mark.parametrize(("python", "without", "first"), [("3.13", "0.4.33", "0.4.34"), ("3.14", "0.7.0", "0.7.1")])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from dlbox import paths, steps
-from dlbox.checks import DEPLOY, Finding, security_fixes
+from dlbox.checks import DEPLOY, Finding, environments, security_fixes
 from dlbox.checks import updates as update_checks
 from dlbox.checks.advice import checked
 from dlbox.checks.diagnosis import Examination, across, diagnose, unseen_finding, worst_first
@@ -65,6 +65,7 @@ def examine(
     pending = playbook(session) if playbook else _pending(foreseen)
     found = [*blocked, *foreseen.findings, *diagnose(machine, session.settings, stack)]
     found += session.reader.repositories.findings
+    found += environments.judge(session.reader.dead_environments) if ask_repositories and stack else ()
     updates = attempt(lambda: _held_updates(session, stack, ask_repositories))
     if isinstance(updates, Unknown):
         found.append(unseen_finding(machine, updates))

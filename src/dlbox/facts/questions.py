@@ -7,7 +7,7 @@ from dlbox.facts.base import integer
 from dlbox.records.extras import Image, Leftover, LeftoverKind, Leftovers
 from dlbox.records.system import Account, Room, ScriptResult
 from dlbox.remote.probe import Probe, Question, Readings
-from dlbox.remote.script import Script, login_apart
+from dlbox.remote.script import Script, download_arguments, login_apart
 from dlbox.text import without_passwords
 from dlbox.unknown import Cause, Unknown, Unreadable
 
@@ -39,6 +39,12 @@ def git_ref(url: str, ref: str, proxy: str | None) -> Question[str]:
             **login_apart(url),
         )
     )
+
+
+def why_not_fetchable(url: str | None, proxy: str | None) -> Question[str]:
+    """The error of a server that does not offer a URL, or "". None stands for uv on the index that pip would ask."""
+    what, arguments = f"whether it can fetch {without_passwords(url or 'uv')}", download_arguments(url or "", proxy)
+    return _text(Probe("fetchable", what, extra_seconds=0, **arguments))
 
 
 def checksum(path: str) -> Question[str]:

@@ -105,6 +105,8 @@ def _unseen_environments(rows: Sequence[list[str]], folders: _Folders) -> Iterat
     for kind, lease, first, home, nearest in rows:
         name = lease.rpartition("/")[2]
         venv, way_out = name.rsplit(".", 2)[0], f"if it was deleted, remove {paths.LEASES}/{name}"
+        if name.startswith("own."):  # it stands on no shared venv
+            continue
         if kind == "unknown-lease":
             yield venv, unknown_item(f"the environment that {lease} leads to", first)
         elif kind != "lease" or f"/{venv}/" in bases.get(first, ""):

@@ -7,7 +7,7 @@ from functools import cache
 from packaging.utils import canonicalize_name
 
 from dlbox import paths, versions
-from dlbox.plan import cudnn, driver, driver_packages, jax, presence, systems, tensorflow, toolkit, torch
+from dlbox.plan import cudnn, driver, driver_packages, extensions, jax, presence, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
 from dlbox.plan.request import Request
@@ -112,7 +112,8 @@ class _Search:
             for cuda in toolkit.options(request, chosen, request.settings.cuda, favourite, exact):
                 for library, framework in self._with_toolkit(cuda, candidates):
                     others = tuple(extra for extra in extras if extra.version != cuda.version)
-                    yield _stack(request, chosen, cuda, others, library, framework, pytorch, jax_choice)
+                    matched, more = extensions.with_nvcc(request, chosen, pytorch, (cuda, *others))
+                    yield _stack(request, chosen, cuda, (*others, *more), library, framework, matched, jax_choice)
         except Conflict as conflict:
             self._note(1, conflict)
 

@@ -33,7 +33,7 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
     problems = []
     # A release for a Python that the host has comes before a newer one for a Python that must be fetched.
     for version, row, interpreter in sorted(options, key=lambda option: not (option[2] and option[2][1])):
-        pick = _pick(request.cards, driver.branch, version, row)
+        pick = pick_for(request.cards, driver.branch, version, row)
         if interpreter and isinstance(pick, Pick):
             reason = f"Its CUDA {pick.cuda} plugin runs on every card and on this driver, with cuDNN "
             reason += f"{versions.series(pick.cudnn)}."
@@ -48,7 +48,7 @@ def fitting(cards: Cards, branch: int, python_version: str, wanted: str | bool |
     """The newest that suits a given Python."""
     if not (releases := _releases(wanted)):
         raise Conflict(f"JAX {wanted} is asked for, but {unknown_release(catalog.jax_releases(), wanted)}.")
-    picks = [_pick(cards, branch, *one) for one in releases if versions.between(python_version, *_pythons(*one))]
+    picks = [pick_for(cards, branch, *one) for one in releases if versions.between(python_version, *_pythons(*one))]
     if found := next((pick for pick in picks if isinstance(pick, Pick)), None):
         return found
     raise Conflict(f"No JAX wheel fits. {picks[0] if picks else f'None is for Python {python_version}.'}")
@@ -66,7 +66,7 @@ def _pythons(version: str, row: catalog.JaxRelease) -> tuple[str, str]:
     return first, last
 
 
-def _pick(cards: Cards, branch: int, version: str, row: catalog.JaxRelease) -> Pick | str:
+def pick_for(cards: Cards, branch: int, version: str, row: catalog.JaxRelease) -> Pick | str:
     """The newest plugin that fits, or why the oldest does not."""
     for cuda, least in sorted(row.cudnn.items(), reverse=True):
         if int(cuda) > 12 and not versions.between(version, catalog.table("frameworks")["jax_cuda13_from"], None):

@@ -201,6 +201,8 @@ class FrameworkChoice:
     reason: str = ""
     build: Build | None = None
     given: GivenWheel | None = None
+    # The CUDA that a PyTorch is built for.
+    cuda: str | None = None
 
     @property
     def title(self) -> str:

@@ -126,15 +126,12 @@ def _requirements(cards: Cards, settings: Settings, release: TensorflowRelease) 
     return wheel, *_companions(cards, settings, release)
 
 
-def fitting(cards: Cards, branch: int, settings: Settings, python_version: str) -> tuple[str, ...]:
-    """The requirements of the newest wheel that brings its own CUDA and suits a given Python, if there is one."""
-    for release in catalog.tensorflow_releases():
-        row, last = catalog.cuda_release(release.cuda), release.last_wheel_python or release.python[1]
-        fits = release.bundled and versions.between(python_version, release.python[0], last)
-        fits = fits and row is not None and branch >= max(row.oldest_driver, _ptx_driver(cards, release))
-        if fits and not _wheel_problems(cards, release):
-            return _requirements(cards, settings, release)
-    return ()
+def wheel_problem(cards: Cards, branch: int, release: TensorflowRelease) -> str | None:
+    """Why a release's own wheel cannot run on these cards with that driver, if it cannot."""
+    row = catalog.cuda_release(release.cuda)
+    least = max(row.oldest_driver if row else 0, _ptx_driver(cards, release))
+    too_old = f"it needs driver {least} or newer, not {branch}" if branch < least else None
+    return cards.code_problem(release.sass) or next(iter(_wheel_problems(cards, release)), too_old)
 
 
 def _ptx_driver(cards: Cards, release: TensorflowRelease) -> int:

@@ -12,7 +12,8 @@ from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
 from dlbox.settings import Settings
 
 
-def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
+def choose(request: Request, driver: DriverChoice, for_cuda: int | None = None) -> FrameworkChoice | None:
+    """The newest that runs here. With `for_cuda`, a new one must be built for that major version of CUDA."""
     wanted = request.settings.torch
     if wanted is False:
         return None
@@ -25,14 +26,16 @@ def choose(request: Request, driver: DriverChoice) -> FrameworkChoice | None:
         builds = {cuda: sass for cuda, sass in release.builds.items() if cuda == pinned} or release.builds
         for cuda, sass in builds.items():
             objection = problem(request.cards, driver.branch, cuda, sass) or python.problem(request, release.python)
+            if for_cuda not in (None, versions.major(cuda)):
+                objection = "it is for another CUDA"
             if not objection:
                 return _wheel(request, release, version, cuda)
             problems.append(f"Against {version} for CUDA {cuda}: {objection}.")
     raise Conflict(f"No PyTorch wheel fits. {problems[0]} Change dlbox_torch, or remove it.")
 
 
-def for_project(cards: Cards, settings: Settings, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
-    """A version and its index. Extensions are compiled against the project's CUDA, so the major versions must agree."""
+def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
+    """A version and its build's tag. Extensions are compiled against the project's CUDA, so the major versions must agree."""
     found = [
         (release.version, build)
         for release in catalog.torch_releases()
@@ -45,15 +48,17 @@ def for_project(cards: Cards, settings: Settings, cuda: str, python: str, wanted
         raise Conflict(
             f"No PyTorch {wanted or 'wheel'} is built for CUDA {versions.major(cuda)}, Python {python} and these cards."
         )
-    return wanted if wanted and wanted.count(".") > 1 else found[0][0], _index(settings, found[0][1])
+    return wanted if wanted and wanted.count(".") > 1 else found[0][0], tag_of(found[0][1])
 
 
-def fitting(cards: Cards, branch: int, settings: Settings, python_version: str) -> tuple[str, str] | None:
-    """The newest version that suits a given Python, with its build's tag, and its index."""
-    releases = (row for row in catalog.torch_releases() if versions.between(python_version, *row.python))
-    builds = ((row.version, cuda, sass) for row in releases for cuda, sass in row.builds.items())
-    found = next((one for one in builds if not problem(cards, branch, *one[1:])), None)
-    return (f"{found[0]}+cu{found[1].replace('.', '')}", _index(settings, found[1])) if found else None
+def limits(version: str) -> list[str]:
+    """What an old release needs of other packages, and does not say."""
+    found = [] if versions.between(version, "2.3", None) else ["numpy<2"]
+    return found if versions.between(version, "2.2", None) else [*found, "setuptools<70"]
+
+
+def tag_of(cuda: str) -> str:
+    return f"cu{cuda.replace('.', '')}"
 
 
 def _build_of(pins: Sequence[str]) -> str | None:
@@ -67,7 +72,7 @@ def index_of(settings: Settings, pins: Sequence[str]) -> str | None:
 
 
 def _index(settings: Settings, cuda: str) -> str:
-    return f"{settings.torch_mirror or catalog.table('frameworks')['torch_index']}/cu{cuda.replace('.', '')}"
+    return f"{settings.torch_mirror or catalog.table('frameworks')['torch_index']}/{tag_of(cuda)}"
 
 
 def problem(cards: Cards, branch: int, cuda: str, sass: Sequence[int]) -> str | None:
@@ -87,7 +92,8 @@ def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> 
         version,
         "wheel",
         *interpreter,
-        requirements=(f"torch=={version}", "numpy" if versions.between(version, "2.3", None) else "numpy<2"),
+        requirements=(f"torch=={version}", *(limits(version) or ["numpy"])),
+        cuda=cuda,
         index=index,
         reason=f"Its CUDA {cuda} wheel has code for every card and runs on this driver.",
     )
@@ -104,8 +110,12 @@ def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None
         (row for row in catalog.torch_releases() if versions.matches(version, versions.series(row.version))),
         None,
     )
-    if release:
-        cuda = _build_of([f"torch=={version}"]) or next(iter(release.builds))
-        if cuda in release.builds and problem(request.cards, driver.branch, cuda, release.builds[cuda]):
-            return None
-    return FrameworkChoice("torch", version, "wheel", venv.python, reason="It is installed and fits.")
+    cuda = _build_of([f"torch=={version}"]) or (next(iter(release.builds)) if release else None)
+    if (
+        release
+        and cuda
+        and cuda in release.builds
+        and problem(request.cards, driver.branch, cuda, release.builds[cuda])
+    ):
+        return None
+    return FrameworkChoice("torch", version, "wheel", venv.python, reason="It is installed and fits.", cuda=cuda)

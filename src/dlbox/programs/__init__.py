@@ -42,24 +42,42 @@ def gpu_code_check(package: str, capabilities: tuple[str, ...], *, mostly: bool 
     return f"check = {{}}; exec({source('gpu_code')!r}, check); {call}"
 
 
-def user_command(advice: Mapping[str, object]) -> bytes:
+def user_command(host: Mapping[str, object]) -> bytes:
     """dlbox-venv, with what it must know of its host."""
-    host = json.dumps({"home": paths.HOME, "leases": paths.LEASES, "advice": advice})
-    return _zipapp("venv_tool", {"dlbox/venv_tool/host.json": host})
+    others = {"dlbox/venv_tool/host.json": json.dumps(host, separators=(",", ":")), "dlbox/text.py": _text("text.py")}
+    return _zipapp("venv_tool", others)
+
+
+@cache
+def user_libraries() -> bytes:
+    """The libraries that dlbox-venv imports, as the controller has them. Each also runs without its compiled parts."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for name in ("packaging", "tomli", "yaml"):
+            found = find_spec(name)
+            assert found and found.origin
+            for path in (folder := Path(found.origin).parent).rglob("*.py"):
+                archive.write(path, path.relative_to(folder.parent))
+    return buffer.getvalue()
+
+
+@cache
+def _text(name: str) -> str:
+    return (_PACKAGE / name).read_text()
 
 
 @cache
 def hold_command() -> bytes:
     """dlbox-hold."""
     places = f"HOLDS = {paths.HOLDS!r}\nHOLD_LIMIT = {paths.HOLD_LIMIT!r}\n"
-    return _zipapp(
-        "hold_tool", {"dlbox/paths.py": places, "dlbox/durations.py": (_PACKAGE / "durations.py").read_text()}
-    )
+    return _zipapp("hold_tool", {"dlbox/paths.py": places, "dlbox/durations.py": _text("durations.py")})
 
 
 def _zipapp(package: str, other_files: Mapping[str, str]) -> bytes:
     """A package of dlbox's as a program. The same inputs give the same bytes, so a host that has it is left alone."""
-    files = {f"dlbox/{package}/{path.name}": path.read_text() for path in (_PACKAGE / package).glob("*.py")}
+    files = {
+        f"dlbox/{package}/{path.name}": _text(f"{package}/{path.name}") for path in (_PACKAGE / package).glob("*.py")
+    }
     files |= {"dlbox/__init__.py": "", "__main__.py": f"from dlbox.{package}.__main__ import main\n\nmain()\n"}
     buffer = io.BytesIO()
     buffer.write(f"#!/usr/bin/python3 -I\n# {paths.MARK}\n".encode())

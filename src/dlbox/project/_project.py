@@ -65,7 +65,7 @@ class Project:
         return self._add(f"Link {path}", lambda at: sources.link(at, path, target), arguments)
 
     def replace(self, path: str, pattern: str, text: str, **arguments: Any) -> OperationMeta:
-        """Patch a file: replace what a sed pattern matches. The result must not match again."""
+        """Patch a file: replace what a sed pattern matches, once."""
         return self._add(f"Patch {path}", lambda at: sources.replace(at, path, pattern, text), arguments)
 
     def conda(self, python: str, packages: Sequence[str] = (), **arguments: Any) -> OperationMeta:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+from dlbox.unknown import Unknown
+
 
 @dataclass(frozen=True)
 class Docker:
@@ -87,3 +89,11 @@ class Image:
 
     inputs: str = ""
     is_docker_stopped: bool = False
+
+
+@dataclass(frozen=True)
+class DeadEnvironments:
+    """The venvs whose Python is gone, each as its owner and its folder, and the homes that could not be searched."""
+
+    found: tuple[tuple[str, str], ...] = ()
+    unseen_homes: tuple[Unknown, ...] = ()

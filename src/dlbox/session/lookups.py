@@ -20,7 +20,7 @@ from dlbox.facts.offers import NotFetched
 from dlbox.facts.references import references
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import GivenWheel, Stack, WheelId
-from dlbox.records.extras import BuildState, Image, Leftovers
+from dlbox.records.extras import BuildState, DeadEnvironments, Image, Leftovers
 from dlbox.records.journal import Run
 from dlbox.records.packages import Offer
 from dlbox.records.system import Account, ScriptResult
@@ -29,7 +29,7 @@ from dlbox.remote.script import Script
 from dlbox.session import Session
 from dlbox.session.reader import Reader
 from dlbox.steps.context import Election, StoredWheel
-from dlbox.text import decode_saved
+from dlbox.text import decode_saved, printable, without_passwords
 from dlbox.unknown import Unknown, if_known
 
 
@@ -72,6 +72,18 @@ class HostLookups:
             return decode_saved(downloads.small_file(url, settings.proxy))
         content = self._reader.repositories.small_file(url)
         return content.cause if isinstance(content, NotFetched) else decode_saved(content)
+
+    def why_not_fetchable(self, url: str | None) -> str | None:
+        settings = self._reader.settings
+        if url and settings.download_via == "controller" and not url.endswith("/"):
+            return None
+        said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy))
+        if isinstance(said, Unknown):
+            return str(said)
+        return f"it cannot fetch {without_passwords(url or 'it from the index')} ({printable(said)})" if said else None
+
+    def dead_environments(self) -> DeadEnvironments | Unknown:
+        return self._reader.dead_environments
 
     def usage(self, asked: Sequence[str], *, only_processes: bool = False) -> Usage:
         found = self._reader.ask(references(asked, only_processes=only_processes))

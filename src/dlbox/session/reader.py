@@ -12,10 +12,12 @@ from dlbox.controller import files as controller_files
 from dlbox.controller.wheel_store import WheelStore
 from dlbox.errors import HostError
 from dlbox.facts import questions, workload
+from dlbox.facts.environments import DEAD_ENVIRONMENTS
 from dlbox.facts.logins import LOGINS
 from dlbox.facts.snapshot import snapshot
 from dlbox.plan.stack import Stack
 from dlbox.plan.systems import require_deployable
+from dlbox.records.extras import DeadEnvironments
 from dlbox.records.machine import Machine
 from dlbox.records.people import Workload
 from dlbox.records.reads import Reads
@@ -99,6 +101,11 @@ class Reader:
         if self._workload is None:
             self._workload = self.ask(workload.question())
         return self._workload
+
+    @cached_property
+    def dead_environments(self) -> DeadEnvironments | Unknown:
+        """No change of dlbox's kills or mends one, so they are looked for once."""
+        return self.ask(DEAD_ENVIRONMENTS)
 
     def _snapshot(self) -> Machine:
         """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""

@@ -11,7 +11,7 @@ from dlbox.configuration.apt_files import Files
 from dlbox.errors import HostError
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import GivenWheel, Stack, WheelId
-from dlbox.records.extras import BuildState, Image, Leftovers
+from dlbox.records.extras import BuildState, DeadEnvironments, Image, Leftovers
 from dlbox.records.journal import Run
 from dlbox.records.machine import Machine
 from dlbox.records.packages import Offer
@@ -96,6 +96,12 @@ class Lookups(Protocol):
 
     def text_at(self, url: str) -> str:
         """A small file, or the words of the error."""
+
+    def why_not_fetchable(self, url: str | None) -> str | None:
+        """Why the host cannot download a URL, if it cannot. None stands for uv on the index that pip would ask."""
+
+    def dead_environments(self) -> DeadEnvironments | Unknown:
+        """The venvs in people's homes whose Python is gone. It takes seconds."""
 
     def usage(self, asked: Sequence[str], *, only_processes: bool = False) -> Usage:
         """Who uses what, with whatever may be using these paths."""

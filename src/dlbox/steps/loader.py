@@ -18,6 +18,7 @@ _PROFILE = owned(
     f'case ":$PATH:" in *:{paths.CUDA}/bin:*) ;; *) export PATH="{paths.CUDA}/bin:$PATH" ;; esac\n'
     # A login through PAM has shown these already.
     f"case $-${{MOTD_SHOWN:+@}} in *@) ;; *i*) {paths.LOGIN_MESSAGE}; cat {paths.NOTICE} ;; esac 2>/dev/null || true\n"
+    f"case $- in *i*) [ ! -x {paths.DEAD_ENVIRONMENTS} ] || {paths.DEAD_ENVIRONMENTS} || true ;; esac\n"
 )
 _FOR_ZSH = f"\n[ ! -r {paths.PROFILE} ] || . {paths.PROFILE}\n".encode()
 _REFRESH = "refresh the loader's cache"

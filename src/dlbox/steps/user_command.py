@@ -1,22 +1,77 @@
 """dlbox-venv, with which any user makes an environment of their own, or checks one."""
 
+import json
 from collections.abc import Iterator
 
-from dlbox import paths, programs
-from dlbox.plan import wheels
+from dlbox import catalog, paths, programs, versions
+from dlbox.checks import environments
+from dlbox.configuration.apt_files import owned
+from dlbox.plan import presence, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Stack
 from dlbox.records.reads import Reads
-from dlbox.remote.script import Script
-from dlbox.resources import Action, File
+from dlbox.remote.script import Script, in_turn
+from dlbox.resources import Action, File, Later
+from dlbox.steps import installers
 from dlbox.steps.context import Context, Declared, gpu_step
+
+_SHARED_NVCC = "point PyTorch's venv at the nvcc that matches it"
+
+
+def program(host: Context, branch: int) -> bytes:
+    """dlbox-venv for this host's cards and that driver. Everyone can read it, so it has no URL with a password."""
+    settings, cards = host.settings, host.machine.cards
+    places = {"home": paths.HOME, "leases": paths.LEASES, "libraries": paths.TOOL_LIBRARIES, "tools": installers.PLACES}
+    mirrors = {
+        "pip_index": installers.public(settings.pip_index),
+        "torch_mirror": installers.public(settings.torch_mirror) or catalog.table("frameworks")["torch_index"],
+        "conda_channel": installers.public(settings.conda_channel) or "conda-forge",
+        "proxy": installers.public(settings.proxy),
+    }
+    table = wheels.table(Cards(cards, settings) if cards else None, branch)
+    return programs.user_command(places | {"default_toolkit": paths.CUDA} | mirrors | table)
 
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
-    advice = wheels.advice(Cards(host.machine.cards, host.settings), stack.driver.branch, host.settings)
     script = Script("change/open-folder", folder=paths.LEASES)
     yield Action("leases", f"make {paths.LEASES}", script, due=paths.LEASES not in host.machine.links)
-    yield File(paths.USER_COMMAND, programs.user_command(advice), 0o755)
+    yield from installers.for_everyone(host)
+    yield File(paths.USER_COMMAND, program(host, stack.driver.branch), 0o755)
+    yield File(
+        paths.DEAD_ENVIRONMENTS,
+        b"#!/bin/sh\n" + owned(Script("installed/dead-environments").text.partition("\n")[2]),
+        0o755,
+    )
+    yield from _shared_nvcc(host, stack)
+    # The search takes seconds, so only a run that has something to mend pays for it.
+    if host.expects("plan", "repositories", "driver", "toolkit", "frameworks"):
+        yield from environments.judge(host.lookups.dead_environments())
 
 
-STEP = gpu_step("frameworks", "frameworks", _declare, reads=Reads(files=(paths.USER_COMMAND,), links=(paths.LEASES,)))
+def _shared_nvcc(host: Context, stack: Stack) -> Iterator[Declared]:
+    venv, choice = host.machine.venvs.get("torch"), stack.torch
+    if not (choice and choice.cuda):
+        return
+    matching = [one for one in stack.toolkits if versions.major(one.version) == versions.major(choice.cuda)]
+    if not matching:
+        return
+    if not (venv and presence.has_framework(host.machine, choice)) or host.expects("toolkit"):
+        yield Later(_SHARED_NVCC)
+        return
+    record = host.machine.files.get(f"{venv.path}/cuda.json")
+    variables = json.loads(record.text)["variables"] if record else {}
+    has_nvcc = f"{variables.get('CUDA_HOME')}/bin/nvcc" in host.machine.links
+    is_done = has_nvcc and variables.get("TORCH_CUDA_ARCH_LIST") == ";".join(stack.capabilities)
+    files = (
+        f"{venv.path}/{name}"
+        for name in ("cuda.json", "bin/activate", f"lib/python{venv.python}/site-packages/dlbox-cuda.pth")
+    )
+    script = in_turn(Script("change/watch", *files), Script("change/shared-nvcc", venv=venv.path))
+    yield Action("shared-nvcc", _SHARED_NVCC, script, due=not is_done, once=True)
+
+
+_READS = installers.READS | Reads(
+    files=(paths.USER_COMMAND, paths.DEAD_ENVIRONMENTS, f"{paths.VENVS}/torch-*/cuda.json"),
+    links=(paths.LEASES, f"{paths.CUDA}*/bin/nvcc"),
+)
+STEP = gpu_step("frameworks", "frameworks", _declare, reads=_READS)

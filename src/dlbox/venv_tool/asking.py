@@ -1,4 +1,4 @@
-"""Put a question of trial.py to a Python, in a process of its own."""
+"""Put a question of trial.py or loading.py to a Python, in a process of its own."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
 from dlbox.venv_tool.host import Refusal, source_of
 
@@ -17,18 +17,24 @@ OWN_PYTHON = Path(sys.executable)
 
 def ask(python: Path, what: str, path: list[str] | None = None) -> dict[str, Any]:
     """The answer of trial.py, with that LD_LIBRARY_PATH. A crash leaves what it had found until then."""
-    changes = {} if path is None else {"LD_LIBRARY_PATH": ":".join(path)}
+    return run(python, "trial.py", what, variables={} if path is None else {"LD_LIBRARY_PATH": ":".join(path)})
+
+
+def run(
+    python: Path, program: str, *arguments: str, variables: Mapping[str, str], given: object = None
+) -> dict[str, Any]:
     isolation = ["-I"] if python is OWN_PYTHON else []
     try:
         done = subprocess.run(
-            [python, *isolation, "-c", source_of("trial.py"), what],
+            [python, *isolation, "-c", source_of(program), *arguments],
+            input=json.dumps(given).encode(),
             capture_output=True,
-            env={**os.environ, **changes},
+            env={**os.environ, **variables},
             cwd="/",
-            timeout=300,
+            timeout=600,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"{python} does not run ({type(error).__name__}). Make the environment again.") from None
+        raise Refusal(f"{python} does not run ({type(error).__name__}).") from None
     answer: dict[str, Any] = {}
     for line in done.stdout.decode(errors="replace").splitlines():
         answer.update(json.loads(line[6:]) if line.startswith("dlbox {") else {})

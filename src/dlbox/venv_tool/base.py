@@ -15,6 +15,13 @@ from importlib.machinery import ModuleSpec, PathFinder
 _HELD = ("torch", "torchgen", "functorch", "triton", "tensorflow", "jax", "jaxlib", "jax_plugins", "nvidia.cudnn")
 _METADATA = ("METADATA", "WHEEL", "INSTALLER", "entry_points.txt", "top_level.txt")
 _COPIED = "COPIED-BY-DLBOX"
+_PIPS_RESOLVER = "pip._internal.resolution.resolvelib.factory"
+_WAY_OUT = """
+dlbox-venv: this environment keeps the host's own build of its framework. For another version, make a new environment,
+which gets a build that runs on these cards:
+
+    dlbox-venv {} NEW_FOLDER
+"""
 
 
 class Finder:
@@ -22,6 +29,8 @@ class Finder:
         self._shared = shared
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name == _PIPS_RESOLVER:
+            _explain_refusals()
         if name not in _HELD and not (name.startswith("jax_cuda") and "." not in name):
             return None
         parts = name.split(".")
@@ -33,6 +42,25 @@ class Finder:
         if spec and is_hidden and name in ("torch", "tensorflow", "jax"):
             print(f"dlbox-venv: the host's {name} is used, not the one that was installed over it.", file=sys.stderr)
         return spec
+
+
+def _explain_refusals() -> None:
+    """When pip gives up because of the constraints, have it end with the command that can do what was asked."""
+    import atexit
+    import logging
+    import shlex
+
+    def watch(record: logging.LogRecord) -> bool:
+        is_conflict = any(words in record.getMessage() for words in ("(constraint)", "conflicting dependencies"))
+        if is_conflict and "install" in sys.argv:
+            asked = [
+                word for word in sys.argv[sys.argv.index("install") + 1 :] if word[:1] != "-" or word in ("-r", "-e")
+            ]
+            atexit.unregister(print)
+            atexit.register(print, _WAY_OUT.format(" ".join(map(shlex.quote, asked))), file=sys.stderr)
+        return True
+
+    logging.getLogger(_PIPS_RESOLVER).addFilter(watch)
 
 
 def _copy_records(ours: str, shared: str) -> None:

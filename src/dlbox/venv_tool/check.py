@@ -1,103 +1,116 @@
-"""Check that an environment can use the cards, and if it cannot, name the cause and the way to mend it."""
+"""Check an environment by trying it. Each fault is printed with its cause, and the way to mend it."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
-import sys
+from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from dlbox.text import printable
+from dlbox.venv_tool import check_compiler, check_files, check_frameworks, distributions
 from dlbox.venv_tool.asking import OWN_PYTHON, ask
-from dlbox.venv_tool.host import TITLES, Refusal, host_setting
-from dlbox.venv_tool.library_path import driver_folders, hiding_folders, listed_folders
+from dlbox.venv_tool.check_frameworks import NotTried
+from dlbox.venv_tool.check_native import NativeCheck
+from dlbox.venv_tool.faults import Environment, Fault
+from dlbox.venv_tool.host import Refusal, say
+from dlbox.venv_tool.library_path import driver_folders, listed_folders
+from dlbox.venv_tool.transaction import UNFINISHED
 
-_BUSY = r"(?i)out.of.memory|busy or unavailable|DEVICES?_UNAVAILABLE|RESOURCE_EXHAUSTED|ALLOC_FAILED"
+
+class Verdict(Enum):
+    SOUND = "sound"
+    FAULTY = "faulty"
+    # No fault was found, but the cards could not be tried.
+    UNKNOWN = "unknown"
 
 
-def check(folder: Path) -> bool:
+def _open(folder: Path) -> Environment:
     python = folder if folder.is_file() else folder / "bin/python"
+    top = python.parent.parent
+    if (top / UNFINISHED).exists() and os.environ.get("DLBOX_MAKING") != str(top):
+        raise Refusal(f"{top} is not finished. If nothing is making it now, run the command that began it again.")
     if not python.is_symlink() and not python.exists():
         raise Refusal(f"{folder} is not a venv or a conda environment: it has no bin/python.")
-    contents = ask(python, "contents")
-    if "error" in contents:
+    said = ask(python, "contents") if python.exists() else None
+    made_for = {site.parent.name for site in distributions.site_packages(top) if any(site.iterdir())}
+    if not said or (
+        "python" in said and (top / "pyvenv.cfg").exists() and made_for and f"python{said['python']}" not in made_for
+    ):
+        words = f"{top} is dead, since its {' and '.join(sorted(made_for)) or 'Python'} is gone from this host."
+        raise Refusal(str(Fault(words, f"dlbox-venv rebuild {shlex.quote(str(top))}")))
+    if "error" in said:
         hint = "Run: unset PYTHONHOME" if os.environ.get("PYTHONHOME") else "The check needs Python 3.6 or newer."
-        raise Refusal(f"{python} cannot run the check ({contents['error']}). {hint}")
+        raise Refusal(f"{python} cannot run the check ({said['error']}). {hint}")
+    return Environment(python, said, distributions.in_folders(map(Path, said["path"])))
+
+
+def _cards() -> dict[str, Any] | NotTried:
     host = ask(OWN_PYTHON, "cards")
     if "error" in host and listed_folders():
         host = ask(OWN_PYTHON, "cards", driver_folders())
-    host.update(contents)
-    if "error" in host or not host["cards"]:
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
-        way_out = "Run: unset CUDA_VISIBLE_DEVICES" if hidden is not None else "Ask the admin to run `dlbox doctor`."
-        raise Refusal(f"CUDA finds no card here, in any environment ({host.get('error', 'none is listed')}). {way_out}")
-    if not host["frameworks"]:
-        raise Refusal(f"{folder} has no PyTorch, TensorFlow or JAX.")
-    verdicts = [_judge(python, name, host) for name in host["frameworks"]]
-    return all(verdicts)
+    if "error" not in host and host["cards"]:
+        return host
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
+    way_out = "Run: unset CUDA_VISIBLE_DEVICES" if hidden is not None else "Ask the admin to run `dlbox doctor`."
+    return NotTried(f"CUDA finds no card here, in any environment ({host.get('error', 'none is listed')}). {way_out}")
 
 
-def _judge(python: Path, name: str, host: dict[str, Any]) -> bool:
-    found = ask(python, name)
-    title = f"{TITLES[name]} {found.get('version', '')}".strip()
-    if "error" not in found:
-        print(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
-        return True
-    if found.get("too_old"):
-        print(f"{title} is too old for this check, which needs {found['too_old']} or newer.")
-        return False
-    if known := _cause(found, host):
-        cause, mend = known, _reinstall(python, name, host)
-    elif "version" in found and (re.search(_BUSY, found["error"]) or ask(OWN_PYTHON, "room").get("full")):
-        print(f"{title} could not be tried, since other jobs fill or hold a card ({found['error']}). Try again later.")
-        return False
-    elif hiding := hiding_folders(python, name):
-        rest = ":".join(one for one in listed_folders() if one not in hiding)
-        cause = f"a library that it needs is hidden by {' and '.join(hiding)}, on LD_LIBRARY_PATH ({found['error']})"
-        mend = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
-    else:
-        cause = found["error"] if "version" in found else f"it does not import ({found['error']})"
-        mend = _reinstall(python, name, host)
-    print(f"{title} cannot use the cards: {cause}. To mend it:\n\n    {mend}\n")
-    return False
+def check(folder: Path) -> Verdict:
+    environment = _open(folder)
+    with ThreadPoolExecutor(8) as pool:
+        trials = {name: pool.submit(ask, environment.python, name) for name in environment.said["frameworks"]}
+        cards, of_files = pool.submit(_cards), pool.submit(lambda: list(check_files.judge(environment)))
+        native = NativeCheck(environment)
+        of_native = pool.submit(lambda: list(native.judge()))
+        cuda = trials["torch"].result().get("cuda") if "torch" in trials else None
+        compiler = check_compiler.judge(environment, cuda) if cuda else None
+    answers = {name: trial.result() for name, trial in trials.items()}
+    found: list[Fault | NotTried] = [*of_files.result()]
+    # A library that is lost or overwritten explains whatever else fails, and another mend would not help.
+    if all(one.is_remark for one in of_files.result()):
+        found += _judge_frameworks(environment, answers, cards.result())
+        is_torch_broken = "torch" in answers and "version" not in answers["torch"]
+        found += (one for one in of_native.result() if not (is_torch_broken and re.search("(?i)torch", one.words)))
+    found += [compiler] if isinstance(compiler, Fault) else []
+    for one in found:
+        say(printable(str(one)))
+    if any(isinstance(one, Fault) and not one.is_remark for one in found):
+        return Verdict.FAULTY
+    tried = [f"{len(native.tasks)} of its {len(environment.packages)} packages have other native code, and each loads"]
+    tried += ["no library is lost or harmfully overwritten", *([compiler] if isinstance(compiler, str) else [])]
+    if any(isinstance(one, NotTried) for one in found):
+        say(f"No fault was found in what could be tried: {'; '.join(tried)}.")
+        return Verdict.UNKNOWN
+    computed = "each framework has computed on each card" if answers else "it has no framework, so nothing was computed"
+    say(f"The environment is sound: {'; '.join([computed, *tried])}.")
+    return Verdict.SOUND
 
 
-def _cause(found: dict[str, Any], host: dict[str, Any]) -> str | None:
-    """What is wrong with the build itself."""
-    if "version" not in found:
-        return None
-    if not found.get("cuda"):
-        return "it is a build for the CPU alone"
-    for card in host["cards"]:
-        sm = card["sm"]
-        native = any(one // 10 == sm // 10 and one <= sm for one in found.get("code", []))
-        if (found.get("code") and not native) or (sm < 75 and found["cuda"] >= 13):
-            return f"it has no code for the {card['name']}, of compute capability {sm // 10}.{sm % 10}"
-        if sm < 75 and found.get("cudnn", [0]) > [9, 10]:
-            return f"its cuDNN has no code for the {card['name']}"
-    if found["cuda"] > host["cuda"]:
-        return f"it is built for CUDA {found['cuda']}, and this host's driver runs up to CUDA {host['cuda']}"
-    return None
+def _judge_frameworks(
+    environment: Environment, answers: dict[str, dict[str, Any]], host: dict[str, Any] | NotTried
+) -> list[Fault | NotTried]:
+    found: list[Fault | NotTried] = [host] if answers and isinstance(host, NotTried) else []
+    working = [name for name, answer in answers.items() if "error" not in answer]
+    for name, answer in answers.items():
+        title = check_frameworks.title_of(name, answer)
+        if isinstance(host, NotTried):
+            if "version" not in answer:
+                found.append(check_frameworks.judge(environment, name, answer, {"cards": []}))
+        elif name in working:
+            say(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
+        elif working and "version" in answer and not _has_own_cuda(environment, name, answer):
+            found.append(Fault(f"{title} is here without its CUDA, and so uses only the CPU.", is_remark=True))
+        else:
+            found.append(check_frameworks.judge(environment, name, answer, host))
+    return found
 
 
-def _afresh(name: str) -> str:
-    if Path(host_setting("home"), name, "bin/python").exists():
-        return f"dlbox-venv {name} NEW_FOLDER"
-    if arguments := host_setting("advice")[name].get("{}.{}".format(*sys.version_info)):
-        return f"{OWN_PYTHON} -m venv NEW_FOLDER && NEW_FOLDER/bin/pip install {shlex.join(arguments)}"
-    return f"dlbox-venv {name} NEW_FOLDER    # once the admin has set dlbox_{name} = True"
-
-
-def _reinstall(python: Path, name: str, host: dict[str, Any]) -> str:
-    if any(python.parent.parent.glob("lib/python3*/site-packages/dlbox.pth")):
-        return f"{_afresh(name)}    # if that fails too, tell the admin"
-    arguments = host_setting("advice")[name].get(host["python"])
-    if not arguments:
-        return f"{_afresh(name)}    # no wheel for Python {host['python']} runs on these cards"
-    # These are each built for one PyTorch, and would bring it back.
-    arguments = [*arguments, *(one for one in host["frameworks"][name] if one in ("torchvision", "torchaudio"))]
-    pip, where = ([str(python), "-m", "pip"], []) if host["pip"] else (["uv", "pip"], ["--python", str(python)])
-    # The old one goes first: an installer would take it for the one that is asked for, if their versions agree.
-    remove = [*pip, "uninstall", *(where or ["-y"]), *host["frameworks"][name]]
-    return f"{shlex.join(remove)} && {shlex.join([*pip, 'install', *where, *arguments])}"
+def _has_own_cuda(environment: Environment, name: str, answer: dict[str, Any]) -> bool:
+    """Beside a framework that works, another is often there only for its tools, or since some package needs it."""
+    if name == "tensorflow":
+        return any(one.startswith("nvidia-cuda-nvcc") for one in environment.packages)
+    return name == "torch" or bool(answer.get("cuda"))

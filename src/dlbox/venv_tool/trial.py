@@ -31,10 +31,13 @@ def contents() -> None:
         "torch": "torch(vision|audio)?",
         "tensorflow": "tensorflow(-cpu|-gpu)?",
         "jax": r"jax|jaxlib|jax-cuda\d+-(plugin|pjrt)",
+        "cupy": "cupy.*",
     }
     say(
         python="{}.{}".format(*sys.version_info),
         pip=bool(find_spec("pip")),
+        path=[folder for folder in sys.path if folder and os.path.isdir(folder)],
+        variables={name: os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CC")},
         frameworks={name: sorted(installed(pattern)) or [name] for name, pattern in parts.items() if find_spec(name)},
     )
 
@@ -84,6 +87,8 @@ def torch() -> None:
     import torch
 
     describe(torch.__version__, torch.version.cuda, getattr(torch._C, "_cuda_getArchFlags", str)())
+    if find_spec("numpy") and hasattr(torch, "from_numpy"):
+        torch.ones(1).numpy()
     torch.cuda.init()
     for index in range(torch.cuda.device_count()):
         x = torch.ones(8, 8, 8, 8, device=f"cuda:{index}")
@@ -120,9 +125,19 @@ def jax() -> None:
             assert float((jax.lax.conv(x, x, (1, 1), "VALID")[..., 0, 0] @ x[0, 0]).sum()) == 8**6, "a wrong result"
 
 
+def cupy() -> None:
+    import cupy
+
+    describe(cupy.__version__, cupy.cuda.runtime.runtimeGetVersion() // 1000)
+    for index in range(cupy.cuda.runtime.getDeviceCount()):
+        with cupy.cuda.Device(index):
+            x = cupy.ones((8, 8), dtype="float32")
+            assert float((x @ x + 1).sum()) == 9 * 8**2, "a wrong result"
+
+
 if __name__ == "__main__":
     try:
-        {one.__name__: one for one in (contents, cards, room, torch, tensorflow, jax)}[sys.argv[1]]()
+        {one.__name__: one for one in (contents, cards, room, torch, tensorflow, jax, cupy)}[sys.argv[1]]()
     except Exception as error:
         # PyTorch's errors end in several lines of general advice.
         first = str(error).strip().partition("\n")[0]

@@ -12,8 +12,8 @@ if [ -n "$server" ] && [ -e "$folder/.git" ] && [ "$origin" = "${url/:\/\//://$u
     git -C "$folder" config remote.origin.url "$url"
 fi
 # An annotated tag's own commit is listed last. A commit id is not listed, and stands for itself.
-listed=$(git ls-remote -- "$url" "$ref" "$ref^{}")
-named() { awk -v a="$1" '$2 == a || $2 == a "^{}" { id = $1 } END { print id }' <<<"$listed"; }
+listed=$(git ls-remote --symref -- "$url" "$ref" "$ref^{}")
+named() { awk -v a="$1" '$1 != "ref:" && ($2 == a || $2 == a "^{}") { id = $1 } END { print id }' <<<"$listed"; }
 if [ "$ref" = HEAD ]; then branch=$(named HEAD); else branch=$(named "refs/heads/$ref"); fi
 target=${branch:-$(named "refs/tags/$ref")}
 target=${target:-$ref}
@@ -35,6 +35,17 @@ cd "$folder" || exit
 last=$(git config dlbox.reached || echo HEAD)
 git cat-file -e "$target" 2>/dev/null || git fetch -q -- "$url" "$target" || git fetch -q -- "$url" "$ref"
 git update-ref "refs/dlbox/$target" "$target"
+followed=$ref here=$(git branch --show-current)
+[ "$ref" != HEAD ] || followed=$(sed -n 's#^ref: refs/heads/\(.*\)\tHEAD$#\1#p' <<<"$listed")
+# The default branch may have had another name when it was cloned.
+[ "$ref" != HEAD ] || [ "origin/$here" != "$(git symbolic-ref -q --short refs/remotes/origin/HEAD)" ] || followed=$here
+if [ -n "$branch" ] && [ -n "$followed" ] && [ "$ref" = "${last% *}" ] && [ "$here" != "$followed" ]; then
+    # The owner is on a branch of their own, which stays as it is. The one that is followed moves if it can.
+    git fetch -q . "$target:refs/heads/$followed" || true
+    git config dlbox.reached "$ref $target"
+    echo "$folder is on ${here:-a commit of its own}, which was left as it is."
+    exit 0
+fi
 if [ -z "$branch" ] || { [ "$ref" != HEAD ] && [ "$ref" != "${last% *}" ]; }; then
     # Commits on no branch would be lost by leaving them.
     [ -z "$(git rev-list -1 HEAD --not --branches --tags --remotes --glob=refs/dlbox)" ] || kept

@@ -1,10 +1,12 @@
 #!/bin/bash
-# A Python environment, made by the command that follows. People add packages by hand, so the old one is kept.
-: "${mode?}" "${env?}" "${python?}" "${proof?}"
+# A venv or a conda environment. People add packages by hand, so the old one is kept.
+: "${mode?}" "${env?}" "${python?}" "${is_conda?}"
 if [ "$mode" = check ]; then
-    [ "$("$env/bin/python" -Bc 'import sys; print("%d.%d" % sys.version_info[:2])')" = "$python" ] && [ -e "$env/$proof" ]
+    [ "$("$env/bin/python" -Bc 'import sys; print("%d.%d" % sys.version_info[:2])')" = "$python" ]
+    if [ -n "$is_conda" ]; then [ -e "$env/conda-meta" ]; else [ -e "$env/pyvenv.cfg" ]; fi
+    [ ! -e "$env/.dlbox-unfinished" ]
     exit
 fi
-mkdir -p "${env%/*}"
+keep_state_private
 [ ! -e "$env" ] || mv -T "$env" "$env.old-$(date +%Y%m%dT%H%M%S)"
-"$@"
+dlbox_venv ${is_conda:+--conda} --python "$python" "$env"

@@ -71,17 +71,19 @@ class ProjectPlace:
     def exists(self, path: str) -> bool:
         return bool(self.look("exists", path))
 
-    def ensure(self, description: str, script: Script, *, needs_uv: bool = False, channel: str | None = None) -> Action:
+    def ensure(
+        self,
+        description: str,
+        script: Script,
+        *,
+        needs_uv: bool = False,
+        around: Callable[[Script], Script] = lambda script: script,
+    ) -> Action:
         """
-        A script of remote/project, which is applied unless its check succeeds. It is given its `mode` here.
-        `channel` is that of micromamba.
+        A script of remote/project, which is applied unless its check succeeds. It is given its `mode` here, and
+        `around` may then wrap it in another.
         """
-        check, apply = (Script(script.name, *script.items, **dict(script.named), mode=one) for one in _MODES)
-        if channel:
-            check, apply = (
-                Script("project/with-channel", mode=mode, state=self.state, channel=channel, script=one)
-                for mode, one in zip(_MODES, (check, apply), strict=True)
-            )
+        check, apply = (around(Script(script.name, *script.items, **dict(script.named), mode=one)) for one in _MODES)
         uv = venvs.online(self.host, Script("change/uv")) if needs_uv else None
         # No block runs one script twice.
         key = script.name

@@ -1,5 +1,6 @@
 """A project's repositories, data files, folders, links and patches."""
 
+import re
 from collections.abc import Iterator
 
 from dlbox.errors import HostError
@@ -45,5 +46,8 @@ def link(place: ProjectPlace, path: str, target: str) -> list[Action]:
 
 def replace(place: ProjectPlace, path: str, pattern: str, text: str) -> list[Action]:
     command = "s/{}/{}/".format(pattern.replace("/", r"\/"), text.replace("/", r"\/").replace("&", r"\&"))
-    script = Script("project/replace", path=place.path(path), pattern=pattern, command=command)
+    written = re.sub(r"([][\\.*^$/])", r"\\\1", text)
+    script = Script(
+        "project/replace", path=place.path(path), pattern=pattern, command=command, text=text, written=written
+    )
     return [place.ensure(f"patch {place.path(path)}", script)]

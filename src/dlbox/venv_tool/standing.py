@@ -1,51 +1,49 @@
-"""Make an environment that stands on one of the host's shared venvs."""
+"""Environments that stand on one of the host's shared venvs, and so need no download of their framework."""
 
 from __future__ import annotations
 
 import os
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
-from dlbox.venv_tool.host import TITLES, Refusal, host_setting, source_of
+from dlbox.venv_tool import distributions
+from dlbox.venv_tool.fitting import torch_index
+from dlbox.venv_tool.host import Refusal, host_setting, source_of
 
 _HELD = ("torch", "triton", "tensorflow", "jax", "jaxlib", "jax-cuda", "nvidia-cudnn-cu")
 
 
-def _site_packages(venv: Path) -> Path:
-    return next(venv.glob("lib/python3*/site-packages"))
-
-
-def make(framework: str, folder: Path) -> None:
+def shared_venv(framework: str) -> Path | None:
     shared = Path(host_setting("home"), framework).resolve()
-    if not (shared / "bin/python").exists():
-        raise Refusal(f"This host has no {TITLES[framework]}. Its admin can add it, with dlbox_{framework} = True.")
-    existed = folder.exists()
-    if existed and (not folder.is_dir() or any(folder.iterdir())):
-        raise Refusal(f"{folder} is not an empty folder. Choose another, or remove it first.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        made = subprocess.run([shared / "bin/python", "-I", "-m", "venv", "--without-pip", folder], capture_output=True)
-        if made.returncode:
-            raise OSError(made.stderr.decode(errors="replace").strip())
-        _stand_on(shared, folder)
-    except OSError as error:
-        shutil.rmtree(folder, ignore_errors=True)
-        if existed:
-            folder.mkdir(exist_ok=True)
-        raise Refusal(f"Could not make {folder}: {error}") from None
-    print(f"Made {folder} on top of {shared.name}. To use it:\n\n    . {shlex.quote(f'{folder}/bin/activate')}")
+    return shared if (shared / "bin/python").exists() and distributions.site_packages(shared) else None
 
 
-def _stand_on(shared: Path, folder: Path) -> None:
-    ours, theirs = _site_packages(folder), _site_packages(shared)
+def python_of(venv: Path) -> str:
+    return distributions.site_packages(venv)[0].parent.name[len("python") :]
+
+
+def held_versions(environment: Path) -> list[str]:
+    """The pins of the packages that an environment has from its shared venv, and cannot replace."""
+    return (environment / "constraints.txt").read_text().split() if is_standing(environment) else []
+
+
+def is_standing(environment: Path) -> bool:
+    return any((site / "dlbox.pth").exists() for site in distributions.site_packages(environment))
+
+
+def make(shared: Path, folder: Path, *, is_trial: bool = False) -> None:
+    """One that is only a trial takes no lease on the shared venv."""
+    made = subprocess.run([shared / "bin/python", "-I", "-m", "venv", "--without-pip", folder], capture_output=True)
+    if made.returncode:
+        raise Refusal(f"Could not make {folder}: {made.stderr.decode(errors='replace').strip()}")
+    (ours, *_), (theirs, *_) = distributions.site_packages(folder), distributions.site_packages(shared)
     held = []
     for record in theirs.glob("*.dist-info"):
         name, _, version = record.stem.partition("-")
         if (name := name.replace("_", "-").lower()) in _HELD or name.startswith(_HELD[-2:]):
             held.append(f"{name}=={version}\n")
-    lease = os.path.join(host_setting("leases"), shared.name)
+    lease = os.path.join(folder if is_trial else host_setting("leases"), shared.name)
     (ours / "_dlbox_base.py").write_text(f"{source_of('base.py')}\nstand_on({str(theirs)!r}, {lease!r})\n")
     (ours / "dlbox.pth").write_text("import _dlbox_base\n")
     (constraints := folder / "constraints.txt").write_text("".join(sorted(held)))
@@ -65,10 +63,8 @@ def _stand_on(shared: Path, folder: Path) -> None:
 def _index(held: list[str]) -> str:
     """So that torchvision comes for the same CUDA as the host's PyTorch. A user's own indexes stay in force."""
     tags = [line.strip().partition("+")[2] for line in held if line.startswith("torch==") and "+" in line]
-    urls = [arguments[1].partition("=")[2] for arguments in host_setting("advice")["torch"].values()]
-    if not (tags and urls) or "@" in urls[0]:
+    if not tags or "@" in (index := torch_index(tags[0])):
         return ""
-    index = f"{urls[0].rpartition('/')[0]}/{tags[0]}"
     return f"find-links = {index}/torchvision/ {index}/torchaudio/\n"
 
 

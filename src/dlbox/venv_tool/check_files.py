@@ -1,0 +1,59 @@
+"""Find native files that are gone, and those that two packages both claim."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from typing import Iterator
+
+from dlbox.venv_tool.distributions import Distribution, NativeFile
+from dlbox.venv_tool.faults import Environment, Fault
+
+_FOR_CARDS = re.compile("gpu|cuda|nvidia")
+
+
+def judge(environment: Environment) -> Iterator[Fault]:
+    claims: dict[object, list[tuple[Distribution, NativeFile]]] = {}
+    for package in environment.packages.values():
+        for file in package.native_files:
+            claims.setdefault(file.path, []).append((package, file))
+        if gone := next((file.path for file in package.native_files if not file.path.exists()), None):
+            yield Fault(f"{package} has lost its library {gone}.", environment.reinstall(package))
+    reported = set()
+    for rivals in (one for one in claims.values() if len(one) > 1):
+        names = frozenset(package.name for package, _ in rivals)
+        is_same = len({file.digest for _, file in rivals}) == 1 and rivals[0][1].digest
+        if len(names) > 1 and not is_same and names not in reported and rivals[0][1].path.exists():
+            reported.add(names)
+            yield _clash(environment, rivals)
+
+
+def _has_won(file: NativeFile) -> bool:
+    if file.size not in (None, file.path.stat().st_size) or not file.digest.startswith("sha256="):
+        return False
+    digest = hashlib.sha256()
+    with file.path.open("rb") as content:
+        while block := content.read(2**20):
+            digest.update(block)
+    return base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=") == file.digest[len("sha256=") :]
+
+
+def _clash(environment: Environment, rivals: list[tuple[Distribution, NativeFile]]) -> Fault:
+    """The one to keep is that which a framework needs, or else that for the cards, or else any that something needs."""
+
+    def need(package: Distribution) -> tuple[bool, ...]:
+        users = {one.name for one in environment.packages.values() if package.name in one.requires}
+        return bool(users & environment.said["frameworks"].keys()), bool(_FOR_CARDS.search(package.name)), bool(users)
+
+    winner = next((package for package, file in rivals if _has_won(file)), None)
+    kept = max((package for package, _ in rivals), key=lambda package: (need(package), package is winner))
+    others = [package for package, _ in rivals if package is not kept]
+    mend = f"{environment.pip('uninstall', *(one.name for one in others))} && {environment.reinstall(kept)}"
+    path = rivals[0][1].path
+    if winner and winner is not kept:
+        return Fault(
+            f"{winner} has overwritten {path}, which belongs to {kept}.", mend, is_remark=not any(need(kept)[:2])
+        )
+    words = f"{kept} and {' and '.join(map(str, others))} both claim {path}."
+    return Fault(words, mend, is_remark=bool(winner) or not any(need(kept)[:2]))

@@ -1,0 +1,51 @@
+"""What a check finds, and the commands that it prints."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+from dlbox.venv_tool.distributions import Distribution
+from dlbox.venv_tool.host import tool
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`words` is a sentence that names the package and the cause. A remark does not fail the check."""
+
+    words: str
+    mend: str = ""
+    is_mend_tried: bool = False
+    is_remark: bool = False
+
+    def __str__(self) -> str:
+        tried = " The mend has been tried, and works." if self.is_mend_tried else ""
+        return f"{self.words}{tried} To mend it:\n\n    {self.mend}\n" if self.mend else self.words
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The one that is being checked. `said` is what its own Python has told of it."""
+
+    python: Path
+    said: Mapping[str, Any]
+    packages: Mapping[str, Distribution]
+
+    @property
+    def folder(self) -> Path:
+        return self.python.parent.parent
+
+    def pip(self, verb: str, *arguments: str) -> str:
+        if self.said["pip"]:
+            return shlex.join(
+                [str(self.python), "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *arguments]
+            )
+        return shlex.join([tool("uv") or "uv", "pip", verb, "--python", str(self.python), *arguments])
+
+    def add(self, *packages: str) -> str:
+        return shlex.join(["dlbox-venv", "add", *packages, str(self.folder)])
+
+    def reinstall(self, package: Distribution) -> str:
+        return self.pip("install", "--force-reinstall", "--no-deps", f"{package.name}=={package.version}")

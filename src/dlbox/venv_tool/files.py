@@ -1,0 +1,222 @@
+"""Read requirements.txt, pyproject.toml and environment.yml as people write them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any, Iterator
+
+import tomli
+import yaml
+
+from dlbox.text import decode_saved
+from dlbox.venv_tool.host import Refusal
+from dlbox.venv_tool.wanted import Wanted
+
+_LARGEST_BYTES = 5 * 2**20
+_SHORT_OPTIONS = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-i": "--index-url",
+    "-f": "--find-links",
+}
+# They say how pip is to build or connect, which dlbox-venv sees to itself.
+_NEEDLESS = (
+    "--no-build-isolation",
+    "--prefer-binary",
+    "--trusted-host",
+    "--use-feature",
+    "--use-pep517",
+    "--upgrade",
+    "-U",
+)
+# conda's names for the frameworks, which come from their makers' wheels, since those are known to suit the cards.
+_FROM_WHEELS = {
+    name: name for name in ("torch", "torchvision", "torchaudio", "torchtext", "tensorflow", "jax", "jaxlib")
+}
+_FROM_WHEELS.update(
+    {"pytorch": "torch", "pytorch-gpu": "torch", "tensorflow-gpu": "tensorflow", "torchtriton": "triton"}
+)
+# Those that need a framework would otherwise bring conda's own build of it.
+_FROM_WHEELS.update(
+    {
+        name: name
+        for name in (
+            "pytorch-lightning",
+            "lightning",
+            "timm",
+            "torchmetrics",
+            "xformers",
+            "accelerate",
+            "kornia",
+            "keras",
+            "flax",
+            "optax",
+        )
+    }
+)
+_CUDA_MARKS = ("cudatoolkit", "pytorch-cuda", "cuda-version", "cuda-toolkit", "cuda")
+# The wheels bring their own CUDA, and the rest are of channels other than conda-forge or follow from the others.
+_LEFT_OUT = re.compile(
+    r"_.*|cuda-.*|cudatoolkit-dev|cudnn|nccl|lib(cu|n[vp]).*|pytorch-mutex|cpuonly|tensorflow-(base|estimator)|blas|mkl[-_].*"
+    r"|intel-openmp|numpy-base|ld_impl.*|lib(gcc|gomp|stdcxx|gfortran).*|python_abi|pip"
+)
+
+
+def read(wanted: Wanted, path: Path) -> None:
+    if path.is_dir():
+        names = ("requirements.txt", "environment.yml", "environment.yaml", "pyproject.toml", "setup.py")
+        path = next((path / name for name in names if (path / name).exists()), path / names[0])
+    if path.suffix.lower() == ".toml":
+        _pyproject(wanted, path)
+    elif path.suffix.lower() in (".yml", ".yaml"):
+        _conda(wanted, path)
+    elif path.name in ("setup.py", "setup.cfg"):
+        wanted.add(str(path.resolve().parent), path.parent, str(path), is_editable=True)
+    else:
+        _requirements(wanted, _text(path), path, ())
+    if (pinned := path.with_name(".python-version")).is_file() and (found := re.search(r"3\.\d+", _text(pinned))):
+        wanted.favourite_python = found[0]
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > _LARGEST_BYTES:
+        raise Refusal(f"{path} is over {_LARGEST_BYTES >> 20} MiB, so it is no list of packages.")
+    return decode_saved(content).replace("\xa0", " ")
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each whole line with its number, without comments, and with ${NAME} filled in from the environment."""
+    whole = ""
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        whole += re.sub(r"(^|\s)#.*", "", line).rstrip()
+        if whole.endswith("\\"):
+            whole = whole[:-1]
+        elif whole.strip():
+            yield number, re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), whole.strip())
+            whole = ""
+
+
+def _requirements(wanted: Wanted, text: str, path: Path, includers: tuple[Path, ...]) -> None:
+    for number, line in _lines(text):
+        where = f"{path}, line {number},"
+        if re.fullmatch(r"[\w.-]+=[\w.+!]+=\S+", line):  # from `conda list --export`
+            _conda_package(wanted, line, path)
+            continue
+        # People copy a whole command from PyTorch's site, with several packages and an index on one line.
+        command = re.match(r"(?:python3? -m )?pip3? install ", line)
+        first, *options = re.split(r"(?:^|\s+)(?=--?[A-Za-z])", line[command.end() if command else 0 :])
+        hashes = " ".join(one for one in options if one.startswith("--hash"))
+        is_several = command or re.fullmatch(r"[\w.-]+==\S+( +[\w.-]+==\S+)+", first)
+        for one in shlex.split(first) if is_several else filter(None, [first]):
+            wanted.add(one, path.parent, where, hashes=hashes)
+        for option in options:
+            _option(wanted, option, where, (*includers, path))
+
+
+def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> None:
+    found = re.fullmatch(r"(--[\w-]+|-\w)[ =]*(.*)", text)
+    assert found
+    option, value, base = _SHORT_OPTIONS.get(found[1], found[1]), found[2].strip("\"'"), files[-1].parent
+    if option in ("--requirement", "--constraint"):
+        if (other := base / value).resolve() in (one.resolve() for one in files):
+            raise Refusal(f"{where} includes {value}, which leads back to it.")
+        into = wanted if option == "--requirement" else Wanted()
+        _requirements(into, _text(other), other, files)
+        if into is not wanted:
+            wanted.constraints += [one.text for one in into.packages]
+    elif option == "--editable":
+        # uv installs only a folder in that way.
+        wanted.add(value, base, where, is_editable=not value.startswith("git+"))
+    elif option in ("--index-url", "--extra-index-url", "--find-links"):
+        wanted.add_index(option, value if "://" in value else (base / value).resolve().as_uri())
+    elif option in ("--no-index", "--no-binary", "--only-binary"):
+        wanted.options.append(f"{option} {value}")
+    elif option not in (*_NEEDLESS, "--hash", "--require-hashes"):
+        wanted.notes.append(f"{where} has {option}, which is passed over.")
+
+
+def _pyproject(wanted: Wanted, path: Path) -> None:
+    try:
+        tables = tomli.loads(_text(path))
+    except tomli.TOMLDecodeError as error:
+        raise Refusal(f"{path} is not valid TOML: {error}.") from None
+    project, tools = tables.get("project", {}), tables.get("tool", {})
+    poetry = tools.get("poetry", {}).get("dependencies", {})
+    wanted.limit_python(project.get("requires-python") or _from_poetry(poetry.pop("python", "")), str(path))
+    for text in project.get("dependencies", ()):
+        wanted.add(text, path.parent, str(path))
+    for name, value in poetry.items():
+        value = value if isinstance(value, dict) else {"version": value}
+        if isinstance(value.get("version"), str) and not value.get("optional"):
+            wanted.add(
+                f"{name}[{','.join(value.get('extras', ()))}]{_from_poetry(value['version'])}", path.parent, str(path)
+            )
+    for index in (*tools.get("uv", {}).get("index", ()), *tools.get("poetry", {}).get("source", ())):
+        if index.get("url"):
+            wanted.add_index("--extra-index-url", index["url"])
+    is_application = tools.get("uv", {}).get("package") is False or tools.get("poetry", {}).get("package-mode") is False
+    if ("build-system" in tables or path.with_name("setup.py").exists()) and not is_application:
+        wanted.add(str(path.resolve().parent), path.parent, str(path), is_editable=True)
+    elif not (project or poetry):
+        raise Refusal(f"{path} lists no dependencies, and does not say how to build a package.")
+
+
+def _from_poetry(text: str) -> str:
+    """Poetry's range of versions, as pip would write it. One that has alternatives is left open."""
+
+    def converted(part: str) -> str:
+        found = re.fullmatch(r"([~^]?)(\d+(?:\.\d+)*)(\S*)", part)
+        if not found or not found[1]:
+            return f"=={part}" if found else part
+        numbers = [int(number) for number in found[2].split(".")]
+        first_in_use = next((place for place, number in enumerate(numbers) if number), len(numbers) - 1)
+        fixed = first_in_use if found[1] == "^" else min(1, len(numbers) - 1)
+        return f">={found[2]}{found[3]},<{'.'.join(map(str, [*numbers[:fixed], numbers[fixed] + 1]))}"
+
+    parts = re.findall(r"[<>=!~^]* *[\w.*+]+", text) if "|" not in text else []
+    return ",".join(converted(part.replace(" ", "")) for part in parts if part.strip() != "*")
+
+
+def _conda(wanted: Wanted, path: Path) -> None:
+    try:
+        found: Any = yaml.load(_text(path).expandtabs(2), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise Refusal(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
+    if not (isinstance(found, dict) and isinstance(found.get("dependencies"), list)):
+        raise Refusal(f"{path} has no list of dependencies.")
+    if others := [one for one in found.get("channels") or () if one not in ("conda-forge", "nodefaults")]:
+        wanted.notes.append(
+            f"conda's packages come from conda-forge alone, and not from {', '.join(map(str, others))}."
+        )
+    for entry in found["dependencies"]:
+        if isinstance(entry, dict):
+            _requirements(wanted, "\n".join(map(str, entry.get("pip") or ())), path, ())
+        else:
+            _conda_package(wanted, str(entry), path)
+
+
+def _conda_package(wanted: Wanted, text: str, path: Path) -> None:
+    found = re.fullmatch(r"(?:\S+::)?([\w.-]+) *(==?|[<>!~]=?)? *([^= ]*(?:[<>!]=[^= ]*)*)(?:[= ](\S+))?", text.strip())
+    if not found:
+        raise Refusal(f"{path} has {text!r}, which is not a conda package.")
+    name, operator, version, build = found[1].lower(), found[2] or "=", found[3].rstrip(".*"), found[4]
+    specifier = f"=={version}.*" if operator == "=" else f"{operator}{version}"
+    specifier = specifier if version else ""
+    if name == "python":
+        wanted.limit_python(specifier, str(path))
+    elif name in _CUDA_MARKS:
+        wanted.favourite_build = f"cu{''.join(version.split('.')[:2])}"
+    elif name in _FROM_WHEELS or build == "pypi_0":
+        wanted.add(_FROM_WHEELS.get(name, name) + specifier, path.parent, str(path))
+    elif not _LEFT_OUT.fullmatch(name):
+        # A build is one channel's own.
+        wanted.conda.append(f"{name}{operator}{version}" if version else name)

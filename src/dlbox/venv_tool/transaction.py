@@ -1,0 +1,132 @@
+"""Make an environment whole or not at all. It cannot be made elsewhere and moved, since its files name its place."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from dlbox.venv_tool.host import Refusal
+
+UNFINISHED = ".dlbox-unfinished"
+# What `python -m venv` and dlbox-venv put into an environment's folder.
+_PARTS = (
+    "bin",
+    "include",
+    "lib",
+    "lib64",
+    "share",
+    "etc",
+    "pyvenv.cfg",
+    "constraints.txt",
+    "pip.conf",
+    ".python",
+    ".cuda",
+    "cuda.json",
+)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _roll_back(folder: Path) -> None:
+    """Remove what has been made in the folder, and put back what was set aside."""
+    plan = json.loads((folder / UNFINISHED).read_text())
+    old = folder / plan["old"]
+    for entry in folder.iterdir():
+        is_not_yet_aside = entry.name in plan["replaced"] and not os.path.lexists(old / entry.name)
+        if entry.name not in (UNFINISHED, old.name, *plan["kept"]) and not is_not_yet_aside:
+            _remove(entry)
+    for entry in old.iterdir() if old.exists() else ():
+        entry.rename(folder / entry.name)
+    _remove(old)
+    (folder / UNFINISHED).unlink()
+    for made in plan["made"]:
+        with suppress(OSError):
+            os.rmdir(made)
+
+
+def recover(folder: Path) -> None:
+    """Clear what a run has left that was cut off by a crash of the host. A run that is still going is refused."""
+    if (folder / UNFINISHED).exists():
+        with (folder / UNFINISHED).open("r+") as marker:
+            try:
+                fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Refusal(f"Another dlbox-venv is making {folder} right now.") from None
+            _roll_back(folder)
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and not (folder / UNFINISHED).exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal(
+            f"{folder} is not an empty folder. Choose another, or use `dlbox-venv add` or `dlbox-venv rebuild`."
+        )
+
+
+def _guard(folder: Path, pipe: int) -> None:
+    """In a process of its own: wait until the command has ended, and roll back unless it has finished."""
+    os.setsid()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    os.read(pipe, 1)
+    _end_processes_in(folder)
+    if (folder / UNFINISHED).exists():
+        _roll_back(folder)
+
+
+def _end_processes_in(folder: Path) -> None:
+    """An installer outlives a command that was killed, and would go on writing."""
+    mark = os.fsencode(f"DLBOX_MAKING={folder}")
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if mark in environment.read_bytes().split(b"\0"):
+                os.kill(int(environment.parent.name), signal.SIGKILL)
+
+
+@contextmanager
+def whole_or_nothing(folder: Path, *, replaces: bool = False) -> Iterator[Path]:
+    """
+    However the command ends inside this, the folder is then as it was. With `replaces`, the environment that is there
+    is set aside first, in the folder that this gives. Other files stay where they are.
+    """
+    made = [str(one) for one in (folder, *folder.parents) if not one.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    present: Sequence[str] = os.listdir(folder)
+    replaced = [name for name in present if replaces and name in _PARTS]
+    old = folder / f"old-{time.strftime('%Y%m%d-%H%M%S')}"
+    with (folder / UNFINISHED).open("x") as marker:
+        fcntl.flock(marker, fcntl.LOCK_EX)
+        json.dump(
+            {"made": made, "old": old.name, "replaced": replaced, "kept": sorted({*present} - {*replaced})}, marker
+        )
+        marker.flush()
+        os.fsync(marker.fileno())
+        theirs, ours = os.pipe()
+        if not (guard := os.fork()):
+            try:
+                os.close(ours)
+                _guard(folder, theirs)
+            finally:
+                os._exit(0)
+        os.environ["DLBOX_MAKING"] = str(folder)
+        try:
+            for name in replaced:
+                old.mkdir(exist_ok=True)
+                (folder / name).rename(old / name)
+            yield old
+            (folder / UNFINISHED).unlink()
+        finally:
+            del os.environ["DLBOX_MAKING"]
+            os.close(ours)
+            os.waitpid(guard, 0)
