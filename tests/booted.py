@@ -21,6 +21,12 @@ for deb in *.deb; do
     printf 'SHA256: %s\\n\\n' "$(sha256sum <"$deb" | cut -c -64)"
 done >Packages
 """
+# The stand-in archive has an OpenCL loader of its own, which would take Slurm's packages away with the real one.
+FORGET_OPENCL = """
+dpkg --purge --force-depends ocl-icd-libopencl1 libhwloc-plugins libxnvctrl0
+sed -i '/^Depends:/s/, libhwloc-plugins[^,]*//; /^Depends:/s/ libhwloc-plugins[^,]*,//' /var/lib/dpkg/status
+apt-get check
+"""
 
 # nspawn mounts the machine's sysfs over anything that it is asked to put there. The script then does what the kernel
 # would: it loads the driver that the newest kernel has, and makes its device files.

@@ -40,7 +40,7 @@ _TERMINAL = """#!/usr/bin/python3
 import os, pty, sys
 pid, screen = pty.fork()
 if not pid:
-    os.execvp("bash", ["-bash", "--noprofile", "--norc"])
+    os.execvpe("bash", ["-bash", "--noprofile", "--norc"], os.environ | {"TERM": "xterm"})
 os.write(screen, sys.argv[2].encode() + b"\\n")
 with open(sys.argv[1], "wb", buffering=0) as copy:
     while True:

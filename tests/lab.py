@@ -77,7 +77,8 @@ class Lab:
         """
 
         def install():
-            layer = self.layer("booted", (*systems.DESKTOP_PACKAGES, *booted.PACKAGES), then=booted.KEEP_DEBS)
+            packages = (*systems.DESKTOP_PACKAGES, *booted.PACKAGES)
+            layer = self.layer("booted", packages, then=booted.KEEP_DEBS + booted.FORGET_OPENCL)
             box = self._start({"os": "debian13"}, layers=[layer])
             systems.desktop(box, self.mirror, "24.04", "generic")
             booted.prepare(box, self.mirror)

@@ -9,7 +9,7 @@ def test_packages_and_an_upgrade_that_leaves_the_driver(lab):
     box.sh("rm /etc/apt/preferences.d/dlbox-driver")
     lab.mirror.go_to(3)
     run = lab.converge(box, status=1, packages="tmux, nvidia-smi", upgrade="yes")  # the second is a virtual package
-    assert "needs attention. Security fixes have waited 33 days" in run.log
+    assert "changed, and needs attention" in run.log and "Security fixes have waited 33 days" in run.log
     assert box.host.package("tmux").is_installed and box.host.package("nvidia-prime").version.endswith(".3")
     assert (box.loaded("libcuda.so.1"), box.loaded("libcudnn.so.9")) == ("580.142", "9.10.2")
 

@@ -158,8 +158,8 @@ def test_containers_still_start_after_a_change_of_driver(lab):
     box.sh("sed 's/kind: /&k8s.device-plugin./' /etc/cdi/nvidia.yaml >/etc/cdi/k8s.yaml")
     heals(lab, box, "device-links-missing")
 
-    lab.converge(box, driver=580)
-    box.restart()
+    lab.converge(box, driver=580, reboot=True)
+    box.wait_until_started()
     assert "libcuda.so.580.142" in box.sh("cat /etc/cdi/nvidia.yaml") and "k8s." in box.sh("cat /etc/cdi/k8s.yaml")
     assert box.host.file("/dev/char/195:255").is_symlink
     box.sh("mv /etc/cdi/nvidia.yaml.before-dlbox /etc/cdi/nvidia.yaml")
@@ -188,7 +188,7 @@ def test_gainsights_docker_routes(lab, monkeypatch):
     """)
     box.data |= {"gainsight_route": "pull", "gainsight_git": "/home/lab/origin"}
     path = gainsight(lab, registry="localhost:5000")
-    assert "set GAINSIGHT_REGISTRY_TOKEN" in lab.deploy(box, playbook=path).log
+    assert "set GAINSIGHT_REGISTRY_TOKEN" in (log := lab.deploy(box, playbook=path).log), log
     monkeypatch.setenv("GAINSIGHT_REGISTRY_TOKEN", "glpat-s3cret")
     run = command("pyinfra", "-y", "-vvv", "--debug", lab.inventory(box), path).ok()
     assert "s3cret" not in run.log + box.sh("cat /var/log/dlbox/*") and "gainsight" in box.sh("docker images")

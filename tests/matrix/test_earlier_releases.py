@@ -47,7 +47,8 @@ def test_a_host_with_everything_is_adopted_with_its_records(lab):
     new += ["refresh apt's package lists", "install g++", "make /opt/dlbox/environments"]
     gained = [change for change in box.changes()[len(log) :] if "dlbox-driver" not in change]
     assert sorted(change for change in gained if not change.startswith("keep pip from")) == sorted(new)
-    assert "conflict" in box.sh("! torch-python -m pip install --no-index torch==2.0 2>&1").lower()
+    real_pip = "env PYTHONPATH=$(echo /usr/share/python-wheels/pip-*.whl) /opt/dlbox/torch/bin/python -m pip"
+    assert "conflict" in box.sh(f"! {real_pip} install --no-index torch==2.0 2>&1").lower()
 
     # The wheel that it stored serves another host, with no build.
     later.sh("rm /opt/dlbox/tensorflow")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import time
 
@@ -19,16 +20,16 @@ SETTINGS = [
 
 
 def killed(dice, arguments, lines):
-    """Kill a command a moment after one of its first lines of output. Gives whether it was still running."""
+    """Kill a command a moment after one of its first lines of output. Gives whether it had more to say."""
     with subprocess.Popen(
         [BIN / arguments[0], *arguments[1:]], cwd=WORK, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as run:
-        for _ in range(dice.randrange(1, lines + 1)):
-            last = run.stdout.readline()
+        said = b"".join(run.stdout.readline() for _ in range(dice.randrange(1, lines + 1)))
         time.sleep(dice.choice([0, 0.05, 0.2, 0.6]))
         run.kill()
-    print(arguments[0], run.returncode, last)
-    return run.returncode < 0
+        said += run.stdout.read()
+    print(arguments[0], run.returncode, said.splitlines()[-1])
+    return run.returncode < 0 and not re.search(rb"It took |: changed, in run ", said)
 
 
 @pytest.mark.parametrize("seed", os.environ.get("DLBOX_KILL_SEEDS", "1 2").split())

@@ -82,6 +82,7 @@ def test_an_nvidia_smi_that_fails(lab, box):
     assert "necessary power cables" in first and "119" in second and "BIOS" not in first + second
     assert "kernel says" not in third
 
+    box.sh("rm /etc/dpkg/dpkg.cfg.d/card")
     box.sh(f"apt-get -qy reinstall libnvidia-compute-580 </dev/null; truncate -s 100 {LIB}/libnvidia-ml.so.580.142")
     box.write(f"{LIB}/libcuda.so.580.142", card("libcuda.so.1"))
     box.sh("sed -i /libcuda.so/d /var/lib/dpkg/info/*.md5sums")
@@ -204,7 +205,7 @@ def test_missing_firmware_and_changed_files_are_reinstalled(lab, box):
     unseen = heals(lab, box, "package-damaged", "gpu-unseen")["gpu-unseen"]
     assert "gsp_ga10x.bin failed" in unseen["message"] and "BIOS" not in unseen["fix"]
 
-    box.sh("apt-get -qy reinstall libnvidia-compute-580 </dev/null")
+    box.sh("rm /etc/dpkg/dpkg.cfg.d/card; apt-get -qy reinstall libnvidia-compute-580 </dev/null")
     box.sh(f"truncate -s 100 {LIB}/libcuda.so.580.142")
     assert "libcuda.so.580.142 is missing, or is not what" in lab.doctor(box)["package-damaged"]["message"]
     box.sysfs("simulated", "")

@@ -26,7 +26,7 @@ def test_fabric_manager_comes_and_moves_with_the_driver(lab):
     box.sh("systemctl is-active nvidia-fabricmanager; systemctl stop nvidia-fabricmanager")
     heals(lab, box, "fabric-manager")
 
-    lab.converge(box, driver=595)
+    lab.converge(box, driver=595, reboot=True)
     has_driver(box, "595.58.03")
     assert managers(box) == {"nvidia-fabricmanager": "595.58.03"}
     box.sh("dpkg -r nvidia-fabricmanager")
@@ -73,7 +73,7 @@ def test_other_unmet_dependencies(lab):
     box.write("/tmp/b.deb", Deb("libnccl-dev", "2.18.1-1", depends="libnccl2 (= 2.18.1-1)").build())
     box.sh("dpkg -i --force-depends /tmp/a.deb /tmp/b.deb; ! apt-get check")
     assert "libnccl-dev: Depends: libnccl2 (= 2.18.1-1)" in is_reported(lab, box, "unmet-dependencies")
-    box.data["dlbox_driver"] = 580
+    box.data |= {"dlbox_driver": 580, "dlbox_reboot": True}
     assert not [one for one in lab.findings(box) if "Run the deploy" in one["fix"]]
 
 

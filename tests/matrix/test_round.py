@@ -165,8 +165,8 @@ def test_a_kernel_that_panics_is_booted_once(lab, state):
     box.write("/etc/kernel-panics", f"{kernel(2, HWE)}\n")
     run = update(lab, box)
     assert run.status == 1 and f"Kernel {kernel(2, HWE)} had one boot and did not pass" in run.stdout, run
+    assert cuda_works(box) and driver(box) == OLD, run.stdout + run.log
     has_driver(box, OLD, kernel(1, HWE))
-    assert cuda_works(box)
 
 
 def test_where_grub_cannot_write_that_is_said(lab):

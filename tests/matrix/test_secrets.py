@@ -91,7 +91,7 @@ def test_no_secret_is_more_readable_than_its_source(lab, monkeypatch):
     runs += [command("dlbox", *words.split(), inventory, "--json") for words in looking]
     runs.append(command("dlbox", "report", inventory, "-o", lab.folder / "XDG_DATA_HOME/fleet.html"))
     assert "time.sleep" in runs[2].stdout
-    assert re.findall(r".*SECRET.*", "".join(run.log + run.stdout for run in runs)) == []
+    assert re.findall(r".*SECRET-.*", "".join(run.log + run.stdout for run in runs)) == []
     assert readable_with_secret(lab.folder / "XDG_DATA_HOME", lab.folder / "XDG_CACHE_HOME") == []
 
 

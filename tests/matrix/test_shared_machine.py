@@ -169,8 +169,8 @@ def test_an_upload_to_a_frozen_host_ends(lab):
     (file := lab.folder / "bazel").write_bytes(bytes(50_000_000))
     box = lab.host("ubuntu", bazel="7.4.1", bazel_file=str(file), bazel_sha256="0" * 64, read_timeout=8)
     with lab.launch(box, playbook="bazel") as controller:
-        wait_for((box.sandbox.folder / "upper/var/lib/dlbox/incoming-0000000000000000").exists)
-        wait_for(lambda: any(path.stat().st_size for path in (box.sandbox.folder / "upper/tmp").glob("pyinfra-*")))
+        arriving = box.sandbox.folder / "upper/var/lib/dlbox/incoming-0000000000000000/file"
+        wait_for(lambda: arriving.exists() and arriving.stat().st_size)
         box.sh("pkill -STOP -o -u lab sshd")
         log = controller.stderr.read()
     assert controller.returncode == 1 and "did not answer within 8 s" in log, log

@@ -148,6 +148,9 @@ def test_a_switch_keeps_the_32_bit_libraries(lab):
 
 def test_a_toolkit_outlives_the_bundle_that_brought_it(lab):
     box = workstation(lab, "nvidia-cuda")
+    # The bundle's driver is too new for this card, so its module does not load.
+    box.write("/etc/module-fails", "610.43.02\n")
+    reboot(box)
     lab.converge(box)
     update(box)
     has_driver(box, "580.126.09")

@@ -105,6 +105,7 @@ class Run(BaseStateCallback):
         sessions = self._sessions()
         deferred = {one.name for one in sessions if one.outcome.is_deferred}
         has_failed = any(host.name not in deferred for host in self._state.failed_hosts)
+        has_failed |= any(one.outcome.needs_attention for one in sessions)
         # A host that reboots as the run ends has no error.
         is_dead = any(one.dead_cuda and not one.outcome.last_act for one in sessions)
         return exit_status(

@@ -184,9 +184,14 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
 
 
 def mismatch(machine: Machine) -> Iterator[Finding]:
-    if machine.driver.is_mismatched:
-        fix = Restart(f"Reboot{once_jobs_end(machine)}.")
-        yield Finding("reboot-needed", "error", describe_mismatch(machine.driver), fix)
+    state = machine.driver
+    if not state.is_mismatched:
+        return
+    if cannot_load(machine) or (state.booting_kernel and not state.has_module(state.booting_kernel)):
+        fix = "A reboot will not help until the host's other errors are mended."
+        yield Finding("driver-mismatch", "error", describe_mismatch(state), fix)
+    else:
+        yield Finding("reboot-needed", "error", describe_mismatch(state), Restart(f"Reboot{once_jobs_end(machine)}."))
 
 
 def describe_mismatch(state: DriverState) -> str:

@@ -80,7 +80,8 @@ def _finish_step(session: Session, step: Step, applier: Applier, preview: Previe
         if isinstance(remark, PutOff):
             _put_off(session, remark)
         else:
-            session.say(remark.text)
+            session.say(remark.text, "error" if remark.fails_run else "info")
+            session.outcome.needs_attention |= remark.fails_run
     if step.finishes_swap and applier.swap:
         _require_cuda(session, applier.swap, put_off)
         applier.swap = None

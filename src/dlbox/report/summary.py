@@ -79,6 +79,8 @@ def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
 def _status(session: Session) -> str:
     if session.outcome.stop:
         return click.style(str(session.outcome.stop), fg="red")
+    if session.outcome.needs_attention:
+        return click.style(f"{'changed' if session.outcome.changed else 'not changed'}, and needs attention", fg="red")
     if session.outcome.changed:
         return "changed"
     return "would change" if session.operation.coming else "not changed"

@@ -67,6 +67,8 @@ class Outcome:
     # The step that was begun and not finished.
     unfinished: Step | None = None
     stop: Stop | None = None
+    # Whether it has an error that has not stopped it.
+    needs_attention: bool = False
     # Those that the playbook has said to ignore.
     ignored: list[Stop] = field(default_factory=list)
     # What the steps found before they changed anything.
@@ -83,7 +85,7 @@ class Outcome:
 
     @property
     def has_error(self) -> bool:
-        return bool(self.stop and not self.stop.is_deferral)
+        return self.needs_attention or bool(self.stop and not self.stop.is_deferral)
 
     @property
     def needs_consent(self) -> bool:

@@ -29,6 +29,8 @@ from dlbox.unknown import Unknown
 class Note:
     text: str
     warning: bool = False
+    # An error that fails the run, and does not stop the host's other work.
+    fails_run: bool = False
 
 
 @dataclass(frozen=True)

@@ -50,12 +50,17 @@ def _clear_the_way(host: Context) -> Iterator[Declared]:
 
 def require_health(host: Context) -> list[Note]:
     """Stop the host if it still has an error at the end, since that is not dlbox's to mend."""
-    found = diagnose(host.machine, host.settings, host.stack)
+    found = checked(
+        diagnose(host.machine, host.settings, host.stack),
+        host.machine,
+        "The deploy could not mend that, so it takes a person.",
+    )
+    # A host that lacks a security fix still works, so its playbook goes on, and it may be a round's canary.
+    fixes = [one for one in found if one.code == "security-fix-held"]
+    refuse_on((one for one in found if one not in fixes), Unhealthy)
     # The driver that this run has set out to install is the fix, and the run ends with how to finish that.
-    if host.stack and host.stack.awaited:
-        found = [one for one in found if one.code != "security-fix-held"]
-    refuse_on(checked(found, host.machine, "The deploy could not mend that, so it takes a person."), Unhealthy)
-    return []
+    is_coming = bool(host.stack and host.stack.awaited)
+    return [Note(str(one), fails_run=True) for one in fixes if one.severity == "error" and not is_coming]
 
 
 PLAN = gpu_step("plan", "plan", _plan)
