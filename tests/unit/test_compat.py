@@ -122,11 +122,11 @@ except SystemExit as status:
 
 def test_debugging_shows_no_secret(tmp_path):
     (tmp_path / "config.py").write_text("from dlbox.connections import use_safe_defaults\nuse_safe_defaults()\n")
-    (tmp_path / "inventory.py").write_text(
-        "hosts = ([], {'dlbox_proxy': 'http://a:hunter2@b', '_env': {'A': 'hunter2'}})"
-    )
+    (tmp_path / "inventory.py").write_text("hosts = []")
+    (tmp_path / "group_data").mkdir()
+    (tmp_path / "group_data/all.py").write_text("dlbox_proxy = 'http://a:hunter2@b'\nkeys = {'_env': {'A': 'hunter2'}}")
     (tmp_path / "site.py").write_text("")
-    pyinfra = [sys.executable, "-m", "pyinfra", "--debug", "inventory.py", "site.py"]
+    pyinfra = [sys.executable, "-m", "pyinfra", "--debug", "-y", "inventory.py", "site.py"]
     said = subprocess.run(pyinfra, cwd=tmp_path, capture_output=True, text=True).stderr
     assert "dlbox_proxy" in said and "hunter2" not in said
 
