@@ -71,7 +71,8 @@ def test_what_needs_pytorch_in_order_to_build_comes_after_it(lab, box):
 def test_a_run_that_fails_or_is_killed_leaves_nothing(lab, box):
     slow = "import time, os; open('/tmp/building', 'w'); time.sleep(60)"
     backend = "import setuptools.build_meta as m\nfrom setuptools.build_meta import *\ndef build_wheel(*a, **k):\n    "
-    project = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "b"\nbackend-path = ["."]\n[project]\nname = "s"\nversion = "1"'
+    project = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "b"\nbackend-path = ["."]\n'
+    project += '[project]\nname = "s"\nversion = "1"'
     box.write("/home/ada/slow/pyproject.toml", project)
     box.write("/home/ada/slow/b.py", backend + slow)
     assert "cannot access 'a'" in as_ada(box, "dlbox-venv no-such-package a/b; ls a")
@@ -84,8 +85,12 @@ def test_a_run_that_fails_or_is_killed_leaves_nothing(lab, box):
 
 def extension(name, source):
     """A real extension module, with more C in it."""
-    start = f'static struct {{ long base[5]; char *name, *doc; long size; void *rest[5]; }} m = {{{{1}}, "{name}", 0, -1}};\n'
-    code = f"{start}void *PyModule_Create2(void *, int);\n{source}\nvoid *PyInit_{name}() {{ return PyModule_Create2(&m, 1013); }}"
+    code = f"""
+    static struct {{ long base[5]; char *name, *doc; long size; void *rest[5]; }} module = {{{{1}}, "{name}", 0, -1}};
+    void *PyModule_Create2(void *, int);
+    void *PyInit_{name}() {{ return PyModule_Create2(&module, 1013); }}
+    {source}
+    """
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(
             ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "made"], input=code.encode(), cwd=folder, check=True

@@ -1,6 +1,7 @@
 """The plan, through `dlbox plan` with no host."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -133,7 +134,7 @@ def test_what_a_build_uses():
         (["RTX 4090"], "noble", "--cudnn 9.77", "The nearest is 9.29"),
         (["RTX 4090"], "noble", "--cuda 21.8", "The nearest to dlbox_cuda is 13.5"),
         (["RTX 4090"], "noble", "--tensorflow 22.0", "dlbox_tensorflow asks for 22.0, but dlbox knows no such release"),
-        (["RTX 4090"], "noble", "--torch 1.4", "(the nearest is 2.4.1)"),
+        (["RTX 4090"], "noble", "--torch 1.4", "(the nearest is 1.7.1)"),
         (["RTX 4090"], "Pop!_OS 22.04", "", "This is Pop!_OS, which dlbox does not support"),
         (["RTX 4090"], "noble", "--data dlbox_driver=False", "no NVIDIA driver is installed"),
         (["K80"], "debian13", "", "No driver on offer for debian13"),
@@ -252,10 +253,11 @@ def test_a_pinned_cudnn_may_not_be_older_than_the_one_compiled_against():
 @pytest.mark.parametrize("card", ["RTX 4090", "GTX 1080 Ti", "RTX 5090", "H100"])
 @pytest.mark.parametrize("system", ["ubuntu22.04", "ubuntu24.04", "debian12"])
 def test_pytorch_comes_with_an_nvcc_that_builds_its_extensions(card, system):
-    stack = planned(card, system, torch=True)
-    assert stack.torch.cuda.partition(".")[0] in [one.version.partition(".")[0] for one in stack.toolkits]
+    reasons = " ".join(plan([card], system, "--torch")["reasons"])
+    (of_torch,) = re.findall(r"Its CUDA (\d+)\.\d+ wheel", reasons)
+    assert of_torch in re.findall(r"CUDA (\d+)\.\d+: ", reasons), reasons
 
 
-def test_an_old_pytorch_gets_the_build_that_has_code_for_the_card():
-    assert planned("RTX 4090", "ubuntu24.04", torch="1.13.1").torch.cuda == "11.7"
-    assert planned("RTX 4090", "ubuntu24.04", torch="1.12").torch.index.endswith("/cu116")
+@pytest.mark.parametrize(("version", "cuda"), [("1.13.1", "11.7"), ("1.12", "11.6")])
+def test_an_old_pytorch_gets_the_build_that_has_code_for_the_card(version, cuda):
+    assert f"Its CUDA {cuda} wheel" in plan(["RTX 4090"], "noble", "--torch", version)["reasons"][-1]

@@ -35,7 +35,7 @@ def choose(request: Request, driver: DriverChoice, for_cuda: int | None = None) 
 
 
 def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
-    """A version and its build's tag. Extensions are compiled against the project's CUDA, so the major versions must agree."""
+    """A version and its build's tag. Its CUDA has the major version of the project's, which compiles its extensions."""
     found = [
         (release.version, build)
         for release in catalog.torch_releases()

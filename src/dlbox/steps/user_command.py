@@ -60,7 +60,8 @@ def _shared_nvcc(host: Context, stack: Stack) -> Iterator[Declared]:
         return
     record = host.machine.files.get(f"{venv.path}/cuda.json")
     variables = json.loads(record.text)["variables"] if record else {}
-    has_nvcc = f"{variables.get('CUDA_HOME')}/bin/nvcc" in host.machine.links
+    home = variables.get("CUDA_HOME", "")
+    has_nvcc = home.startswith(paths.CUDA) and f"{home}/bin/nvcc" in host.machine.links
     is_done = has_nvcc and variables.get("TORCH_CUDA_ARCH_LIST") == ";".join(stack.capabilities)
     files = (
         f"{venv.path}/{name}"
