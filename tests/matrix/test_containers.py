@@ -188,6 +188,7 @@ def test_gainsights_docker_routes(lab, monkeypatch):
     """)
     box.data |= {"gainsight_route": "pull", "gainsight_git": "/home/lab/origin"}
     path = gainsight(lab, registry="localhost:5000")
+    monkeypatch.setenv("HUGGINGFACE_TOKEN", "hf_token")
     assert "set GAINSIGHT_REGISTRY_TOKEN" in (log := lab.deploy(box, playbook=path).log), log
     monkeypatch.setenv("GAINSIGHT_REGISTRY_TOKEN", "glpat-s3cret")
     run = command("pyinfra", "-y", "-vvv", "--debug", lab.inventory(box), path).ok()

@@ -162,6 +162,7 @@ def test_a_controller_that_is_killed_in_the_transaction_is_followed_at_once(lab)
 @pytest.mark.parametrize("state", ["ubuntu-drivers", "apt"])
 def test_a_kernel_that_panics_is_booted_once(lab, state):
     (box,) = desktops(lab, 1, state)
+    box.fake_modules()
     box.write("/etc/kernel-panics", f"{kernel(2, HWE)}\n")
     run = update(lab, box)
     assert run.status == 1 and f"Kernel {kernel(2, HWE)} had one boot and did not pass" in run.stdout, run

@@ -21,6 +21,7 @@ class Walk:
         self.box = workstation(lab, state, branch, "rtx4090", self.flavour)
         self.box.apt("install tmux")
         self.deploy(reboot=True)
+        reboot(self.box)
 
     def deploy(self, playbook="driver", **settings):
         unset = dict.fromkeys(("driver", "driver_source", "driver_updates", "upgrade", "reboot"))

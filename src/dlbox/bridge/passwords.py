@@ -72,7 +72,7 @@ def _reading(original: Callable[..., StringCommand]) -> Callable[..., StringComm
 def _hide_secrets(record: logging.LogRecord) -> bool:
     """Under --debug, pyinfra prints the inventory's data and each command's arguments."""
     if record.levelno == logging.DEBUG:
-        record.msg, record.args = re.sub(r"'_env': \{.*?\}", "'_env': ***", without_secrets(record.getMessage())), ()
+        record.msg, record.args = without_secrets(re.sub(r"'_env': \{.*?\}", "'_env': ***", record.getMessage())), ()
     return True
 
 

@@ -48,14 +48,14 @@ def apply_changes(session: Session, steps: Sequence[Step], preview: Preview) -> 
     """Go through the steps, and make the changes of each. `preview` is what `prepare` has given."""
     applier, outcome = Applier(session), session.outcome
     names = list(dict.fromkeys(change.step for change in preview.changes))
-    numbers = {name: number for number, name in enumerate(names, 1)}
+    ahead = list(names)
     outcome.findings += preview.findings
     if expected := minutes(preview.changes):
         session.connection.log(f"This takes roughly {expected} minutes on a fast network, apart from any build.")
     try:
         for position, step in enumerate(steps):
-            if len(names) > 1 and step.name in numbers:
-                session.connection.log(f"step {numbers.pop(step.name)} of {len(names)}: {step.title}")
+            if len(names) > 1 and ahead[:1] == [step.name]:
+                session.connection.log(f"step {names.index(ahead.pop(0)) + 1} of {len(names)}: {step.title}")
             session.begin(Operation(ahead=list(steps[position:])))
             outcome.begin(step)
             with applier.cleaning_up():

@@ -23,8 +23,8 @@ def wait_for_boot(session: Session, old_boot: str | None) -> None:
             session.connection.reconnect()
             activity = session.machine.activity
         if activity and activity.boot_id not in (None, old_boot):
-            session.say(f"it is back, on kernel {session.machine.driver.running_kernel}")
             session.reader.read_again()  # that read may have met it while it was still starting
+            session.say(f"it is back, on kernel {session.machine.driver.running_kernel}")
             other_runs.claim(session)
             return
         if activity and activity.reboot_refusal:

@@ -21,8 +21,8 @@ from dlbox.resources import Packages
 from dlbox.rollout.member import State, UpdateStatus
 from dlbox.rollout.records import Target
 from dlbox.session import Session
-from dlbox.session.outcome import Stop
 from dlbox.steps.context import PutOff
+from dlbox.text import printable
 from dlbox.unknown import Unknown, required
 
 # A Slurm node is drained this long before its window opens, so that its jobs can end by then.
@@ -55,7 +55,7 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
         if held := " ".join(one.name for one in driver_packages.members(machine) if one.held):
             words = f"for someone's hold on its driver. If they agree, run `apt-mark unhold {held}`."
             return replace(status, state=State.WAITING, words=words, target=None, has_work=False, is_busy=False)
-        return replace(status, state=State.FAILED, words=str(Stop.of(found.error, has_changed=False)))
+        return replace(status, state=State.FAILED, words=printable(str(found.error)))
     if not (found.changes or found.waiting or found.error or status.has_failed or status.is_drained):
         return with_nothing_left_to_change(session, status)
     if not found.changes and found.waiting and all(one.needs_consent for one in found.waiting):

@@ -23,10 +23,11 @@ from dlbox.rollout import notice, surveying
 from dlbox.rollout.member import State, UpdateStatus
 from dlbox.rollout.records import HostRecord, Target
 from dlbox.session import Operation, Session
-from dlbox.session.outcome import STOPS, Stop
+from dlbox.session.outcome import STOPS
 from dlbox.steps import benchmark, holds, loading, undo
 from dlbox.steps.context import Context, Declared, Step, refuse_on
 from dlbox.steps.undo.target import matters
+from dlbox.text import printable
 from dlbox.unknown import Unknown, required
 
 
@@ -124,7 +125,7 @@ class RealMember:
             status = replace(status, state=State.WAITING, words=f"for this: {error}", has_work=True)
             status = replace(status, needs_consent=error.needs_consent, is_busy=not error.needs_consent)
         except STOPS as error:
-            words = str(Stop.of(error, has_changed=self._has_changed()))
+            words = printable(str(error))
             status = replace(status, state=State.FAILED, words=words, has_work=True, is_busy=False)
         finally:
             session.begin(Operation())
@@ -212,11 +213,13 @@ class RealMember:
 
 
 def _leave_failed_kernel(host: Context) -> Iterator[Declared]:
-    """Reboot into the old kernel, if the one that has failed its trial is still running."""
+    """Reboot into the old kernel if the one that has failed its trial is still running, and see the driver loaded."""
     state = host.machine.driver
     is_running = state.trial is not None and state.trial.release == state.running_kernel
     if is_running and state.held_on and not swap.why_no_reboot(host.lookups.situation()):
         yield from loading.reboot(host, then=None)
+    elif host.machine.cards and state.library:
+        yield from loading.by_any_means(host)
 
 
 _LEAVE_FAILED_KERNEL = Step("reboot", "reboot", _leave_failed_kernel)

@@ -103,6 +103,7 @@ def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence
     if states:
         yield from apt.finish_dpkg(host)
     gone = {name for name, state in states.items() if state.after and not state.now}
+    restored = None
     for entry in reversed(entries):
         key = f"undo:{run.id}:{entry.number}"
         description = (
@@ -110,7 +111,8 @@ def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence
         )
         script = Script("change/reverse", entry=entry.folder, kept="\n".join(kept))
         if entry.packages.before != entry.packages.after:
-            yield from packages.reverse(host, entry, key, description, script, gone)
+            yield from packages.reverse(host, entry, key, description, script, gone, restored)
+            restored = packages.replaced_driver(entry.packages) or restored
         else:
             yield Reversal(key, description, script, [item for item in entry.items if item.path not in kept])
 

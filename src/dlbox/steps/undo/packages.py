@@ -25,9 +25,18 @@ _ENGINE = re.compile(r"docker|containerd|runc|(lib)?nvidia-container")
 
 
 def reverse(
-    host: Context, entry: Entry, key: str, description: str, paths_back: Script, gone: Collection[str]
+    host: Context,
+    entry: Entry,
+    key: str,
+    description: str,
+    paths_back: Script,
+    gone: Collection[str],
+    restored: str | None,
 ) -> Iterator[Declared]:
-    """The transaction that reverses an entry's. `gone` names packages that are removed already."""
+    """
+    The transaction that reverses an entry's. `gone` names packages that are removed already, and `restored` is the
+    driver that the reversals before this one put back, if any does.
+    """
     machine, done = host.machine, entry.packages
     added = [name for name, version in done.after.items() if version and not done.before.get(name)]
     running = machine.driver.running_kernel
@@ -41,7 +50,8 @@ def reverse(
             "It would stop Docker, or take its runtime, while containers are running. Run again later.", passing=True
         )
 
-    version, proof, route = _driver_afterwards(machine, done, added), None, None
+    remaining = None if any(map(_DRIVER_LIBRARY.match, added)) else restored or machine.driver.library
+    version, proof, route = replaced_driver(done) or remaining, None, None
     boots = _boots_next(machine, done, added, may_pass_over=bool(staying and version))
     if machine.driver.kernels and not boots:
         yield Obstacle("That run installed the only kernel that is left, so it cannot be undone.")
@@ -52,7 +62,7 @@ def reverse(
             yield Obstacle(
                 f"Kernel {boots.release} would boot next, and driver {version} has no module for it.{way_out}"
             )
-    if version and swap.breaks_cuda(machine, version):
+    if version and version != restored and swap.breaks_cuda(machine, version):
         serves_running = bool(
             running and machine.driver.kernel(running) and _gets_module(machine, done, running, added)
         )
@@ -144,12 +154,11 @@ def _boots_next(machine: Machine, done: Transaction, added: Sequence[str], *, ma
     return next(iter(remaining), None)
 
 
-def _driver_afterwards(machine: Machine, done: Transaction, added: Sequence[str]) -> str | None:
-    """The driver's version after the undo, or None if the host is left with no driver."""
+def replaced_driver(done: Transaction) -> str | None:
+    """The version of the driver that a transaction has replaced, if it has replaced one."""
     # A transitional package keeps the version of the branch that it leads away from.
-    if old := [versions.upstream(one) for name, one in done.before.items() if one and _DRIVER_LIBRARY.match(name)]:
-        return max(old, key=versions.key)
-    return None if any(map(_DRIVER_LIBRARY.match, added)) else machine.driver.library
+    old = [versions.upstream(one) for name, one in done.before.items() if one and _DRIVER_LIBRARY.match(name)]
+    return max(old, key=versions.key, default=None)
 
 
 def _gets_module(machine: Machine, done: Transaction, release: str, added: Sequence[str]) -> bool:
