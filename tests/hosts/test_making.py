@@ -107,7 +107,7 @@ def test_the_check_names_the_package_and_the_cause(lab, box):
         [
             wheel("nvidia-nccl-cu12", "2.27", {nccl: library("libnccl.so.2", "for CUDA 12")}),
             wheel("nvidia-nccl-cu11", "2.21", {nccl: library("libnccl.so.2", "for CUDA 11.8")}),
-            torch("2.5.1", "12.4", "sm_60", ["nvidia-nccl-cu12"]),
+            torch("2.7.0", "12.6", "sm_60", ["nvidia-nccl-cu12"]),
             wheel("sound", "1", {"sound/__init__.py": "from . import _c", "sound/_c.so": extension("_c", "")}),
             wheel("flash-attn", "2.8", {"flash_attn_2_cuda.so": extension("flash_attn_2_cuda", abi)}),
             wheel("ctranslate2", "4.4.0", {"ct2/__init__.py": "from . import _c", "ct2/_c.so": extension("_c", late)}),
@@ -116,7 +116,7 @@ def test_the_check_names_the_package_and_the_cause(lab, box):
     )
     said = as_ada(box, "dlbox-venv sound plain")
     assert "1 of its 2 packages have other native code" in said and "it has no framework" in said, said
-    assert "is sound" in as_ada(box, "dlbox-venv torch==2.5.1 sound env")
+    assert "is sound" in as_ada(box, "dlbox-venv torch==2.7.0 sound env")
 
     def broken_by(command, words):
         said = as_ada(box, f"{command}; dlbox-venv check env")
@@ -154,6 +154,7 @@ def test_an_environment_that_has_lost_its_python_is_named_and_made_again(lab, bo
     box.sh("rm /usr/local/bin/python3.12")
     assert "ada's environment /home/ada/proj/.venv is dead" in lab.doctor(box)["environment-dead"]["message"]
     box.sh("rm /etc/apt/sources.list.d/dlbox-cuda.sources")
+    box.sysfs("simulated")  # the stand-in frameworks cannot pass a benchmark
     assert "/home/ada/proj/.venv is dead" in lab.deploy(box).ok().log.partition("--> Summary")[2]
     assert "dlbox-venv rebuild '/home/ada/proj/.venv'" in as_ada(box, "bash -lic true")
     assert "dlbox-venv rebuild" in as_ada(box, "dlbox-venv check proj/.venv")
