@@ -1,7 +1,10 @@
 """Git repositories on a host, for the projects of the tests."""
 
+import json
 import re
 import shlex
+import subprocess
+import urllib.request
 
 from shared import ROOT
 
@@ -33,3 +36,12 @@ def gainsight(lab, registry=None):
     text = text.replace("scr.svc.stanford.edu", registry) if registry else text
     (lab.folder / "gainsight.py").write_text(text)
     return str(lab.folder / "gainsight.py")
+
+
+def serve_micromamba(lab):
+    found = json.loads(
+        subprocess.check_output(["micromamba", "search", "--json", "-c", "conda-forge", "micromamba=2.9.0"])
+    )
+    with urllib.request.urlopen(found["result"]["pkgs"][0]["url"]) as download:
+        lab.mirror.put("micromamba.tar.bz2", download.read())
+    return f"{lab.mirror.url}/micromamba.tar.bz2"

@@ -63,7 +63,7 @@ def test_a_real_job_is_named_and_holds_up_an_undo(tmp_path):
         job.stdout.readline()
         run = command("dlbox", "undo", "-y", *flags)
         print(run.stdout)
-        assert run.status == 1 and "deferred" in run.stdout and f"plasma_sim ({job.pid}, of root" in run.stdout
+        assert run.status == 3 and "deferred" in run.stdout and f"plasma_sim ({job.pid}, of root" in run.stdout
     command("dlbox", "undo", "-y", *flags).ok()
     assert shell(f"ls {link} 2>/dev/null || true") == ""
     deploy("cudnn", "-y")

@@ -3,13 +3,9 @@ deploys/gainsight.py on a local project of GainSight's shape, with Debian 12's r
 environment and NVIDIA's real cuDNN wheel. PyTorch and Nsight Compute are stand-ins.
 """
 
-import json
-import subprocess
-import urllib.request
-
 import pytest
 
-from projects import built, commit, gainsight
+from projects import built, commit, gainsight, serve_micromamba
 from standins import packages
 from standins.build import Deb, wheel
 
@@ -52,15 +48,6 @@ def make_repositories(box):
     commit(box, "pytorch-examples.git", {"README": ""})
     benchmarks = {"src/setup_environment": "", "src/Makefile": "all:\n\ttouch built\ndata:\n\tmkdir ../data_dirs\n"}
     commit(box, "accel-sim-benchmarks.git", benchmarks)
-
-
-def serve_micromamba(lab):
-    found = json.loads(
-        subprocess.check_output(["micromamba", "search", "--json", "-c", "conda-forge", "micromamba=2.9.0"])
-    )
-    with urllib.request.urlopen(found["result"]["pkgs"][0]["url"]) as download:
-        lab.mirror.put("micromamba.tar.bz2", download.read())
-    return f"{lab.mirror.url}/micromamba.tar.bz2"
 
 
 def test_the_manual_route_with_its_workloads(lab, monkeypatch):
