@@ -15,7 +15,8 @@ def init():
     assert "sm_60" in CODE and not os.path.exists("/etc/standin-card/old"), "CUDA error"
     assert not os.path.exists("/tmp/full"), "CUDA error: out of memory\\nCompile with `TORCH_USE_CUDA_DSA` to enable."
     assert not os.path.exists("/etc/standin-card/full"), "INTERNAL: no supported devices found for platform CUDA"
-    assert "cudnn" not in os.environ.get("LD_LIBRARY_PATH", ""), "cuDNN version incompatibility"
+    for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        assert not os.path.exists(f"{folder}/libcudnn.so.9"), "cuDNN version incompatibility"
 ns = types.SimpleNamespace
 version, _C, cuda = ns(cuda=CUDA), ns(_cuda_getArchFlags=lambda: CODE), ns(init=init, device_count=lambda: 1)
 ones = lambda *_, **__: Tensor()

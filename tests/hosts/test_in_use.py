@@ -16,7 +16,7 @@ def move_and_link(box, *folders):
 def with_old_venv(lab, box):
     """Gives a venv that is no longer the host's, and on which kim has an environment."""
     old = box.sh("realpath /opt/dlbox/tensorflow")
-    box.sh("runuser -l kim -c 'dlbox-venv tensorflow proj/.venv'")
+    box.sh("runuser -l kim -c 'dlbox-venv --no-check tensorflow proj/.venv'")
     lab.deploy(box, tensorflow="2.20").ok()
     return old
 
@@ -139,7 +139,9 @@ def test_work_in_threads_and_a_build_keep_a_host_from_being_idle(lab):
 
 def test_workers_that_start_together_leave_an_environment_whole(lab):
     box = lab.provisioned()
-    box.sh("runuser -l kim -c 'dlbox-venv tensorflow env; echo \\# mine >>env/pip.conf; cp env/pip.conf before'")
+    box.sh(
+        "runuser -l kim -c 'dlbox-venv --no-check tensorflow env; echo \\# mine >>env/pip.conf; cp env/pip.conf before'"
+    )
     for number in range(8):
         box.sh(f"cd /opt/dlbox/tensorflow/lib/*/site-packages; mkdir added{number}-1.dist-info")
         said = box.sh("runuser -l kim -c 'for n in $(seq 12); do env/bin/python -c pass & done; wait' 2>&1")

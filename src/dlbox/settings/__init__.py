@@ -95,6 +95,7 @@ class Settings:
     cuda_samples_source: Text = None
     conda_channel: Url = None
     micromamba_url: Url = None
+    installers: Annotated[bool, read.as_flag] = True
     persistence: Annotated[bool | None, read.as_flag] = None
     power_limit: Annotated[int | None, read.as_watts] = None
     read_timeout: Annotated[int, read.as_seconds] = 60

@@ -71,7 +71,7 @@ def _links(host: Context, install: CudnnInstall, root: str, description: str) ->
     placed, dangling = host.machine.cudnn.placed.get(root, {}), host.machine.cudnn.dangling
     for name, target in placed.items():
         # Programs that were built against another major version go on loading it.
-        is_loaded_by_name = re.fullmatch(r"lib64/libcudnn\w*\.so\.\d+", name) and f"{root}/{name}" not in dangling
+        is_loaded_by_name = re.fullmatch(r"lib64/libcudnn\w*\.so\.[\d.]+", name) and f"{root}/{name}" not in dangling
         if name not in install.files and (
             hiding.fullmatch(name) or (_is_ours(target, placed) and not is_loaded_by_name)
         ):

@@ -60,7 +60,8 @@ def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
     url = _micromamba_url(host.settings) if name == "micromamba" else None
     if why := host.lookups.why_not_fetchable(url) if url else _why_no_uv(host):
         setting = "dlbox_micromamba_url or dlbox_conda_channel" if url else "dlbox_pip_index"
-        yield Note(f"Users have no {name}, which dlbox-venv needs, since {why}. See {setting}.", warning=True)
+        way_out = f"Name a mirror in {setting}, or set dlbox_installers = False."
+        yield Note(f"Users have no {name}, which dlbox-venv needs, since {why}. {way_out}", warning=True)
     else:
         yield from micromamba(host) if url else uv(host)
 
@@ -76,6 +77,8 @@ def _why_no_uv(host: Context) -> str | None:
 def for_everyone(host: Context) -> Iterator[Declared]:
     """A command or a file of settings that someone else has put there stays as it is."""
     yield libraries(host)
+    if not host.settings.installers:
+        return
     for name, place in PLACES.items():
         yield from (declared := list(if_it_can_be_had(host, name)))
         is_free = host.machine.links.get(_COMMANDS[name], paths.TOOLS).startswith(paths.TOOLS)

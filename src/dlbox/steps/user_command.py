@@ -44,7 +44,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     )
     yield from _shared_nvcc(host, stack)
     # The search takes seconds, so only a run that has something to mend pays for it.
-    if host.expects("plan", "repositories", "driver", "toolkit", "frameworks"):
+    if host.coming:
         yield from environments.judge(host.lookups.dead_environments())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
 from pathlib import Path
@@ -16,7 +17,7 @@ from dlbox.venv_tool.asking import OWN_PYTHON, ask
 from dlbox.venv_tool.check_frameworks import NotTried
 from dlbox.venv_tool.check_native import NativeCheck
 from dlbox.venv_tool.faults import Environment, Fault
-from dlbox.venv_tool.host import Refusal, say
+from dlbox.venv_tool.host import TITLES, Refusal, say
 from dlbox.venv_tool.library_path import driver_folders, listed_folders
 from dlbox.venv_tool.transaction import UNFINISHED
 
@@ -85,7 +86,8 @@ def check(folder: Path) -> Verdict:
     if any(isinstance(one, NotTried) for one in found):
         say(f"No fault was found in what could be tried: {'; '.join(tried)}.")
         return Verdict.UNKNOWN
-    computed = "each framework has computed on each card" if answers else "it has no framework, so nothing was computed"
+    working = [check_frameworks.title_of(name, {}) for name, answer in answers.items() if "error" not in answer]
+    computed = f"{' and '.join(working)} computed on each card" if working else "it has no framework to compute with"
     say(f"The environment is sound: {'; '.join([computed, *tried])}.")
     return Verdict.SOUND
 
@@ -101,12 +103,17 @@ def _judge_frameworks(
             if "version" not in answer:
                 found.append(check_frameworks.judge(environment, name, answer, {"cards": []}))
         elif name in working:
-            say(f"{title} can use {' and '.join(card['name'] for card in host['cards'])}.")
-        elif working and "version" in answer and not _has_own_cuda(environment, name, answer):
+            say(f"{title} can use {_names(host['cards'])}.")
+        elif {*working} & {*TITLES} and "version" in answer and not _has_own_cuda(environment, name, answer):
             found.append(Fault(f"{title} is here without its CUDA, and so uses only the CPU.", is_remark=True))
         else:
             found.append(check_frameworks.judge(environment, name, answer, host))
     return found
+
+
+def _names(cards: list[dict[str, Any]]) -> str:
+    counts = Counter(card["name"] for card in cards)
+    return " and ".join(name if count == 1 else f"{name} ({count} cards)" for name, count in counts.items())
 
 
 def _has_own_cuda(environment: Environment, name: str, answer: dict[str, Any]) -> bool:
