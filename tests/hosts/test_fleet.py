@@ -19,6 +19,7 @@ dl_box()
 
 def test_a_converged_host_costs_one_command_and_drift_has_a_status_of_its_own(lab):
     box = lab.provisioned()
+    box.data["dlbox_installers"] = False  # this mirror has no micromamba, which each run would ask for
     (playbook := lab.folder / "counting.py").write_text(COUNTING)
     lab.mirror.requests.clear()
     assert lab.deploy(box, playbook=str(playbook)).ok().log.count("COMMAND") == 1

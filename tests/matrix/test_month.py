@@ -91,6 +91,8 @@ def test_a_month(lab):
     ws4.sh(
         f"su - ada -c '{admin.recipe('dlbox-venv torch ~/proj/.venv')}; ~/proj/.venv/bin/python -c \"import torch\"'"
     )
+    paper = admin.recipe("dlbox-venv -r requirements.txt ~/paper/.venv")
+    assert "Made /home/ada/paper" in ws4.sh(f"su - ada -c 'echo numpy >requirements.txt; {paper}'")
     assert "finds no card" in ws4.sh(f"! su - ada -c '{admin.recipe('dlbox-venv check ~/proj/.venv')}' 2>&1")
 
     # Someone starts a long job.
