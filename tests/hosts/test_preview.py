@@ -38,7 +38,7 @@ def test_a_deferred_or_refused_host_shows_its_whole_list(lab):
     )
 
     box.sh("pkill train; apt-mark hold nvidia-driver-595-open")
-    assert "On hold: nvidia-driver-595-open" in lab.refused(box)
+    assert "on hold: nvidia-driver-595-open" in lab.refused(box)
     box.write("/tmp/app.deb", Deb("simulator", "1", depends="libcudnn9-cuda-12").build())
     box.sh("apt-mark unhold nvidia-driver-595-open; dpkg -i /tmp/app.deb")
     assert "apt would also remove simulator" in lab.refused(box, flags=["--dry"])
