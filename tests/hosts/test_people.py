@@ -1,5 +1,6 @@
 """Holds, windows, and what counts as idle."""
 
+import shlex
 import time
 
 import pytest
@@ -95,6 +96,8 @@ def test_work_between_two_runs_is_not_idle(lab, box):
         ("/home/kim/sweep.sh", "sweep.sh ("),
         ("sh -c 'while :; do /bin/true; sleep 60; done'", "a loop in sh ("),
         ("python3 /home/kim/search.py", "search.py ("),
+        ("bash -c 'for rate in 1 2; do /bin/true; tail -f /dev/null; done'", "a loop in bash ("),
+        ("sh -c 'echo -f /dev/null | xargs tail'", "xargs ("),
     ):
         box.start_as("kim", command)
         assert words in summary(lab, box)
@@ -120,3 +123,14 @@ def test_a_busy_terminal_counts_and_a_forgotten_one_is_warned(lab, box):
     box.run_as("kim", "dlbox-hold release")
     lab.deploy(box, reboot_warning="1s").ok()
     assert len(box.reboots) == 1 and box.sh("grep -c 'about to be updated and rebooted' /tmp/screen-kim") == "2"
+
+
+def test_no_name_of_a_process_hides_anothers_work_or_hold(lab, box):
+    box.start_as("kim", "dlbox-hold -- tail -f /dev/null")
+    box.start_as("kim", "sh -c 'while :; do /bin/true; sleep 60; done'")
+    rename = "import sys, time; open('/proc/self/comm', 'w').write(sys.argv[1]); time.sleep(900)"
+    for name in ("\nreader\t1\n", "\nboot\tx\n", "\rsample\t1\r"):
+        box.start_as("noor", shlex.join(["python3", "-c", rename, name]))
+    assert "kim's hold" in (said := summary(lab, box)) and "a loop in sh" in said, said
+    box.sh("pkill -9 -u kim; cd /var/lib/dlbox-holds; seq 100000 100300 | runuser -u noor -- xargs -n1 ln -s x")
+    assert "noor's hold (\"over 200 links" in summary(lab, box)

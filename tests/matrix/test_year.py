@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 from dlbox.rollout.goals import LONGEST_ROUND_SECONDS
+from dlbox.rollout.member import State, UpdateStatus
+from dlbox.rollout.round import Options, Round
 from year import DAY, HOUR, YEAR, World
 
 pytestmark = pytest.mark.matrix
@@ -54,3 +56,42 @@ def test_a_year_of_jobs_holds_windows_bad_updates_dead_hosts_and_killed_controll
     assert set(Counter(one[:2] for one in got_bad).values()) == {1}
     assert {host.version for host in world.hosts} == {18}
     assert chances > 1000 and world.kills > 30 and len(got_bad) > 20
+
+
+def calm_world(count):
+    """Hosts of two kinds that are always free, with one good update waiting."""
+    world = World(0, count)
+    world.is_calm, world.bad, world.now = True, {}, 20 * DAY
+    for number, host in enumerate(world.hosts):
+        host.kind, host.window = f"kind {number % 2}", None
+        host.jobs.edges, host.holds.edges, host.outages.edges = [], [], []
+    world.by_name = {host.name: host for host in world.hosts}
+    return world
+
+
+def test_a_run_that_waits_learns_of_another_admins_dead_canary():
+    world = calm_world(6)
+    world.bad[1] = "kills"
+    for number, host in enumerate(world.hosts):
+        host.kind, host.jobs.edges = "alike", [0, world.now + (HOUR if number else 30)]
+
+    def admin(notebook):
+        return Round(world.visit, notebook, world, lambda _: None, Options(f"run {world.now}"))
+
+    def let_the_other_admin_in(seconds):
+        del world.sleep
+        world.sleep(seconds)
+        admin(world.admins[1]).run(0)
+
+    world.sleep = let_the_other_admin_in
+    admin(world.admins[0]).run(DAY)
+    assert [len(host.reboots) for host in world.hosts] == [1, 0, 0, 0, 0, 0]
+
+
+def test_a_host_that_goes_on_failing_stops_only_its_own_kind():
+    world = calm_world(6)
+    broken = world.hosts[0]
+    broken.update = lambda target, *_, **__: UpdateStatus(State.FAILED, "dead", "kind 0", target, has_failed=True)
+    for _ in range(3):
+        Round(world.visit, world.admins[0], world, lambda _: None, Options(f"run {world.now}")).run(0)
+    assert [host.version for host in world.hosts] == [0, 1, 0, 1, 0, 1]

@@ -130,7 +130,9 @@ def _of_slurm(usage: Usage) -> Iterator[User | Unknown]:
 
 def _of_coming_jobs(usage: Usage) -> Iterator[User | Unknown]:
     if not isinstance(usage.workload, Unknown):
-        yield from (User(work.words, work.words) for work in usage.workload.work if work.starts_jobs)
+        jobs = () if isinstance(usage.holders, Unknown) else usage.holders.jobs
+        coming = (work for work in usage.workload.work if not any(work.pid in job.pids for job in jobs))
+        yield from (User(work.words, work.words) for work in coming if work.starts_jobs)
 
 
 def _of_host(usage: Usage) -> Iterator[User | Unknown]:

@@ -30,7 +30,7 @@ class Situation:
     # It takes a second to read.
     usage_for_reboot: Callable[[], Usage]
     # Whether this run has begun to swap the driver. It then finishes or goes back, even if the window has closed.
-    has_swapped: bool = False
+    is_swapping: bool = False
 
 
 def breaks_cuda(machine: Machine, version: str | None) -> bool:
@@ -58,7 +58,7 @@ def why_no_reload(now: Situation) -> str | None:
 def why_not_this_hour(now: Situation) -> str | None:
     """Why dlbox_window allows no reboot and no swap at this time, if it does not."""
     window, holds = now.settings.window, now.machine.usage.holds
-    if not window or now.has_swapped:
+    if not window or now.is_swapping:
         return None
     if isinstance(holds, Unknown):
         return str(holds)

@@ -184,6 +184,7 @@ class Applier:
                 self._send([change], step)
                 self.swap = swap or self.swap
                 self._session.outcome.has_swapped |= packages.is_swap
+                self._session.outcome.is_swapping |= packages.is_swap
         except HostError:
             with suppress(*STOPS):
                 self._restore_apt_files(step)

@@ -85,6 +85,7 @@ def _finish_step(session: Session, step: Step, applier: Applier, preview: Previe
     if step.finishes_swap and applier.swap:
         _require_cuda(session, applier.swap, put_off)
         applier.swap = None
+        session.outcome.is_swapping = session.outcome.has_warned = False
     if step.undoes and not put_off:
         applier.close_undos()
 

@@ -52,7 +52,7 @@ def last_moment_leave(session: Session, changes: Sequence[Change]) -> Script | N
         return None
     holds, window = required(session.machine.usage.holds), session.settings.window
     closes = None
-    if window and not session.outcome.has_swapped and any(change.resource.interrupts_host for change in changes):
+    if window and not session.outcome.is_swapping and any(change.resource.interrupts_host for change in changes):
         closes = int(window.closes(holds.now).timestamp())
     return Script("change/require-leave", seen=words(holds.seen), closes=closes)
 

@@ -17,9 +17,9 @@ _TEXT = """
 
 
 def give(session: Session, changes: Sequence[Change]) -> bool:
-    """Warn once in a run, before a reboot or a swap. It gives whether it has, and so has let time pass."""
+    """Warn before a reboot or a swap, once for both. It gives whether it has, and so has let time pass."""
     outcome, seconds = session.outcome, session.settings.reboot_warning
-    if not seconds or outcome.has_warned or outcome.has_swapped:
+    if not seconds or outcome.has_warned or outcome.is_swapping:
         return False
     if not any(change.known and change.resource.interrupts_host for change in changes):
         return False

@@ -17,7 +17,10 @@ QUIET_SECONDS = 30 * 60
 _DORMANT_SECONDS = 12 * 3600
 # Programs that it has run must have used this much of a processor for an old script to count as a sweep.
 _TRAINING_SECONDS = 10
+# A training may load its data for this long before it opens a card.
+_STARTING_SECONDS = 15 * 60
 
+_SEVERAL_RUNS = re.compile(r"\b(for|while|until)\b.*\bdo\b|python.*(;|&&).*python")
 _SHELLS = re.compile(r"-?(ba|da|z|k|mk|c|tc|fi|a)?sh")
 _INTERPRETERS = re.compile(rf"{_SHELLS.pattern}|python[\d.]*|perl|ruby|node|julia")
 _OF_THE_SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib|etc/|snap/)")
@@ -59,7 +62,11 @@ def sweeps(seen: Processes) -> Iterator[Work]:
         children.setdefault(stat.parent, []).append(pid)
     for pid, arguments in seen.arguments.items():
         program = arguments[0].rpartition("/")[2]
-        if pid not in seen.stats or not _INTERPRETERS.fullmatch(program) or seen.belongs_to_system(pid):
+        if pid not in seen.stats or seen.belongs_to_system(pid):
+            continue
+        if seen.stats[pid].name in ("parallel", "xargs") and seen.owners.get(pid) != "root":
+            yield Work(f"{seen.stats[pid].name} {seen.label(pid)}, which may start another run", pid, starts_jobs=True)
+        if not _INTERPRETERS.fullmatch(program):
             continue
         script = _script_of(arguments)
         if (script and _OF_THE_SYSTEM.match(script)) or _SERVERS.search(" ".join(arguments)):
@@ -67,10 +74,13 @@ def sweeps(seen: Processes) -> Iterator[Work]:
         own = children.get(pid, [])
         is_pausing = any(seen.stats[child].name == "sleep" for child in own)
         # dlbox's own scripts, and every command over SSH, are shells with -c that wait for a program.
-        has_program = bool(script) or ("-c" in arguments and not (own and _SHELLS.fullmatch(program)))
+        is_one_command = own and _SHELLS.fullmatch(program) and not _SEVERAL_RUNS.search(" ".join(arguments))
+        has_program = bool(script) or ("-c" in arguments and not is_one_command)
+        name = printable(script.rpartition("/")[2])[:40] if script else f"a loop in {program.lstrip('-')}"
         if is_pausing or (has_program and _is_active(seen, pid, own)):
-            name = printable(script.rpartition("/")[2])[:40] if script else f"a loop in {program.lstrip('-')}"
             yield Work(f"{name} {seen.label(pid)}, which may start another run", pid, starts_jobs=True)
+        elif script and script.endswith(".py") and seen.age(pid) < _STARTING_SECONDS:
+            yield Work(f"{name} {seen.label(pid)}, which has just started", pid, starts_jobs=True)
 
 
 def _script_of(arguments: Sequence[str]) -> str | None:

@@ -1,7 +1,8 @@
 """The holds that users have placed with dlbox-hold, and the host's own time."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from dlbox import paths
 from dlbox.facts import processes
 from dlbox.hold_tool import entry
 from dlbox.records.people import Hold, Holds
@@ -9,7 +10,8 @@ from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
 from dlbox.unknown import Cause, Unknown, Unreadable
 
-HOLDS = Probe("holds", "who holds it")
+_MOST_OF_ONE_USER = 200
+HOLDS = Probe("holds", "who holds it", most=_MOST_OF_ONE_USER)
 
 
 def holds(readings: Readings) -> Holds:
@@ -32,4 +34,7 @@ def holds(readings: Readings) -> Holds:
         if not owner or owner in alive or ("hidden" in single and owner.boot == boot):
             until = datetime.fromtimestamp(end, now.tzinfo)
             in_force.append(Hold(name, printable(user), held.reason, until, owner.pid if owner else None))
+    for user in (row[1] for row in rows if row[0] == "crowded"):
+        reason = f"over {_MOST_OF_ONE_USER} links in {paths.HOLDS}, of which some were not read"
+        in_force.append(Hold("", printable(user), reason, now + timedelta(seconds=limit)))
     return Holds(now, tuple(sorted(in_force, key=lambda hold: hold.until, reverse=True)), tuple(seen))

@@ -17,10 +17,11 @@ def slurm_node(readings: Readings) -> SlurmNode | None:
     if not (state := re.search(r"^ *State=(\S+)", text, re.MULTILINE)):
         raise Unreadable(Unknown(SLURM.what, Cause.FAILED, "scontrol gave no state"))
     reason = re.search(r"^ *Reason=(.*?)(?: \[[^\[\n]*\])?$", text, re.MULTILINE)
-    jobs = re.findall(r"^job (\S+) (\S+)$", text, re.MULTILINE)
+    jobs = re.findall(r"^job (\S+) (\S+) (.*)$", text, re.MULTILINE)
     return SlurmNode(
         printable(name[1]),
         frozenset(re.findall("[A-Z_]+", state[1])),
         printable(reason[1]) if reason else "",
-        tuple(printable(f"Slurm job {number} of {user}") for number, user in jobs),
+        tuple(printable(f"Slurm job {number} of {user}") for number, user, _ in jobs),
+        max((int(days) + 1 for *_, times in jobs for days in re.findall(r"(\d{1,4})-\d", times)), default=0),
     )

@@ -40,16 +40,17 @@ def workload(readings: Readings) -> Workload:
         raise Unreadable(Unknown(_probe().what, Cause.FAILED, "the processes were not listed"))
     own, containers = _family(readers, after), processes.containers(text)
     others = {pid: stat for pid, stat in after.items() if pid not in own and stat.parent != _KERNEL_THREADS}
-    seen = Processes(
-        others, processes.arguments(text), processes.owners(text), processes.cgroups(text), float(parts[3])
-    )
+    cgroups = {pid: path for pid, path in processes.cgroups(text).items() if pid not in containers}
+    seen = Processes(others, processes.arguments(text), processes.owners(text), cgroups, float(parts[3]))
     terminals = dict(
         between_jobs.terminals(seen, rows_of("terminal"), {after[pid].terminal for pid in own & after.keys()}, now)
     )
 
     work = [Work("a build of TensorFlow")] if rows_of("building") else []
     work += [replace(one, container=containers.get(one.pid or 0)) for one in _busy(seen, before, float(parts[1]))]
-    work += [one for one in between_jobs.sweeps(seen) if one.pid not in containers]
+    work += [replace(one, container=containers.get(one.pid or 0)) for one in between_jobs.sweeps(seen)]
+    for pid in {int(pid) for pid, _ in rows_of("unknown")} & others.keys():
+        work.append(Work(f"{others[pid].name} {seen.label(pid)}, whose command cannot be read", pid, starts_jobs=True))
     work += between_jobs.queues(seen, rows_of("at"), now)
     work += [Work(f"container {name}", container=name) for name in dict.fromkeys(containers.values())]
     work += [Work(printable(" ".join(words).strip())) for words in rows_of("inhibitor")]

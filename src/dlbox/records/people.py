@@ -57,6 +57,8 @@ class SlurmNode:
     states: frozenset[str]
     reason: str = ""
     jobs: tuple[str, ...] = ()
+    # How many days the longest of them may run or has run, rounded up. It is 0 if all are under a day.
+    longest_job_days: int = 0
 
     @property
     def is_drained(self) -> bool:

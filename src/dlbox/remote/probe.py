@@ -59,7 +59,8 @@ class Readings:
         return required(self.get(probe))
 
     def text(self, probe: Probe) -> str:
-        return decode(self.bytes(probe))
+        """Only a newline ends a line. Scripts take those out of whatever a user can name, and leave any CR in."""
+        return self.bytes(probe).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def text_if_known(self, probe: Probe) -> str:
         """For a second source, without which a parser only leaves some values as None."""

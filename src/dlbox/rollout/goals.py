@@ -60,13 +60,18 @@ def assign(visit: Visit, ledger: Ledger, run: str, now: float) -> Standing:
 
 
 def _keep_old_goals(found: Standing, statuses: dict[str, UpdateStatus], ledger: Ledger, now: float) -> None:
-    """A goal is given up if it has failed, if nobody has proved it in time, or if the host has moved by other means."""
+    """
+    A goal is given up if it has failed, if nobody has proved it in time or before a later one was tried, or if the host
+    has moved by other means.
+    """
     failures = [one for one in ledger.trials.values() if one.stage in (Stage.FAILED, Stage.TAKEN_BACK)]
     for name, status in statuses.items():
         goal = ledger.goals[name]
         still_fits = status.state is not State.FAILED and (status.kind, status.target) == (goal.kind, goal.target)
         is_bad = any(has_failed_with(trial, status) for trial in failures)
-        if still_fits and not is_bad and (ledger.is_proven(goal) or _is_young(goal, now)):
+        tried = (one.goal for one in ledger.trials.values() if one.goal.kind == goal.kind)
+        is_open = _is_young(goal, now) and not any(other.begun > goal.begun for other in tried)
+        if still_fits and not is_bad and (ledger.is_proven(goal) or is_open):
             found.hosts[name], found.goals[name] = status, goal
 
 

@@ -6,7 +6,7 @@ continues the same round, and a canary that has died is remembered by the others
 """
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Protocol
 
@@ -34,6 +34,8 @@ class Ledger:
         self.goals = {name: record.goal for name, record in self._stored.items() if record.goal}
         self._proven = {record.goal for record in self._stored.values() if record.is_proven}
         self._proven |= {one.goal for one in self.trials.values() if one.is_canary and one.stage is Stage.PASSED}
+        # Whether another run has been seen to write since this was read.
+        self._is_outdated = False
         self._ids = self._identify()
         self._names = {host: name for name, host in self._ids.items()}
 
@@ -73,11 +75,41 @@ class Ledger:
         if trial.is_canary and trial.stage is Stage.PASSED:
             self._proven.add(trial.goal)
 
+    def is_outdated(self) -> bool:
+        """Whether another run has written anything since this ledger was read."""
+        self._catch_up(self._stored)
+        return self._is_outdated
+
+    def _catch_up(self, names: Collection[str]) -> None:
+        """Take in what other runs have written to the controller and to those hosts, so that it is not overwritten."""
+        theirs = list(self._copy.read())
+        self._is_outdated |= latest(theirs) != self._on_controller
+        self._on_controller = latest(theirs)
+        for name, record in self._visit(lambda host: host.read_record(), lambda _: None, list(names)).items():
+            if record and record != self._stored[name]:
+                self._is_outdated, self._stored[name] = True, record
+                theirs += record.trials
+                self.goals.pop(name, None)
+                self.goals |= {name: record.goal} if record.goal else {}
+                self._proven |= {record.goal} if record.is_proven else set()
+        self.trials = latest((*self.trials.values(), *theirs))
+
     def save(self, kinds: dict[str, str]) -> dict[str, str]:
         """Write whatever has changed, and give the cause for each host that could not be written to."""
+        self._catch_up(self._records_to_write(kinds))
         if self.trials != self._on_controller:
             self._copy.write(self.trials.values())
             self._on_controller = dict(self.trials)
+        wanted = self._records_to_write(kinds)
+
+        def write(host: Member) -> str:
+            host.write_record(wanted[host.name])
+            self._stored[host.name] = wanted[host.name]
+            return ""
+
+        return {name: cause for name, cause in self._visit(write, str, wanted).items() if cause}
+
+    def _records_to_write(self, kinds: dict[str, str]) -> dict[str, HostRecord]:
         by_kind: dict[str, list[Trial]] = {}
         for _, trial in sorted(self.trials.items()):
             by_kind.setdefault(trial.goal.kind, []).append(trial)
@@ -88,10 +120,4 @@ class Ledger:
             record = HostRecord(self._ids[name], goal, goal is not None and goal in self._proven, trials)
             if record != stored and (goal or trials or stored.host):
                 wanted[name] = record
-
-        def write(host: Member) -> str:
-            host.write_record(wanted[host.name])
-            self._stored[host.name] = wanted[host.name]
-            return ""
-
-        return {name: cause for name, cause in self._visit(write, str, wanted).items() if cause}
+        return wanted

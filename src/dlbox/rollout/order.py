@@ -20,7 +20,7 @@ class Order:
     def stoppers(self, name: str) -> list[Trial]:
         """The trials that keep a host from going: those of its kind that are lost, or have failed with its target."""
         status = self.hosts[name]
-        return [one for one in self.troubles() if one.goal.kind == status.kind and self._stops(one, status)]
+        return [one for one in self.troubles() if one.is_of(status.kind) and self._stops(one, status)]
 
     def troubles(self) -> list[Trial]:
         """The trials that have not ended well."""
@@ -57,7 +57,7 @@ class Order:
 
     def _suspects(self, kind: str) -> list[str]:
         """The hosts of a kind whose update has failed. Each must pass before any other goes."""
-        failed = (one for one in self.troubles() if one.stage is Stage.FAILED and one.goal.kind == kind)
+        failed = (one for one in self.troubles() if one.stage is Stage.FAILED and one.is_of(kind))
         return [name for name in map(self.ledger.name_of, failed) if name]
 
     def _rank(self, name: str) -> tuple[object, ...]:

@@ -52,6 +52,10 @@ class Trial:
     runs: tuple[str, ...] = ()
     cause: str = ""
 
+    def is_of(self, kind: str) -> bool:
+        """Whether it bears on hosts of that kind. The kinds in the controller's files of format 1 name no module."""
+        return f"{kind},".startswith(f"{self.goal.kind},")
+
     @property
     def is_open(self) -> bool:
         """Whether the host may have an update that has not passed."""

@@ -33,17 +33,29 @@ class Round:
         self, visit: Visit, copy: ControllerCopy, clock: Clock, say: Callable[[str], None], options: Options
     ) -> None:
         self._visit, self._clock, self._say, self._options = visit, clock, say, options
-        self.ledger = Ledger(visit, copy, clock.time)
+        self._copy, self.ledger = copy, Ledger(visit, copy, clock.time)
         for trial in list(self.ledger.trials.values()) if options.retries else ():
             is_lost = trial.stage is Stage.TRYING and not self.ledger.name_of(trial)
             if is_lost or trial.stage in (Stage.FAILED, Stage.TAKEN_BACK):
                 self.ledger.note(replace(trial, stage=Stage.WITHDRAWN))
-        standing = goals.assign(visit, self.ledger, options.run, clock.time())
+        self._survey()
+        self.canaries: set[str] = set()
+        # The hosts that have newly failed in this run, after which no other is begun.
+        self._halted_by: list[str] = []
+
+    def _survey(self) -> None:
+        standing = goals.assign(self._visit, self.ledger, self._options.run, self._clock.time())
         self.hosts, self.goals, self._fixed = standing.hosts, standing.goals, standing.fixed
         self.order = Order(self.ledger, self.hosts, self.goals)
-        self.canaries: set[str] = set()
-        # The hosts that have failed in this run, after which no other is begun.
-        self._halted_by: list[str] = []
+
+    def _follow_other_runs(self) -> None:
+        """Start again from the hosts' records if another admin, or the next run from cron, has moved the round on."""
+        if self.ledger.is_outdated():
+            earlier, self.ledger = self.hosts, Ledger(self._visit, self._copy, self._clock.time)
+            self._survey()
+            for name, one in self.hosts.items():
+                self.hosts[name] = replace(one, changed=earlier[name].changed)
+            self._fix_targets()
 
     def run(self, patience: float) -> None:
         """Update every host that can go, and wait up to `patience` seconds for the busy ones."""
@@ -52,6 +64,7 @@ class Round:
         self._notify()
         taken: set[str] = set()
         while not (self._halted_by or any(one.ends_run for one in self.hosts.values())):
+            self._follow_other_runs()
             if batch := self._next_batch(taken):
                 self._take(batch)
                 taken.update(batch)
@@ -59,6 +72,8 @@ class Round:
                 taken -= freed
             else:
                 break
+        if patience and not self._halted_by and not any(one.ends_run for one in self.hosts.values()):
+            self._follow_other_runs()
         self._set_drains()
         self._release_goals()
         self._notify()
@@ -134,7 +149,9 @@ class Round:
             self._judge(name, before, after, earlier[name])
         self._save()
         for name in batch:
-            if name in self._halted_by and name in canaries and self.hosts[name].has_failed:
+            one, trial = self.hosts[name], self.ledger.trial_of(name)
+            is_failure = trial and trial.stage is Stage.FAILED and one.state is State.FAILED
+            if is_failure and name in canaries and one.has_failed:
                 self._take_back(name)
 
     def _judge(self, name: str, before: UpdateStatus, after: UpdateStatus, earlier: Trial | None) -> None:
@@ -148,16 +165,18 @@ class Round:
         elif after.state is State.WAITING and earlier and was_open:
             stage = earlier.stage
         elif after.state is State.WAITING:
-            stage = Stage.TRYING if trial.is_canary and after.changed else Stage.WITHDRAWN
+            stage = Stage.TRYING if after.changed else Stage.WITHDRAWN
         elif not was_open and before.has_failed and not before.has_update:
             stage = Stage.WITHDRAWN  # it was failing before it had the update
         else:
             stage = Stage.FAILED if was_open or after.changed or after.has_failed else Stage.WITHDRAWN
         self.ledger.note(replace(trial, stage=stage, cause=after.words[:300] if stage is Stage.FAILED else ""))
-        if stage is Stage.FAILED and after.state is State.FAILED:
+        if stage is not Stage.FAILED and after.state is State.FAILED:
+            del self.goals[name]
+            self.ledger.goals.pop(name, None)
+        # A failure that was known before stops only its own kind.
+        elif after.state is State.FAILED and not (earlier and earlier.stage is Stage.FAILED):
             self._halted_by.append(name)
-        elif after.state is State.FAILED:
-            del self.goals[name], self.ledger.goals[name]
 
     def _take_back(self, name: str) -> None:
         trial = self.ledger.trial_of(name)

@@ -25,8 +25,8 @@ from dlbox.steps.context import PutOff
 from dlbox.text import printable
 from dlbox.unknown import Unknown, required
 
-# A Slurm node is drained this long before its window opens, so that its jobs can end by then.
-_DRAIN_AHEAD_SECONDS = 86400
+# A Slurm node is drained as long before its window opens as its jobs last, within these limits, so that they can end.
+_FEWEST_DAYS_AHEAD, _MOST_DAYS_AHEAD = 1, 4
 
 
 def status_of(session: Session, found: Preview) -> UpdateStatus:
@@ -50,14 +50,16 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
         preview=lines,
     )
     if other := someone_elses_change(machine):
-        return replace(status, state=State.WAITING, words=f"for {other}", is_busy=True)
+        return replace(status, state=State.WAITING, words=f"for {other}", is_busy=True, wants_drain=status.is_drained)
     if found.error and not isinstance(found.error, Deferred):
         if held := " ".join(one.name for one in driver_packages.members(machine) if one.held):
             words = f"for someone's hold on its driver. If they agree, run `apt-mark unhold {held}`."
             return replace(status, state=State.WAITING, words=words, target=None, has_work=False, is_busy=False)
         return replace(status, state=State.FAILED, words=printable(str(found.error)))
     if not (found.changes or found.waiting or found.error or status.has_failed or status.is_drained):
-        return with_nothing_left_to_change(session, status)
+        # It may be chosen as the canary, and is then measured.
+        is_busy = status.is_busy or bool(users_of(session, [Whole.STACK, Whole.SLURM]))
+        return with_nothing_left_to_change(session, _with_earliest(session, replace(status, is_busy=is_busy), node))
     if not found.changes and found.waiting and all(one.needs_consent for one in found.waiting):
         return put_off(status, found.waiting)
     status = _with_earliest(session, status, node)
@@ -95,8 +97,10 @@ def someone_elses_change(machine: Machine) -> str | None:
 def _kind(session: Session) -> str:
     machine, stack = session.machine, session.reader.stack()
     cards = " and ".join(sorted({gpu.name for gpu in machine.cards})) or "no GPU"
-    driver = f", driver {stack.driver.branch} from {stack.driver.source}" if stack else ""
-    return f"{machine.os.name}, {cards}{driver}"
+    if not stack:
+        return f"{machine.os.name}, {cards}"
+    module = f"{stack.driver.flavour} and {'pre-signed' if stack.driver.signed else 'built here'}"
+    return f"{machine.os.name}, {cards}, driver {stack.driver.branch} from {stack.driver.source}, {module}"
 
 
 def _target(session: Session, found: Preview) -> Target:
@@ -141,7 +145,8 @@ def _with_earliest(session: Session, status: UpdateStatus, node: SlurmNode | Non
         earliest = window.opens(earliest)
     seconds = (earliest - holds.now).total_seconds()
     may_drain = node is not None and (node.is_drained_by_dlbox or not node.is_drained) and not holds.in_force
-    wants_drain = may_drain and seconds <= _DRAIN_AHEAD_SECONDS
+    days = min(max(node.longest_job_days if node else 0, _FEWEST_DAYS_AHEAD), _MOST_DAYS_AHEAD)
+    wants_drain = may_drain and seconds <= 86400 * (_MOST_DAYS_AHEAD if status.is_drained else days)
     return replace(
         status, earliest=moment(earliest) if seconds else "", seconds_to_earliest=seconds, wants_drain=wants_drain
     )

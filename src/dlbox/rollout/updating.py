@@ -145,7 +145,10 @@ class RealMember:
             return status
         if (is_canary or status.is_drained) and not obstacle(session.machine):
             self._prove()
-        if surveying.slurm_node(session):
+        node = required(session.reader.workload).slurm
+        if isinstance(node, Unknown):
+            raise Deferred(f"It is not put back into service, since {node}.")
+        if node and node.is_drained:
             session.connection.log("restart slurmd, and put the node back into service")
             session.reader.shell.run_unjournalled(
                 Script("change/slurm", reason=DRAIN_REASON, drain=False, restart=True)
@@ -191,7 +194,7 @@ class RealMember:
             # A run cannot be the undo of itself.
             session = self._start(Terms(run_id=new_run_id()), acts=True)
             self._speak_up()
-            session.outcome.has_swapped = True
+            session.outcome.is_swapping = True
             apply.converge(session, [undo.step(run, is_whole_name=True)])
             if session.outcome.put_off:
                 raise Deferred(session.outcome.put_off[0].text)
@@ -209,7 +212,7 @@ class RealMember:
             self._session.reader.shell.run_unjournalled(Script("change/notice", text=text))
             self._notice = text
             if text and not surveying.someone_elses_change(self._start(Terms(), acts=True).machine):
-                apply.converge(self._session, [holds.STEP])  # the notice names its command
+                apply.converge(self._session, [holds.ON_ANY_HOST])  # the notice names its command
 
 
 def _leave_failed_kernel(host: Context) -> Iterator[Declared]:

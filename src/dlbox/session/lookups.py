@@ -130,9 +130,9 @@ class HostLookups:
         machine = self._reader.machine
         boot = if_known(lambda: machine.activity.boot_id)
         would_end_controller = boot in (None, _controller_boot()) and not self.is_controller()
-        has_swapped = self.session.outcome.has_swapped
+        is_swapping = self.session.outcome.is_swapping
         return Situation(
-            machine, self._reader.settings, self.run_id(), would_end_controller, self.usage_for_reboot, has_swapped
+            machine, self._reader.settings, self.run_id(), would_end_controller, self.usage_for_reboot, is_swapping
         )
 
     def why_no_trial_boot(self) -> str | Unknown | None:

@@ -80,6 +80,8 @@ class Outcome:
     # Whether a driver that worked has been replaced, and whether those who are logged in have been warned of that.
     has_swapped: bool = False
     has_warned: bool = False
+    # Whether that swap has yet to finish or go back, which neither the window nor a warning may put off.
+    is_swapping: bool = False
     # The reboot of the controller itself, which must wait until the run has ended.
     last_act: Callable[[], None] | None = None
 

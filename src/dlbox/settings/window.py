@@ -12,12 +12,13 @@ _SPELLINGS = (
     (r"[\u2010-\u2015\u2212]|\.\.|\b(to|until|till|through|thru)\b", "-"),
     (r"\b([ap])\.m\.?", r"\1m"),
     (r"(?<=\d)([ap])\.m\.?", r"\1m"),
+    (r"\ball day\b", "00:00-24:00"),
     (r"\bdaily\b|\bnightly\b|\b(every|each) ?(day|night)\b", "mon-sun"),
     (r"\bweekends?\b", "sat-sun"),
     (r"\b(week|work)days?\b", "mon-fri"),
     (r"\bnoon\b", "12pm"),
     (r"\bmidnight\b", "12am"),
-    (r"\b(and|from|on|every|at|all day)\b|[,;&+/]|(?<=[a-z])[.:]", " "),
+    (r"\b(and|from|on|every|at)\b|[,&+/]|(?<=[a-z])[.:]", " "),
     (r"\s*-\s*", "-"),
 )
 _TIME = r"\d{1,2}(?:[:.h]?\d\d)?(?: ?[ap]m\b|h\b)?"
@@ -71,7 +72,7 @@ def as_window(value: Any) -> Window | None:
     text = ", ".join(" ".join(part.split()) for part in parts)
     if text.lower() in ("always", "any", "anytime", "any time"):
         return None
-    spans = [span for part in parts for span in _spans(part)]
+    spans = [span for part in parts for clause in part.split(";") for span in _spans(clause)]
     if not spans:
         raise ValueError(_EXAMPLE)
     return Window(text, frozenset(minute % _WEEK_MINUTES for span in spans for minute in span))
@@ -80,15 +81,20 @@ def as_window(value: Any) -> Window | None:
 def _spans(text: str) -> Iterator[range]:
     """Days go with the hours that follow them or, if the text starts with hours, with those before them."""
     text = " ".join(text.lower().split())
+    if "night" in text and not re.search(r"\d", text):
+        raise ValueError(f"{text!r} names no hours, and {_EXAMPLE}")
     for pattern, plain in _SPELLINGS:
         text = re.sub(pattern, plain, text)
     days: list[int] = []
     hours: list[range] = []
-    starts_with_days = None
+    starts_with_days, has_named_days = None, False
     for token in _TOKEN.finditer(text):
         if token["first"]:
             start = _day(token["first"]) * _DAY_MINUTES + _clock(token["begin"])
             end = _day(token["last"]) * _DAY_MINUTES + _clock(token["finish"])
+            if end <= start and _day(token["first"]) == _day(token["last"]):
+                raise ValueError(f"{token[0]!r} ends before it starts. Name the day on which it ends")
+            has_named_days = True
             yield range(start, end if end > start else end + _WEEK_MINUTES)
             continue
         if not (token["day"] or token["start"]):
@@ -98,10 +104,15 @@ def _spans(text: str) -> Iterator[range]:
             yield from _on_days(days, hours)
             days, hours = [], []
         if token["day"]:
+            has_named_days = True
             first, last = _day(token["day"]), _day(token["other"] or token["day"])
             days += range(first, first + (last - first) % 7 + 1)
         else:
             hours.append(_hours(token["start"], token["end"]))
+    if hours and not days and has_named_days:
+        raise ValueError(
+            "it is not clear on which days its last hours are. Put each part's days first, and ; between parts"
+        )
     if days or hours:
         yield from _on_days(days or list(range(7)), hours or [range(_DAY_MINUTES)])
 
@@ -119,7 +130,7 @@ def _day(word: str) -> int:
 
 def _hours(first: str, last: str) -> range:
     """Minutes from the start of a day. A range that passes midnight ends on the next day."""
-    if last.endswith("m") and not first.endswith("m") and 60 <= _clock(first) < 13 * 60:
+    if last.endswith("m") and not (first.endswith("m") or first.startswith("0")) and 60 <= _clock(first) < 13 * 60:
         # In "6-9pm" both are in the evening, and in "11-2pm" the first is in the morning.
         is_same_half = _clock(first) % 720 < _clock(last) % 720
         first += last[-2:] if is_same_half else {"am": "pm", "pm": "am"}[last[-2:]]

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 from dlbox import paths, programs
 from dlbox.configuration.apt_files import owned
-from dlbox.plan.stack import Stack
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File
 from dlbox.steps import apt
-from dlbox.steps.context import Context, Declared, gpu_step
+from dlbox.steps.context import Context, Declared, Step, gpu_step
 
 _SET_UP = "set up dlbox-hold for every user"
 
 
-def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
+def _declare(host: Context) -> Iterator[Declared]:
     if not host.machine.default_python:
         yield from apt.require(host, "python3")
     script = Script("change/open-folder", folder=paths.HOLDS)
@@ -24,4 +23,6 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 _READS = Reads(files=(paths.HOLD_COMMAND, paths.HOLD_LIMIT), links=(paths.HOLDS,))
-STEP = gpu_step("holds", "holds", _declare, reads=_READS)
+STEP = gpu_step("holds", "holds", lambda host, _: _declare(host), reads=_READS)
+# A deploy leaves a host with no card alone, and a round does not.
+ON_ANY_HOST = Step("holds", "holds", _declare, reads=_READS)

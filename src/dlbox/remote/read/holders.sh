@@ -42,7 +42,7 @@ owners_and_commands() {
 }
 # shellcheck disable=SC2086 # lists of words
 {
-    files_of exe $pids; find $files -maxdepth 0 -printf 'program\t%p\t%l\n'
+    files_of exe $pids; find $files -maxdepth 0 -printf 'program\t%p\t%l\0' | tr '\0\n' '\n '
     files_of stat $pids; stats=$files; files_of cgroup 1 $pids; grep -saH '' $stats $files
     separately owners_and_commands $pids
 }

@@ -9,4 +9,4 @@ if ! said=$(timeout 20 scontrol show node "$node" 2>&1); then
     exit 0
 fi
 printf 'node\t%s\n%s\n' "$node" "$said"
-must timeout 20 squeue --all --noheader --nodelist "$node" --format 'job %i %u'
+must timeout 20 squeue --all --noheader --nodelist "$node" --format 'job %i %u %l %M'

@@ -5,11 +5,12 @@
 : "${pause?}"
 . lib/inhibitors.sh
 . lib/locks.sh
+. lib/process-stats.sh
 . lib/separately.sh
 sample() {
     read -r uptime _ </proc/uptime
     printf 'sample\t%s\n' "$uptime"
-    cat /proc/[0-9]*/stat
+    process_stats /proc/[0-9]*/stat
 }
 commands() { for pid; do shift; set -- "$@" "/proc/$pid/cmdline"; done; grep -saHzoE -m 6 '^.{1,300}' "$@" | tr '\0\n' '\n '; }
 sample
@@ -25,7 +26,7 @@ inhibitors | while IFS= read -r line; do printf 'inhibitor\t%s\n' "$line"; done
 contained=$(grep -saHE 'docker|libpod|containerd|lxc|^0::|name=systemd|^Pid:' /proc/[0-9]*/cgroup /proc/self/status)
 case $contained in */proc/self/status:Pid:*) printf '%s\n' "$contained" ;; *) failed 'grep did not get through /proc' ;; esac
 within 5 stat --printf 'user\t%n\t%U\n' /proc/[0-9]*/.
-interpreters=$(grep -salE '^([a-z]{0,3}sh|python.*|perl|ruby|node|julia|.*[.](sh|py|pl)|wandb|snakemake)$' /proc/[0-9]*/comm)
+interpreters=$(grep -salE '^([a-z]{0,3}sh|python.*|perl|ruby|node|julia|parallel|xargs|.*[.](sh|py|pl)|wandb|snakemake)$' /proc/[0-9]*/comm)
 # A script that is started by its own name has that name, and one of these as its program.
 scripts=$(find /proc/[0-9]*/exe -maxdepth 0 \( -lname '*/bin/*sh' -o -lname '*/python[0-9]*' -o -lname '*/perl' \))
 # shellcheck disable=SC2046 # a list of numbers
