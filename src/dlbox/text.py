@@ -1,5 +1,7 @@
 """Read a host's words, and make them safe to show."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -59,7 +61,7 @@ def command_without_secrets(arguments: Sequence[str]) -> str:
 
 def _hidden(arguments: Sequence[str]) -> Iterator[str]:
     """A whole argument is hidden, since a password may hold spaces."""
-    for before, argument in zip(["", *arguments], arguments, strict=False):
+    for before, argument in zip(["", *arguments], arguments):
         name, equals, _ = argument.partition("=")
         if re.fullmatch(_SECRET_NAME, before, re.IGNORECASE) and not argument.startswith("--"):
             yield "***"

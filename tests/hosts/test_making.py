@@ -111,6 +111,12 @@ def test_the_check_names_the_package_and_the_cause(lab, box):
             wheel("sound", "1", {"sound/__init__.py": "from . import _c", "sound/_c.so": extension("_c", "")}),
             wheel("flash-attn", "2.8", {"flash_attn_2_cuda.so": extension("flash_attn_2_cuda", abi)}),
             wheel("ctranslate2", "4.4.0", {"ct2/__init__.py": "from . import _c", "ct2/_c.so": extension("_c", late)}),
+            wheel(
+                "lazy",
+                "1",
+                {"lazy/__init__.py": "", "lazy/_c.so": extension("_c", "extern int gone; int *use = &gone;")},
+            ),
+            wheel("plots", "1", {"plots.py": "import sound"}, ["sound"]),
             wheel("nvidia-cudnn-cu12", "8.9.7.29", {"nvidia/cudnn/lib/libcudnn.so.8": library("libcudnn.so.8", "8")}),
         ],
     )
@@ -137,7 +143,9 @@ def test_the_check_names_the_package_and_the_cause(lab, box):
         "uv pip uninstall -qp env ctranslate2; uv pip install -qp env flash-attn",
         "flash-attn 2.8 was built for another C++ ABI",
     )
-    as_ada(box, "uv pip uninstall -qp env flash-attn")
+    broken_by("uv pip uninstall -qp env flash-attn; uv pip install -qp env lazy", "lazy 1 does not import")
+    script = "uv pip install -qp env plots; uv pip uninstall -qp env lazy sound"
+    is_mended(broken_by(script, "It needs sound, and it is not installed"))
     is_mended(
         broken_by("export CUDA_HOME=/usr/local/cuda-11.1", "CUDA_HOME names /usr/local/cuda-11.1, which has no nvcc")
     )

@@ -1,11 +1,14 @@
 """What is sent to a host, where testing it needs no host."""
 
 import ast
+import io
 import shlex
 import subprocess
+import zipfile
 
 import pytest
 
+from dlbox import programs
 from dlbox.remote.script import Script, login_apart, parameters, source
 from shared import ROOT
 
@@ -87,3 +90,10 @@ def test_every_call_gives_a_script_the_arguments_that_it_declares():
     scripts = {str(path.relative_to(folder).with_suffix("")) for path in folder.rglob("*.sh")}
     unused = {name for name in scripts - dict(calls).keys() if not name.startswith(("lib/", "boot/"))}
     assert unused == {"project/activate", "project/samples", "installed/login-message"}  # which are sent as text
+
+
+def test_the_users_commands_and_their_libraries_keep_to_python_3_8():
+    for content in (programs.user_command({}), programs.user_libraries(), programs.hold_command()):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for name in (name for name in archive.namelist() if name.endswith(".py")):
+                ast.parse(archive.read(name), name, feature_version=(3, 8))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from dlbox import settings
 from dlbox.plan import jax, wheels
@@ -12,6 +13,7 @@ from dlbox.records.hardware import Gpu
 from dlbox.venv_tool import builds, files
 from dlbox.venv_tool.fitting import Fitting, Unfit
 from dlbox.venv_tool.host import Refusal
+from dlbox.venv_tool.uv import Resolution
 from dlbox.venv_tool.wanted import Wanted
 
 
@@ -132,3 +134,72 @@ def test_a_python_that_came_partway_through_a_series_of_jax(python, without, fir
     assert jax.fitting(cards("8.9"), 580, python, first).version == first
     with pytest.raises(Conflict, match=f"None is for Python {python}"):
         jax.fitting(cards("8.9"), 580, python, without)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.txt", "torch=2.0.1+cu118=pypi_0\nsix=1.16.0=pypi_0", ["torch==2.0.1+cu118", "six==1.16.0"]),
+        ("a.txt", "./win.whl; sys_platform == 'win32'\nown @ file:///gone ; os_name == 'nt'", []),
+        ("a.txt", "./ops; python_version < '3.9'", ["HERE/ops ; python_version < '3.9'"]),
+        ("a.txt", "ops @ file:ops ; python_version < '3.9'", ["ops @ HERE/ops ; python_version < '3.9'"]),
+        ("a.yml", "dependencies: [cuda-python, 'timm >=0.6, <1']", ["cuda-python", "timm<1,>=0.6"]),
+        (
+            "a.toml",
+            """[tool.poetry.dependencies]
+            clip = {git = "git@example.org:lab/clip.git", rev = "v1"}
+            ops = {path = "ops", develop = true}
+            torch = [{version = "2.1.0", platform = "darwin"}, {version = "2.2.0", python = ">=3.9"}]
+            """,
+            [
+                "clip @ git+ssh://git@example.org/lab/clip.git@v1",
+                "-e HERE/ops",
+                'torch==2.1.0; sys_platform == "darwin"',
+                'torch==2.2.0; python_version >= "3.9"',
+            ],
+        ),
+        (
+            "a.toml",
+            """[project]
+            dependencies = ["My_Clip[all]>=1", "torch"]
+            [tool.uv.sources]
+            my-clip = {git = "https://example.org/clip", tag = "v1"}
+            torch = {index = "pytorch"}
+            """,
+            ["My_Clip[all] @ git+https://example.org/clip@v1", "torch"],
+        ),
+        (
+            "a.toml",
+            '[project]\ndynamic = ["dependencies"]\n[tool.setuptools.dynamic]\ndependencies = {file = "more.txt"}',
+            ["-e HERE", "torch==2.0.1"],
+        ),
+    ],
+)
+def test_no_requirement_is_lost_or_changed_in_the_reading(tmp_path, name, content, texts):
+    (tmp_path / "ops").mkdir()
+    for file in ("ops/setup.py", "pyproject.toml", "more.txt"):
+        (tmp_path / file).write_text("torch==2.0.1")
+    wanted = read(tmp_path, name, content)
+    assert [one.text.replace(tmp_path.as_uri(), "HERE") for one in wanted.packages] == texts
+
+
+def test_only_cudas_own_libraries_are_left_out_of_a_conda_file(tmp_path):
+    wanted = read(tmp_path, "a.yml", "dependencies: [libcurl, libcublas, libnpp, 'numpy>=1.20, <2']")
+    assert wanted.conda == ["libcurl", "numpy>=1.20,<2"]
+
+
+def test_a_url_is_refused_without_its_password(tmp_path):
+    with pytest.raises(Refusal, match=r"^https://\*\*\*@example.org/r.txt is a URL"):
+        read(tmp_path, "a.txt", "-r https://ada:secret@example.org/r.txt")
+
+
+def test_old_cards_get_no_pytorch_that_is_newer_than_the_table(monkeypatch):
+    refusal(monkeypatch, "6.1", "torch")
+    (wanted := Wanted()).add("torch", Path(), "The test")
+
+    def resolve(request):
+        limits = SpecifierSet(",".join(one[len("torch") :] for one in request.constraints if one.startswith("torch")))
+        return Resolution(request, {"torch": next(limits.filter(["2.99.0", "2.14.1+cu126"]))})
+
+    monkeypatch.setenv("DLBOX_TORCH_MIRROR", "http://localhost")
+    assert Fitting(wanted, "3.12", resolve).find().versions == {"torch": "2.14.1+cu126"}

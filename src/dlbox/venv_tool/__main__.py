@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from dlbox import venv_tool
-from dlbox.text import printable
+from dlbox.text import printable, without_passwords
 from dlbox.venv_tool.host import Refusal, host_setting
 
 _VERBS = ("add", "check", "nvcc", "rebuild")
@@ -50,7 +50,7 @@ def main() -> None:
     try:
         sys.exit(run(options))
     except (Refusal, OSError) as refusal:
-        sys.exit(f"dlbox-venv: {printable(str(refusal))}")
+        sys.exit(f"dlbox-venv: {printable(without_passwords(str(refusal)))}")
     except KeyboardInterrupt:
         sys.exit(130)
 

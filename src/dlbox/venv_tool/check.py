@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dlbox.text import printable
-from dlbox.venv_tool import check_compiler, check_files, check_frameworks, distributions
+from dlbox.venv_tool import check_compiler, check_files, check_frameworks, check_requirements, distributions
 from dlbox.venv_tool.asking import OWN_PYTHON, ask
 from dlbox.venv_tool.check_frameworks import NotTried
 from dlbox.venv_tool.check_native import NativeCheck
@@ -67,6 +67,8 @@ def check(folder: Path) -> Verdict:
         cards, of_files = pool.submit(_cards), pool.submit(lambda: list(check_files.judge(environment)))
         native = NativeCheck(environment)
         of_native = pool.submit(lambda: list(native.judge()))
+        tried_otherwise = {*native.tasks, *(one for names in environment.said["frameworks"].values() for one in names)}
+        of_others = pool.submit(lambda: list(check_requirements.judge(environment, other_than=tried_otherwise)))
         cuda = trials["torch"].result().get("cuda") if "torch" in trials else None
         compiler = check_compiler.judge(environment, cuda) if cuda else None
     answers = {name: trial.result() for name, trial in trials.items()}
@@ -75,7 +77,8 @@ def check(folder: Path) -> Verdict:
     if all(one.is_remark for one in of_files.result()):
         found += _judge_frameworks(environment, answers, cards.result())
         is_torch_broken = "torch" in answers and "version" not in answers["torch"]
-        found += (one for one in of_native.result() if not (is_torch_broken and re.search("(?i)torch", one.words)))
+        of_packages = (*of_native.result(), *of_others.result())
+        found += (one for one in of_packages if not (is_torch_broken and re.search("(?i)torch", one.words)))
     found += [compiler] if isinstance(compiler, Fault) else []
     for one in found:
         say(printable(str(one)))

@@ -17,6 +17,8 @@ _TRIED_OTHERWISE = re.compile(r"torch|tensorflow(-cpu|-gpu)?|jax(lib|-cuda.*)?")
 _BINDINGS = re.compile(r"nvidia-.*|cupy.*|cuda-.*|nvmath.*|triton.*|tensorrt.*|numba.*|bitsandbytes|xgboost|.*tvm.*")
 _FIRST_USE = re.compile(rb"lib(cudnn|cublas)(?:_[a-z_]+|Lt|-[0-9a-f]{8})?\.so\.(\d+)")
 _EXTENSION = re.compile(r"(\.(cpython-[\w-]+|abi3))?\.so$")
+# Each mypyc package has one more module, with a random name, that only it can import.
+_NOT_FOR_USE = re.compile(r"__mypyc$|(^|\.)tests?(\.|$)")
 
 
 def _module_of(site: Path, file: Path) -> str | None:
@@ -27,26 +29,35 @@ def _module_of(site: Path, file: Path) -> str | None:
         folder, names = folder / part, [*names, part]
         if (folder / "__init__.py").exists():
             return ".".join(names) if all(map(str.isidentifier, names)) else None
-    names.append(_EXTENSION.sub("", file.name))
-    is_extension = f"PyInit_{names[-1]}".encode() in elf.strings(file)[0]
-    return ".".join(names) if is_extension and all(map(str.isidentifier, names)) else None
+    return _extension_of(site, file, elf.strings(file)[0])
+
+
+def _extension_of(site: Path, file: Path, linked: bytes) -> str | None:
+    """The name by which a native file is imported, if it is a module."""
+    *folders, name = file.relative_to(site).parts
+    names = [*folders, _EXTENSION.sub("", name)]
+    is_module = f"PyInit_{names[-1]}".encode() in linked and all(map(str.isidentifier, names))
+    return ".".join(names) if is_module else None
 
 
 def _task(package: Distribution) -> dict[str, list[str]]:
     site, libraries, sonames = package.record.parent, [], set()
     modules: list[str] = []
+    extensions: list[str] = []
     for path in (file.path for file in package.native_files if ".." not in file.path.parts and file.path.exists()):
         modules += filter(None, [_module_of(site, path)])
         if _BINDINGS.fullmatch(package.name):
             continue
         linked, constants = elf.strings(path)
+        extensions += filter(None, [_extension_of(site, path, linked)])
         if b"libc10.so" in linked or b"libtorch_cpu.so" in linked:
             libraries.append(str(path))
         for family, major in _FIRST_USE.findall(linked + constants + path.name.encode()):
             sonames.add(f"lib{family.decode()}.so.{major.decode()}")
-    # Each mypyc package has one more module, with a random name, that only it can import.
-    modules = [one for one in dict.fromkeys(modules) if not re.search(r"__mypyc$|(^|\.)tests?$", one)]
-    return {"modules": modules, "libraries": libraries, "sonames": sorted(sonames)}
+    modules, extensions = (
+        [one for one in dict.fromkeys(names) if not _NOT_FOR_USE.search(one)] for names in (modules, extensions)
+    )
+    return {"modules": modules, "extensions": extensions, "libraries": libraries, "sonames": sorted(sonames)}
 
 
 class NativeCheck:

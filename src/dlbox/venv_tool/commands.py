@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from argparse import Namespace
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 from dlbox.text import without_passwords
-from dlbox.venv_tool import choice, distributions, files, making, rebuilding, standing, toolchain, transaction
+from dlbox.venv_tool import builds, choice, distributions, files, making, rebuilding, standing, toolchain, transaction
 from dlbox.venv_tool.check import Verdict, check
 from dlbox.venv_tool.fitting import TORCH_FAMILY, Unfit
 from dlbox.venv_tool.host import TITLES, Refusal, say
@@ -23,11 +24,12 @@ _COMPANIONS = {
     "jax": ("jax", "jaxlib"),
     "tensorflow": ("tensorflow", "tensorflow-estimator", "tensorboard", "keras"),
 }
+_CUDA_WHEELS = re.compile("jax-cuda|nvidia-(cu|nccl|nvjitlink|nvshmem|nvtx|nvvm)")
 
 
 def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
     for file in options.requirements:
-        files.read(wanted, Path(file).expanduser())
+        files.read(wanted, files.path_of(file))
     from_files = len(wanted.packages)
     for text in options.packages:
         wanted.add(
@@ -50,7 +52,7 @@ def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
 def _override(wanted: Wanted, framework: str, from_files: int) -> None:
     """A framework that is named on the command line outranks a file's pins of it, and of what is built for it."""
     for position, one in enumerate(wanted.packages[:from_files]):
-        is_bound = one.name in _COMPANIONS[framework] or str(one.name).startswith(("nvidia-", "jax-cuda"))
+        is_bound = one.name in _COMPANIONS[framework] or _CUDA_WHEELS.match(str(one.name))
         if one.requirement and is_bound and (one.requirement.specifier or one.place):
             wanted.notes.append(f"The pin of {one.name} gives way to the {framework} that the command names.")
             loose = Wanted()
@@ -61,8 +63,14 @@ def _override(wanted: Wanted, framework: str, from_files: int) -> None:
 
 def _ways_out(unfit: Unfit, options: Namespace) -> Iterator[str]:
     for requirement in unfit.alternatives:
-        name = requirement.partition("==")[0]
-        others = [one for one in options.packages if not one.lower().startswith(_COMPANIONS[name])]
+        name, _, version = requirement.partition("==")
+        # A companion's pin is for the version that was refused.
+        pairs = ((one, re.sub("^pytorch$", "torch", re.split(r"[^\w.-]", one.lower())[0])) for one in options.packages)
+        others = [bare if bare in _COMPANIONS[name] else given for given, bare in pairs if bare != name]
+        python = re.search(r"3\.\d+", options.python or "")
+        if python and (not version or any(one.has_python(python[0]) for one in builds.of_release(name, version))):
+            others += ["--python", options.python]
+        others += ["--alone"] if options.alone else []
         others += [word for file in options.requirements for word in ("-r", file)]
         others += [word for folder in options.editable for word in ("-e", folder)]
         verb = [options.verb] if options.verb else []
@@ -141,7 +149,14 @@ def add(options: Namespace) -> int:
     _show_plan({**present, **found.versions}, found, is_dry=options.dry)
     if options.dry:
         return 0
-    making.install(folder, wanted, found)
+    try:
+        making.install(folder, wanted, found)
+    except Refusal as refusal:
+        now = distributions.of(folder).values()
+        changed = ", ".join(str(one) for one in now if present.get(one.name) != one.version)
+        raise Refusal(
+            f"{refusal}\nThese were installed before that, and stay: {changed}." if changed else str(refusal)
+        ) from None
     return _end_with_check(options)
 
 
@@ -170,8 +185,11 @@ def rebuild(options: Namespace) -> int:
     request = replace(chosen.resolution.request, compiles=chosen.resolution.request.compiles or had_compilers)
     with transaction.whole_or_nothing(folder, replaces=True) as old:
         making.make(folder, replace(chosen, resolution=replace(chosen.resolution, request=request)), wanted)
+        rebuilding.carry_over(old, folder)
         if _end_with_check(options):
             raise Refusal(f"The new environment has not passed, so {folder} is as it was. --no-check takes it anyway.")
+    for note in dict.fromkeys(wanted.notes):
+        say(note)
     say(f"Made {folder} again. When you no longer need the old one:\n\n    rm -r {shlex.quote(str(old))}\n")
     return 0
 

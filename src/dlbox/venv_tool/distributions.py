@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterable
+from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -46,10 +47,41 @@ class Distribution:
         found: dict[str, Any] = json.loads(self._read("direct_url.json") or "{}")
         return found
 
+    @property
+    def is_editable(self) -> bool:
+        return bool(self.origin.get("dir_info", {}).get("editable"))
+
+    @property
+    def has_lost_its_source(self) -> bool:
+        """Whether it was installed from a file or a folder that is gone."""
+        url = urlsplit(self.origin.get("url", ""))
+        return url.scheme == "file" and not Path(unquote(url.path)).exists()
+
+    @property
+    def source(self) -> str:
+        """What an installer takes in order to get this very package again. One that is editable also needs -e."""
+        origin = self.origin
+        below = f"#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else ""
+        if vcs := origin.get("vcs_info"):
+            return f"{self.name} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}{below}"
+        if origin and not self.has_lost_its_source:
+            return str(origin["url"]) if self.is_editable else f"{self.name} @ {origin['url']}{below}"
+        return f"{self.name}=={self.version}"
+
+    @cached_property
+    def requirements(self) -> list[str]:
+        """What it needs without any of its extras."""
+        lines = re.findall(r"^Requires-Dist: *(\w.*)", self._read("METADATA").partition("\n\n")[0], re.MULTILINE)
+        return [line for line in lines if "extra" not in line.partition(";")[2]]
+
     @cached_property
     def requires(self) -> set[str]:
-        lines = re.findall(r"^Requires-Dist: *([\w.-]+)(.*)", self._read("METADATA").partition("\n\n")[0], re.MULTILINE)
-        return {canonicalize_name(name) for name, rest in lines if "extra" not in rest}
+        return {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in self.requirements}
+
+    @property
+    def files(self) -> list[str]:
+        """Each relative to site-packages."""
+        return [row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row]
 
     @cached_property
     def native_files(self) -> list[NativeFile]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
+from dlbox.text import without_passwords
 from dlbox.venv_tool.distributions import Distribution
+from dlbox.venv_tool.fitting import torch_index
 from dlbox.venv_tool.host import tool
 
 
@@ -48,4 +51,10 @@ class Environment:
         return shlex.join(["dlbox-venv", "add", *packages, str(self.folder)])
 
     def reinstall(self, package: Distribution) -> str:
-        return self.pip("install", "--force-reinstall", "--no-deps", f"{package.name}=={package.version}")
+        """The command that gets this very package again, from where it came."""
+        tag = re.fullmatch(r"cu\d+|cpu", package.version.partition("+")[2])
+        index = ["--index-url", torch_index(tag[0])] if tag and not package.origin else []
+        editable = ["-e"] if package.is_editable else []
+        return without_passwords(
+            self.pip("install", "--force-reinstall", "--no-deps", *index, *editable, package.source)
+        )

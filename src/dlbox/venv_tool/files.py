@@ -11,7 +11,8 @@ from typing import Any, Iterator
 import tomli
 import yaml
 
-from dlbox.text import decode_saved
+from dlbox.text import decode_saved, without_passwords
+from dlbox.venv_tool import conda_entries, pyproject
 from dlbox.venv_tool.host import Refusal
 from dlbox.venv_tool.wanted import Wanted
 
@@ -33,37 +34,12 @@ _NEEDLESS = (
     "--upgrade",
     "-U",
 )
-# conda's names for the frameworks, which come from their makers' wheels, since those are known to suit the cards.
-_FROM_WHEELS = {
-    name: name for name in ("torch", "torchvision", "torchaudio", "torchtext", "tensorflow", "jax", "jaxlib")
-}
-_FROM_WHEELS.update(
-    {"pytorch": "torch", "pytorch-gpu": "torch", "tensorflow-gpu": "tensorflow", "torchtriton": "triton"}
-)
-# Those that need a framework would otherwise bring conda's own build of it.
-_FROM_WHEELS.update(
-    {
-        name: name
-        for name in (
-            "pytorch-lightning",
-            "lightning",
-            "timm",
-            "torchmetrics",
-            "xformers",
-            "accelerate",
-            "kornia",
-            "keras",
-            "flax",
-            "optax",
-        )
-    }
-)
-_CUDA_MARKS = ("cudatoolkit", "pytorch-cuda", "cuda-version", "cuda-toolkit", "cuda")
-# The wheels bring their own CUDA, and the rest are of channels other than conda-forge or follow from the others.
-_LEFT_OUT = re.compile(
-    r"_.*|cuda-.*|cudatoolkit-dev|cudnn|nccl|lib(cu|n[vp]).*|pytorch-mutex|cpuonly|tensorflow-(base|estimator)|blas|mkl[-_].*"
-    r"|intel-openmp|numpy-base|ld_impl.*|lib(gcc|gomp|stdcxx|gfortran).*|python_abi|pip"
-)
+
+
+def path_of(text: str, base: Path = Path()) -> Path:
+    if "://" in text:
+        raise Refusal(f"{without_passwords(text)} is a URL. Download that file, and name it by its path.")
+    return base / Path(text).expanduser()
 
 
 def read(wanted: Wanted, path: Path) -> None:
@@ -109,7 +85,7 @@ def _requirements(wanted: Wanted, text: str, path: Path, includers: tuple[Path, 
     for number, line in _lines(text):
         where = f"{path}, line {number},"
         if re.fullmatch(r"[\w.-]+=[\w.+!]+=\S+", line):  # from `conda list --export`
-            _conda_package(wanted, line, path)
+            conda_entries.add(wanted, line, path)
             continue
         # People copy a whole command from PyTorch's site, with several packages and an index on one line.
         command = re.match(r"(?:python3? -m )?pip3? install ", line)
@@ -127,7 +103,7 @@ def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> N
     assert found
     option, value, base = _SHORT_OPTIONS.get(found[1], found[1]), found[2].strip("\"'"), files[-1].parent
     if option in ("--requirement", "--constraint"):
-        if (other := base / value).resolve() in (one.resolve() for one in files):
+        if (other := path_of(value, base)).resolve() in (one.resolve() for one in files):
             raise Refusal(f"{where} includes {value}, which leads back to it.")
         into = wanted if option == "--requirement" else Wanted()
         _requirements(into, _text(other), other, files)
@@ -140,6 +116,8 @@ def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> N
         wanted.add_index(option, value if "://" in value else (base / value).resolve().as_uri())
     elif option in ("--no-index", "--no-binary", "--only-binary"):
         wanted.options.append(f"{option} {value}")
+    elif option == "--pre":
+        wanted.allows_prereleases = True
     elif option not in (*_NEEDLESS, "--hash", "--require-hashes"):
         wanted.notes.append(f"{where} has {option}, which is passed over.")
 
@@ -149,41 +127,9 @@ def _pyproject(wanted: Wanted, path: Path) -> None:
         tables = tomli.loads(_text(path))
     except tomli.TOMLDecodeError as error:
         raise Refusal(f"{path} is not valid TOML: {error}.") from None
-    project, tools = tables.get("project", {}), tables.get("tool", {})
-    poetry = tools.get("poetry", {}).get("dependencies", {})
-    wanted.limit_python(project.get("requires-python") or _from_poetry(poetry.pop("python", "")), str(path))
-    for text in project.get("dependencies", ()):
-        wanted.add(text, path.parent, str(path))
-    for name, value in poetry.items():
-        value = value if isinstance(value, dict) else {"version": value}
-        if isinstance(value.get("version"), str) and not value.get("optional"):
-            wanted.add(
-                f"{name}[{','.join(value.get('extras', ()))}]{_from_poetry(value['version'])}", path.parent, str(path)
-            )
-    for index in (*tools.get("uv", {}).get("index", ()), *tools.get("poetry", {}).get("source", ())):
-        if index.get("url"):
-            wanted.add_index("--extra-index-url", index["url"])
-    is_application = tools.get("uv", {}).get("package") is False or tools.get("poetry", {}).get("package-mode") is False
-    if ("build-system" in tables or path.with_name("setup.py").exists()) and not is_application:
-        wanted.add(str(path.resolve().parent), path.parent, str(path), is_editable=True)
-    elif not (project or poetry):
-        raise Refusal(f"{path} lists no dependencies, and does not say how to build a package.")
-
-
-def _from_poetry(text: str) -> str:
-    """Poetry's range of versions, as pip would write it. One that has alternatives is left open."""
-
-    def converted(part: str) -> str:
-        found = re.fullmatch(r"([~^]?)(\d+(?:\.\d+)*)(\S*)", part)
-        if not found or not found[1]:
-            return f"=={part}" if found else part
-        numbers = [int(number) for number in found[2].split(".")]
-        first_in_use = next((place for place, number in enumerate(numbers) if number), len(numbers) - 1)
-        fixed = first_in_use if found[1] == "^" else min(1, len(numbers) - 1)
-        return f">={found[2]}{found[3]},<{'.'.join(map(str, [*numbers[:fixed], numbers[fixed] + 1]))}"
-
-    parts = re.findall(r"[<>=!~^]* *[\w.*+]+", text) if "|" not in text else []
-    return ",".join(converted(part.replace(" ", "")) for part in parts if part.strip() != "*")
+    pyproject.add(wanted, tables, path)
+    for file in (path.parent / name for name in pyproject.requirements_files(tables)):
+        _requirements(wanted, _text(file), file, ())
 
 
 def _conda(wanted: Wanted, path: Path) -> None:
@@ -201,22 +147,4 @@ def _conda(wanted: Wanted, path: Path) -> None:
         if isinstance(entry, dict):
             _requirements(wanted, "\n".join(map(str, entry.get("pip") or ())), path, ())
         else:
-            _conda_package(wanted, str(entry), path)
-
-
-def _conda_package(wanted: Wanted, text: str, path: Path) -> None:
-    found = re.fullmatch(r"(?:\S+::)?([\w.-]+) *(==?|[<>!~]=?)? *([^= ]*(?:[<>!]=[^= ]*)*)(?:[= ](\S+))?", text.strip())
-    if not found:
-        raise Refusal(f"{path} has {text!r}, which is not a conda package.")
-    name, operator, version, build = found[1].lower(), found[2] or "=", found[3].rstrip(".*"), found[4]
-    specifier = f"=={version}.*" if operator == "=" else f"{operator}{version}"
-    specifier = specifier if version else ""
-    if name == "python":
-        wanted.limit_python(specifier, str(path))
-    elif name in _CUDA_MARKS:
-        wanted.favourite_build = f"cu{''.join(version.split('.')[:2])}"
-    elif name in _FROM_WHEELS or build == "pypi_0":
-        wanted.add(_FROM_WHEELS.get(name, name) + specifier, path.parent, str(path))
-    elif not _LEFT_OUT.fullmatch(name):
-        # A build is one channel's own.
-        wanted.conda.append(f"{name}{operator}{version}" if version else name)
+            conda_entries.add(wanted, str(entry), path)

@@ -44,6 +44,13 @@ def _releases(build: Build) -> list[str]:
     return [f"{build.series}.{patch}" for patch in range(Version(build.version).micro, -1, -1)]
 
 
+def _limits_to(allowed: list[Build], framework: str) -> list[str]:
+    """Specifiers that rule out every other series. One that is newer than the table goes with the newest in it."""
+    known = builds.builds_of(framework)
+    others = sorted({one.series for one in known} - {one.series for one in allowed})
+    return [f"<{series}" if series == known[0].series else f"!={series}.*" for series in others]
+
+
 @dataclass
 class Fitting:
     """The search for one Python. `resolve` asks uv, and `installed` is what the environment has already."""
@@ -158,14 +165,12 @@ class Fitting:
         if not (is_named and groups) or self.wanted.index or self.wanted.extra_indexes:
             yield plain
         for tag, group in groups.items():
-            others = {one.series for one in builds.builds_of("torch")} - {one.series for one in group}
-            constraint = f"torch>={group[-1].series}" + "".join(f",!={series}.*" for series in sorted(others))
+            constraint = ",".join([f"torch>={group[-1].series}", *_limits_to(group, "torch")])
             yield replace(plain, constraints=(*limits, constraint), torch_index=torch_index(tag) if tag else None)
 
     def _without_unfit(self, name: str) -> list[str]:
-        known = builds.builds_of(name)
-        unfit = {one.series for one in known} - {one.series for one in known if not one.problem}
-        return [name + ",".join(f"!={series}.*" for series in sorted(unfit))] if unfit else []
+        limits = _limits_to([one for one in builds.builds_of(name) if not one.problem], name)
+        return [name + ",".join(limits)] if limits else []
 
     def _torch_groups(self) -> dict[str, list[Build]]:
         """The builds that run here, by their index, with "" for the ordinary one. That of the newest comes first."""

@@ -31,12 +31,15 @@ def error_of(action: "Callable[[str], object]", argument: str) -> "str | None":
 def load(name: str, task: "dict[str, list[str]]") -> None:
     signal.alarm(_PATIENCE_SECONDS)
     errors = [error_of(importlib.import_module, module) for module in task["modules"]]
-    # A package may have libraries for several PyTorches or CUDAs, so one that loads is enough.
+    error = errors[0] if errors and all(errors) else None
+    # A package may have modules and libraries for several PyTorches or CUDAs, so one that loads is enough.
+    if not error and task["extensions"] and all(error_of(importlib.import_module, one) for one in task["extensions"]):
+        error = error_of(importlib.import_module, task["extensions"][0])
     libraries = [error_of(ctypes.CDLL, path) for path in task["libraries"]]
     missing = [soname for soname in task["sonames"] if error_of(ctypes.CDLL, soname)]
     say(
         name,
-        error=errors[0] if errors and all(errors) else None,
+        error=error,
         library_errors=libraries if all(libraries) else [],
         missing=missing,
     )

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Mapping
 from urllib.parse import urlsplit
 
+from packaging.version import Version
+
 from dlbox.venv_tool import builds, conda, distributions, standing, toolchain
 from dlbox.venv_tool.choice import Choice
 from dlbox.venv_tool.fitting import TORCH_FAMILY, Fitting
@@ -22,8 +24,10 @@ from dlbox.venv_tool.toolchain import Toolchain
 from dlbox.venv_tool.uv import Failure, Request, Resolution, Uv, named, own_pip_settings
 from dlbox.venv_tool.wanted import Package, Wanted
 
-# What a setup.py that imports PyTorch takes for granted. Later releases of setuptools have no pkg_resources.
-_BUILD_TOOLS = ("setuptools<80", "wheel", "ninja", "packaging", "psutil")
+# Later releases have no pkg_resources.
+_SETUPTOOLS = "setuptools<80"
+# What a setup.py that imports PyTorch takes for granted.
+_BUILD_TOOLS = (_SETUPTOOLS, "wheel", "ninja", "packaging", "psutil")
 _ACTIVATE = """# Source this file to use the environment, and run `deactivate` to leave it.
 deactivate () {{
     if [ -n "${{_DLBOX_OLD_PATH-}}" ]; then PATH=$_DLBOX_OLD_PATH; unset CONDA_PREFIX _DLBOX_OLD_PATH; hash -r; fi
@@ -61,6 +65,7 @@ def planned_toolchain(versions: Mapping[str, str], resolution: Resolution) -> To
 
 
 def make(folder: Path, choice: Choice, wanted: Wanted, *, as_conda: bool = False) -> None:
+    has_own_settings = (folder / "pip.conf").exists()
     if choice.shared:
         standing.make(choice.shared, folder)
     elif wanted.conda or as_conda:
@@ -69,12 +74,16 @@ def make(folder: Path, choice: Choice, wanted: Wanted, *, as_conda: bool = False
         (folder / "bin/activate").write_text(_ACTIVATE.format(prefix=shlex.quote(str(folder))))
     else:
         _venv(folder, choice, _libraries(choice, wanted))
-    _point_pip_at_mirror(folder)
+    if not has_own_settings:
+        _point_pip_at_mirror(folder)
     if not choice.shared:
         _register(folder)
     request = choice.resolution.request
     if not (choice.shared or wanted.conda or as_conda):
-        request = replace(request, packages=(*request.packages, *named(["pip"])))
+        # Up to Python 3.11 every venv had setuptools, and the packages of that time import it without asking for it.
+        expects_setuptools = Version(choice.python) < Version("3.12") and "setuptools" not in choice.versions
+        seeds = named(["pip", _SETUPTOOLS] if expects_setuptools else ["pip"])
+        request = replace(request, packages=(*request.packages, *seeds))
     install(folder, wanted, replace(choice.resolution, request=request))
 
 
@@ -189,6 +198,7 @@ def _build_late(folder: Path, uv: Uv, request: Request, variables: Mapping[str, 
     python, present = f"--python={folder}/bin/python", distributions.of(folder)
     pins = (
         *request.constraints,
+        *filter(None, (one.as_constraint for one in uv.wanted.packages)),
         *(f"torch=={one.version}" for one in present.values() if one.name == "torch" and not one.origin),
     )
     tools = [one for one in _BUILD_TOOLS if named([one])[0].name not in present]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 
+from dlbox.text import without_passwords
 from dlbox.venv_tool.distributions import Distribution
 from dlbox.venv_tool.faults import Environment, Fault
 from dlbox.venv_tool.library_path import listed_folders
@@ -45,12 +46,13 @@ def _for_another_torch(environment: Environment, package: Distribution, trouble:
     if package.name in ("torchvision", "torchaudio"):
         return Fault(words, f"{environment.pip('uninstall', package.name)} && {environment.add(package.name)}")
     release = f"{package.name}=={package.version.partition('+')[0]}"
-    source = package.origin["url"] if "dir_info" in package.origin else release
+    has_source = package.origin.keys() & {"dir_info", "vcs_info"}
+    source = [*(["-e"] if package.is_editable else []), without_passwords(package.source)] if has_source else [release]
     options = ("--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation", "--no-binary", package.name)
     # flash-attn's own build would download the same wheel again.
     forced = "FLASH_ATTENTION_FORCE_BUILD=TRUE " if package.name == "flash-attn" else ""
     compilers = f"dlbox-venv nvcc {shlex.quote(str(environment.folder))}"
-    return Fault(words, f"{compilers} && {forced}{environment.pip('install', *options, source)}")
+    return Fault(words, f"{compilers} && {forced}{environment.pip('install', *options, *source)}")
 
 
 def _side_by_side(environment: Environment, family: str, major: str) -> str:

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import re
+import shutil
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from dlbox.venv_tool import distributions, standing
+from dlbox.text import without_passwords
+from dlbox.venv_tool import distributions, parts, standing
 from dlbox.venv_tool.distributions import Distribution
+from dlbox.venv_tool.fitting import TORCH_FAMILY
 from dlbox.venv_tool.host import TITLES, Refusal
+from dlbox.venv_tool.uv import pip_settings
 from dlbox.venv_tool.wanted import Wanted
+
+_SYSTEM_PACKAGES = "include-system-site-packages"
+_FOLLOW_THE_FRAMEWORK = ("nvidia-", "cuda-", "triton", "jaxlib", "jax-cuda")
+_LEFT_OUT = "{} is left out, since its source {}. Install it again yourself."
 
 
 def contents(folder: Path) -> Wanted:
@@ -20,25 +29,41 @@ def contents(folder: Path) -> Wanted:
     if not site:
         raise Refusal(f"{folder} has no site-packages, so it is not known what it held.")
     is_standing = standing.is_standing(folder)
-    wanted = Wanted(is_exact=not is_standing, favourite_python=site.parent.name[len("python") :])
+    python = None if _sees_the_systems_packages(folder) else site.parent.name[len("python") :]
+    wanted = Wanted(is_exact=not is_standing, favourite_python=python)
+    if not is_standing:
+        settings = pip_settings([folder / "pip.conf"])
+        wanted.index, wanted.extra_indexes = settings.get("index-url"), settings.get("extra-index-url", "").split()
     for one in distributions.in_folders([site]).values():
-        if one.name != "pip" and (not one.is_copy or one.name in TITLES):
-            _add(wanted, one)
+        _add(wanted, one)
     for link in site.glob("*.egg-link"):
         wanted.add(link.read_text().splitlines()[0], site, str(link), is_editable=True)
+    wanted.notes += (_LEFT_OUT.format(egg.name, "is not recorded") for egg in site.glob("*.egg"))
     return wanted
 
 
 def _add(wanted: Wanted, one: Distribution) -> None:
-    origin, where = one.origin, str(one.record)
-    below = f"#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else ""
-    if origin.get("dir_info", {}).get("editable"):
-        wanted.add(origin["url"], one.record, where, is_editable=True)
-    elif vcs := origin.get("vcs_info"):
-        wanted.add(f"{one.name} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}{below}", one.record, where)
-    elif origin and not (
-        origin["url"].startswith("file:") and not Path(unquote(urlsplit(origin["url"]).path)).exists()
-    ):
-        wanted.add(f"{one.name} @ {origin['url']}{below}", one.record, where)
+    if one.name == "pip" or (one.is_copy and one.name.startswith(_FOLLOW_THE_FRAMEWORK)):
+        return
+    if one.has_lost_its_source and one.name not in (*TITLES, *TORCH_FAMILY):
+        # An index may have a stranger's package of that name.
+        wanted.notes.append(_LEFT_OUT.format(one, f"is gone ({without_passwords(one.origin['url'])})"))
+    elif one.is_copy and one.name not in TITLES:
+        wanted.add(one.name, one.record, str(one.record))
     else:
-        wanted.add(f"{one.name}=={one.version}", one.record, where)
+        wanted.add(one.source, one.record, str(one.record), is_editable=one.is_editable)
+
+
+def _sees_the_systems_packages(folder: Path) -> bool:
+    return bool(re.search(f"{_SYSTEM_PACKAGES} *= *true", (folder / "pyvenv.cfg").read_text(errors="replace")))
+
+
+def carry_over(old: Path, folder: Path) -> None:
+    """Give the new environment what the old one had beside its packages."""
+    for name in parts.SKIP_MARKS:
+        (folder / name).unlink(missing_ok=True)
+        if os.path.lexists(old / name):
+            shutil.copy2(old / name, folder / name, follow_symlinks=False)
+    if _sees_the_systems_packages(old):
+        settings = folder / "pyvenv.cfg"
+        settings.write_text(settings.read_text().replace(f"{_SYSTEM_PACKAGES} = false", f"{_SYSTEM_PACKAGES} = true"))

@@ -10,26 +10,12 @@ import signal
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator
 
+from dlbox.venv_tool import parts
 from dlbox.venv_tool.host import Refusal
 
 UNFINISHED = ".dlbox-unfinished"
-# What `python -m venv` and dlbox-venv put into an environment's folder.
-_PARTS = (
-    "bin",
-    "include",
-    "lib",
-    "lib64",
-    "share",
-    "etc",
-    "pyvenv.cfg",
-    "constraints.txt",
-    "pip.conf",
-    ".python",
-    ".cuda",
-    "cuda.json",
-)
 
 
 def _remove(path: Path) -> None:
@@ -40,20 +26,30 @@ def _remove(path: Path) -> None:
 
 
 def _roll_back(folder: Path) -> None:
-    """Remove what has been made in the folder, and put back what was set aside."""
-    plan = json.loads((folder / UNFINISHED).read_text())
+    """Remove what has been made in the folder, and put back what was set aside. Other files stay, however new."""
+    try:
+        plan = json.loads((folder / UNFINISHED).read_text())
+    except ValueError:  # the plan is written whole before anything else is done
+        (folder / UNFINISHED).unlink()
+        return
     old = folder / plan["old"]
-    for entry in folder.iterdir():
-        is_not_yet_aside = entry.name in plan["replaced"] and not os.path.lexists(old / entry.name)
-        if entry.name not in (UNFINISHED, old.name, *plan["kept"]) and not is_not_yet_aside:
-            _remove(entry)
-    for entry in old.iterdir() if old.exists() else ():
-        entry.rename(folder / entry.name)
+    in_place = {name for name in plan["replaced"] if not os.path.lexists(old / name)}
+    new = parts.names_in_a_new_one(folder) - {*plan["present"]}
+    for name in {*new, *(parts.of_venv(folder) if plan["replaced"] else ())} - in_place:
+        _remove(folder / name)
+    for name in {*plan["replaced"]} - in_place:
+        _remove(folder / name)
+        _move(old / name, folder / name)
     _remove(old)
     (folder / UNFINISHED).unlink()
     for made in plan["made"]:
         with suppress(OSError):
             os.rmdir(made)
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.rename(target)
 
 
 def recover(folder: Path) -> None:
@@ -102,14 +98,11 @@ def whole_or_nothing(folder: Path, *, replaces: bool = False) -> Iterator[Path]:
     """
     made = [str(one) for one in (folder, *folder.parents) if not one.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    present: Sequence[str] = os.listdir(folder)
-    replaced = [name for name in present if replaces and name in _PARTS]
+    present, replaced = os.listdir(folder), parts.of_venv(folder) if replaces else []
     old = folder / f"old-{time.strftime('%Y%m%d-%H%M%S')}"
     with (folder / UNFINISHED).open("x") as marker:
         fcntl.flock(marker, fcntl.LOCK_EX)
-        json.dump(
-            {"made": made, "old": old.name, "replaced": replaced, "kept": sorted({*present} - {*replaced})}, marker
-        )
+        json.dump({"made": made, "old": old.name, "replaced": replaced, "present": present}, marker)
         marker.flush()
         os.fsync(marker.fileno())
         theirs, ours = os.pipe()
@@ -122,8 +115,7 @@ def whole_or_nothing(folder: Path, *, replaces: bool = False) -> Iterator[Path]:
         os.environ["DLBOX_MAKING"] = str(folder)
         try:
             for name in replaced:
-                old.mkdir(exist_ok=True)
-                (folder / name).rename(old / name)
+                _move(folder / name, old / name)
             yield old
             (folder / UNFINISHED).unlink()
         finally:

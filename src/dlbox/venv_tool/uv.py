@@ -56,14 +56,18 @@ class Resolution:
     without_wheels: frozenset[str] = frozenset()
 
 
-def own_pip_settings() -> dict[str, str]:
-    """The indexes that this user has told pip of."""
+def pip_settings(files: Sequence[Path]) -> dict[str, str]:
     settings = configparser.RawConfigParser(strict=False)
     try:
-        settings.read([Path.home() / ".pip/pip.conf", Path.home() / ".config/pip/pip.conf"], encoding="utf-8-sig")
+        settings.read(files, encoding="utf-8-sig")
     except configparser.Error as error:
         raise Refusal(f"pip's settings cannot be read: {without_passwords(str(error))}") from None
-    found = {key: value for part in ("global", "install") if part in settings for key, value in settings[part].items()}
+    return {key: value for part in ("global", "install") if part in settings for key, value in settings[part].items()}
+
+
+def own_pip_settings() -> dict[str, str]:
+    """The indexes that this user has told pip of."""
+    found = pip_settings([Path.home() / ".pip/pip.conf", Path.home() / ".config/pip/pip.conf"])
     variables = {
         key: os.environ.get(f"PIP_{key.upper().replace('-', '_')}") for key in ("index-url", "extra-index-url")
     }
@@ -116,6 +120,7 @@ class Uv:
                 *arguments,
                 "--no-sources",
                 *(["--no-deps"] if self.wanted.is_exact else []),
+                *(["--prerelease=allow"] if self.wanted.allows_prereleases else []),
             ]
             for option, lines in lists.items():
                 if lines or option == "--requirements":

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -33,6 +34,14 @@ class Package:
     @property
     def name(self) -> str | None:
         return canonicalize_name(self.requirement.name) if self.requirement else None
+
+    @property
+    def as_constraint(self) -> str | None:
+        """The versions that it allows, if it limits them."""
+        if not (self.requirement and self.requirement.specifier):
+            return None
+        marker = f" ; {self.requirement.marker}" if self.requirement.marker else ""
+        return f"{self.name}{self.requirement.specifier}{marker}"
 
     @property
     def is_source(self) -> bool:
@@ -61,6 +70,7 @@ class Wanted:
     conda: list[str] = field(default_factory=list)
     # Whether the packages are installed exactly as listed, with no regard to what they require.
     is_exact: bool = False
+    allows_prereleases: bool = False
     notes: list[str] = field(default_factory=list)
 
     def named(self, name: str, python: str) -> list[Requirement]:
@@ -90,11 +100,15 @@ class Wanted:
 
     def add(self, text: str, base: Path, where: str, *, is_editable: bool = False, hashes: str = "") -> None:
         """Add a requirement as pip would take it. A relative path counts from `base`, or else from here."""
-        is_file = _ARCHIVE.search(text) and "@" not in text
-        requirement = None if is_editable or is_file else _parse(text)
+        bare, *marker = re.split(r" *; *(?=[(\"']|[a-z_]+ *(?:[<>]|[=!~]=|in |not ))", text, maxsplit=1)
+        is_file = _ARCHIVE.search(bare) and "@" not in bare
+        requirement = None if is_editable or is_file else _parse(" ; ".join([bare, *marker]))
         if requirement and not requirement.url:
             self._add_named(requirement, hashes, where)
             return
+        if marker and not _may_apply(marker[0], where):
+            return
+        text = bare
         given = requirement.url if requirement and requirement.url else text
         place = re.sub(r"\[[\w, .-]+\]$", "", given)
         if not re.match(r"[a-z+]+://", place) or place.startswith("file:"):
@@ -111,6 +125,7 @@ class Wanted:
                 )
             uri, extras, place = found.resolve().as_uri(), given[len(place) :], str(found.resolve())
             text = f"{_head(requirement)} @ {uri}" if requirement else uri + extras
+        text = " ; ".join([text, *marker])
         self.packages.append(Package(f"{'-e ' if is_editable else ''}{text} {hashes}".strip(), requirement, place))
 
     def _add_named(self, requirement: Requirement, hashes: str, where: str) -> None:
@@ -123,6 +138,14 @@ class Wanted:
                 requirement.name, hashes = _REAL_NAMES[name], ""
                 requirement.specifier = SpecifierSet() if name == "sklearn" else requirement.specifier
             self.packages.append(Package(f"{requirement} {hashes}".strip(), requirement))
+
+
+def _may_apply(marker: str, where: str) -> bool:
+    """Whether a marker holds on this host. One that depends on the Python is left to uv."""
+    try:
+        return Marker(marker).evaluate() or "python" in marker
+    except InvalidMarker:
+        raise Refusal(f"{where} has the marker {marker!r}, which pip would not take.") from None
 
 
 def _is_package(path: Path) -> bool:

@@ -6,7 +6,9 @@ pythons=$(echo /usr/bin/python3.*[0-9] /usr/local/bin/python3.*[0-9])
 if [ "${1:-}" = search ]; then venvs_in "$HOME"; exit; fi
 { read -r known <"$note"; } 2>/dev/null
 if [ "${known:-}" != "$pythons" ]; then
-    mkdir -p "${note%/*}" && { echo "$pythons"; timeout 5 "$0" search; } >"$note"
+    # A search that is too slow for a login goes on behind it, and the next login has its result.
+    mkdir -p "${note%/*}" && echo "$pythons" >"$note" && ! timeout 5 "$0" search >>"$note" &&
+        setsid -f nice timeout 1800 "$0" search </dev/null >>"$note" 2>/dev/null
 fi
 { sed 1d "$note"; find "$DL_LEASES" -maxdepth 1 -type l -uid "$(id -u)" -printf '%l\n'; } 2>/dev/null | sort -u |
     while IFS= read -r venv; do

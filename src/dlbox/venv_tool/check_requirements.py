@@ -1,0 +1,46 @@
+"""Import each package whose requirements are not met. Most such packages work, so only a failure counts."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Container, Iterator
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from dlbox.venv_tool import asking
+from dlbox.venv_tool.distributions import Distribution
+from dlbox.venv_tool.faults import Environment, Fault
+
+
+def _unmet(environment: Environment, package: Distribution) -> Iterator[tuple[str, str]]:
+    """Each such requirement, with what is there in its place."""
+    python = environment.said["python"]
+    for line in package.requirements:
+        with suppress(ValueError):  # old packages have versions and requirements that no longer parse
+            one = Requirement(line)
+            if one.marker and not one.marker.evaluate(
+                {"python_version": python, "python_full_version": f"{python}.99"}
+            ):
+                continue
+            present = environment.packages.get(canonicalize_name(one.name))
+            if not (present and one.specifier.contains(present.version, prereleases=True)):
+                yield f"{one.name}{one.specifier}", f"{present} is installed" if present else "it is not installed"
+
+
+def _modules(package: Distribution) -> list[str]:
+    names = (one[: -len(end)] for one in package.files for end in ("/__init__.py", ".py") if one.endswith(end))
+    return [name for name in names if name.isidentifier() and name not in ("test", "tests", "setup")]
+
+
+def judge(environment: Environment, *, other_than: Container[str]) -> Iterator[Fault]:
+    packages = (one for one in environment.packages.values() if one.name not in other_than)
+    unmet = {one.name: found for one in packages if (found := list(_unmet(environment, one)))}
+    nothing: dict[str, list[str]] = {"extensions": [], "libraries": [], "sonames": []}
+    tasks = {name: {**nothing, "modules": _modules(environment.packages[name])} for name in unmet}
+    answers = asking.run(environment.python, "loading.py", variables={}, given=[tasks, []]) if tasks else {}
+    for name, found in unmet.items():
+        if error := answers.get(name, {}).get("error"):
+            causes = "; ".join(f"{requirement}, and {instead}" for requirement, instead in found)
+            words = f"{environment.packages[name]} does not import ({error}). It needs {causes}."
+            yield Fault(words, environment.add(*(requirement for requirement, _ in found)))
