@@ -7,7 +7,7 @@ from dlbox.remote.probe import Probe, Readings
 from dlbox.text import printable
 from dlbox.unknown import Cause, Unknown, Unreadable
 
-SLURM = Probe("slurm", "how Slurm sees it", extra_seconds=30)
+SLURM = Probe("slurm", "how Slurm sees it")
 
 
 def slurm_node(readings: Readings) -> SlurmNode | None:
