@@ -76,7 +76,7 @@ def test_a_month(lab):
     assert "Driver 580.142" in admin.run("dlbox plan inventory.py --limit ws1").ok().log
     assert "would install driver" in admin.run("pyinfra inventory.py deploys/dl_box.py --limit ws1 --dry").ok().log
     said = admin.run("pyinfra inventory.py deploys/dl_box.py --limit ws1").ok().log
-    assert re.search(r"step 3 of \d+: driver", said) and "Next: dlbox status inventory.py" in said
+    assert re.search(r"step 4 of \d+: driver", said) and "Next: dlbox status inventory.py" in said
     admin.run("pyinfra inventory.py site.py").ok()
     for box in boxes.values():
         reboot(box)

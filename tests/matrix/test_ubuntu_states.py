@@ -23,10 +23,10 @@ def test_what_works_is_adopted_and_outlasts_the_months(lab, state, flavour, syst
     box = workstation(lab, state, hardware="rtx4090", flavour=flavour, system=system)
     packages, files, boot = driver_packages(box), libraries(box), next_boot(box)
     lab.mirror.go_to(2)
-    # Ubuntu's security fixes are two months old by now, and so an error. NVIDIA's repository marks no update as one.
+    # The fixes for 24.04's own driver are two months old by now, and so an error. NVIDIA marks no update as a fix.
     is_ubuntus = not state.startswith("nvidia")
     box.sh("apt-get -qq update")
-    lab.converge(box, status=1 if is_ubuntus else 0)
+    lab.converge(box, status=1 if is_ubuntus and system == "24.04" else 0)
     for month in (2, 4):
         lab.mirror.go_to(month)
         update(box)

@@ -64,6 +64,19 @@ def small_file(url: str, proxy: str | None) -> bytes:
         return file.read_bytes()
 
 
+@cache
+def why_not_fetchable(url: str, proxy: str | None) -> str | None:
+    """It asks once, and does not wait long."""
+    import requests  # slow to import, and seldom needed
+
+    try:
+        with requests.get(url, proxies=_proxies(proxy), stream=True, timeout=10) as answer:
+            cause = None if answer.ok else f"HTTP {answer.status_code}"
+    except requests.RequestException as error:
+        cause = type(error).__name__
+    return cause and f"the controller cannot fetch {without_passwords(url)} ({cause})"
+
+
 def download(url: str, checksum: str, proxy: str | None, say: Callable[[str], None]) -> Path:
     """A file that is kept under its checksum. One that fails its check is not kept."""
     target = _cache() / checksum
@@ -79,10 +92,14 @@ def download(url: str, checksum: str, proxy: str | None, say: Callable[[str], No
     return target
 
 
+def _proxies(proxy: str | None) -> dict[str, str] | None:
+    return dict.fromkeys(("http", "https"), proxy) if proxy else None
+
+
 def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None]) -> None:
     import requests  # slow to import, and seldom needed
 
-    proxies, cause, shown = dict.fromkeys(("http", "https"), proxy) if proxy else None, "", time.monotonic()
+    proxies, cause, shown = _proxies(proxy), "", time.monotonic()
     name = url.partition("?")[0].rpartition("/")[2]
     for attempt in range(_ATTEMPTS):
         gevent.sleep(2**attempt // 2)

@@ -11,7 +11,7 @@ from dlbox.errors import Deferred, HostError
 from dlbox.facts.simulation import simulation
 from dlbox.plan.systems import require_deployable
 from dlbox.records.packages import Simulation
-from dlbox.resources import UNKNOWN, Change, File, Packages, Present, Purpose
+from dlbox.resources import UNKNOWN, Change, Download, File, Packages, Present, Purpose
 from dlbox.session import Session
 from dlbox.session.lookups import HostLookups
 from dlbox.session.outcome import STOPS
@@ -80,7 +80,19 @@ def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -
     found.obstacles += guards.for_holds(session.machine, found.changes)
     if found.changes and with_apt:
         found.obstacles += guards.for_disks(session.reader, found.changes)
+        found.obstacles += _refused_downloads(session, found.changes)
     return found
+
+
+def _refused_downloads(session: Session, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    """apt downloads nothing for a transaction that it would refuse."""
+    for position, change in enumerate(changes):
+        if isinstance(change.resource, Download) and (packages := change.resource.packages):
+            simulated = _simulate(session, [*changes[:position], replace(change, resource=packages)])
+            if isinstance(simulated, Unknown):
+                yield Obstacle(str(Unreadable(simulated)))
+            elif simulated and (last := simulated[-1])[0] == packages and last[1].refusal is not None:
+                yield Obstacle(str(packages.objection(last[1])))
 
 
 def _declared(session: Session, steps: Sequence[Step], empty: Sequence[Packages]) -> Preview:

@@ -76,7 +76,7 @@ class HostLookups:
     def why_not_fetchable(self, url: str | None) -> str | None:
         settings = self._reader.settings
         if url and settings.download_via == "controller" and not url.endswith("/"):
-            return None
+            return downloads.why_not_fetchable(url, settings.proxy)
         said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy))
         if isinstance(said, Unknown):
             return str(said)
