@@ -18,7 +18,8 @@ def seconds_in(text: str) -> int:
     if typed == "0":
         return 0
     parts = [(float(count), _length_of(unit)) for count, unit in _PART.findall(typed)]
-    if not parts or _PART.sub("", typed) or not all(length for _, length in parts):
+    # "1M" may mean a month.
+    if re.search(r"\d *M\b", text) or not parts or _PART.sub("", typed) or not all(length for _, length in parts):
         raise ValueError("it must be a length of time with its unit, such as 90m, 12h or 3d")
     return round(sum(count * length for count, length in parts))
 

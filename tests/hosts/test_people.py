@@ -58,6 +58,8 @@ def test_a_hold_is_placed_shown_honoured_and_released(lab, box):
 
 def test_a_hold_ends_by_itself(lab, box):
     assert box.run_as("kim", "dlbox-hold -- sh -c 'dlbox-hold list; exit 7'")[0] == 7
+    assert box.run_as("kim", "dlbox-hold 2h sweep -- dlbox-hold list")[1].endswith(': "sweep"')
+    assert [box.run_as("kim", f"dlbox-hold {one}")[0] for one in ("15d -- true", "1M why", "-- absent")] == [2, 2, 127]
     box.start_as("kim", "dlbox-hold 'long download' -- tail -f /dev/null")
     wait_for(lambda: "long download" in box.run_as("noor", "dlbox-hold")[1])
     assert "while process" in summary(lab, box)

@@ -52,6 +52,14 @@ def as_second_admin(lab):
     return {"env": os.environ | {"XDG_DATA_HOME": str(lab.folder / "second")}}
 
 
+def test_an_update_that_lacks_only_consent_is_shown_everywhere(lab):
+    (box,) = desktops(lab, 1)
+    assert "as a canary; it will stop short of its reboot" in update(lab, box, flags=["--dry"]).ok().stdout
+    assert update(lab, box, flags=["-y"]).status == 3
+    assert "once its admin allows a reboot" in box.sh("cat /run/motd.d/*")
+    assert f"driver {NEW}" in lab.dlbox("report", box, "--json").json["hosts"][box.name]["updates"]
+
+
 def test_a_busy_host_gets_what_its_canary_proved_after_the_archive_has_moved(lab):
     first, second, pinned = desktops(lab, 3)
     pinned.data["dlbox_driver"] = OLD

@@ -9,6 +9,7 @@ import click
 from dlbox import durations
 from dlbox.cli.runner import Runner, fleet_command, progress
 from dlbox.report.commands import again_with_reboot
+from dlbox.rollout.member import UpdateStatus
 
 if TYPE_CHECKING:
     from dlbox.cli.fleet import Fleet
@@ -51,9 +52,8 @@ def update(
     this = Round(_visit_members(fleet, say), Notebook(runner.inventory), time, say, Options(RUN_ID, batch, retry))
     has_work = retry or bool(this.order.leaders()) or any(one.is_drained for one in this.hosts.values())
     if (dry or has_work) and not quiet:
-        runner.say(
-            "\n".join(grouped({name: Report(lines=one.preview) for name, one in this.hosts.items() if one.kind}))
-        )
+        previews = {name: Report(lines=_preview_of(one)) for name, one in this.hosts.items() if one.kind}
+        runner.say("\n".join(grouped(previews)))
     is_asked = has_work and not (dry or yes)
     if is_asked:
         runner.say("\n".join(Timetable(this, runner.inventory, has_run=False).lines()))
@@ -83,6 +83,13 @@ def _visit_members(fleet: "Fleet", say: Callable[[str], None]) -> "Visit":
         return fleet.visit(lambda one: action(members.setdefault(one.name, RealMember(one, say))), failure, names)
 
     return visit
+
+
+def _preview_of(status: "UpdateStatus") -> list[str]:
+    from dlbox.rollout.member import State
+
+    is_later = status.preview and status.state is State.WAITING
+    return ["not now, but once its wait is over, it", *status.preview] if is_later else list(status.preview)
 
 
 def _to_json(row: "Row") -> dict[str, object]:

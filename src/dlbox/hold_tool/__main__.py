@@ -2,7 +2,7 @@
 Keep this machine's GPU stack as it is, and keep dlbox from rebooting it. It needs no sudo.
 
   dlbox-hold 3d "camera-ready"         hold it for that long, and say why
-  dlbox-hold ["why"] -- COMMAND ...    hold it for as long as a command runs
+  dlbox-hold [12h] ["why"] -- COMMAND  hold it while a command runs, for at most that long
   dlbox-hold list                      show everyone's holds
   dlbox-hold release [ID ...]          end those holds, or all of yours
 
@@ -12,6 +12,7 @@ A hold outlasts a reboot, and ends by itself. Root can release anyone's.
 from __future__ import annotations
 
 import os
+import shutil
 import signal
 import sys
 import time
@@ -38,7 +39,7 @@ def main() -> None:
 def _run(arguments: list[str]) -> None:
     if "--" in arguments:
         position = arguments.index("--")
-        _hold_while(arguments[position + 1 :], " ".join(arguments[:position]))
+        _hold_while(arguments[position + 1 :], *_length_and_reason(arguments[:position]))
         return
     word = arguments[0].lstrip("-") if arguments else "list"
     if word in ("h", "help") or "--help" in arguments:
@@ -48,37 +49,52 @@ def _run(arguments: list[str]) -> None:
     elif word == "release":
         _release(arguments[1:])
     else:
-        _hold_for(*_length_and_reason(arguments))
+        seconds, reason = _length_and_reason(arguments)
+        if seconds is None:
+            raise UsageError(
+                f"{arguments[0]!r} is not a length of time with its unit, such as 90m, 12h or 3d, nor `list` or "
+                "`release`. A command to run comes after --."
+            )
+        _hold_for(seconds, reason)
 
 
-def _length_and_reason(arguments: list[str]) -> tuple[int, str]:
+def _length_and_reason(arguments: list[str]) -> tuple[int | None, str]:
     """The length may be several words, as in `3 days`."""
     for count in range(min(len(arguments), 4), 0, -1):
         try:
             return durations.seconds_in(" ".join(arguments[:count])), " ".join(arguments[count:])
         except ValueError:
             continue
-    raise UsageError(f"{arguments[0]!r} is not a length of time with its unit, such as 90m, 12h or 3d.")
+    return None, " ".join(arguments)
+
+
+def _end_of(seconds: int | None) -> int:
+    """When a hold of that length ends. With no length, it is as long as it may be."""
+    longest = _longest()
+    if seconds is not None and not 0 < seconds <= longest:
+        raise UsageError(f"A hold must be longer than 0, and at most {durations.in_words(longest)} on this machine.")
+    return int(time.time()) + (seconds or longest)
 
 
 def _hold_for(seconds: int, reason: str) -> None:
-    longest = _longest()
-    if not 0 < seconds <= longest:
-        raise UsageError(f"A hold must be longer than 0, and at most {durations.in_words(longest)} on this machine.")
+    until = _end_of(seconds)
     if not reason.strip():
         raise UsageError('Say why, so that others know: dlbox-hold 3d "camera-ready".')
-    until = int(time.time()) + seconds
     name = _add(Entry(until, reason))
     print(f"This machine is held until {_when(until)}. To end that sooner: dlbox-hold release {name}")
 
 
-def _hold_while(command: list[str], reason: str) -> None:
+def _hold_while(command: list[str], seconds: int | None, reason: str) -> None:
     """The command takes this process's place, so its signals and its exit status are its own."""
     if not command:
         raise UsageError("Give a command after --.")
-    until = int(time.time()) + _longest()
-    # A command's arguments may hold a secret, and everyone can read a reason.
-    _add(Entry(until, reason or os.path.basename(command[0]), store.process(os.getpid())))
+    until = _end_of(seconds)
+    if not shutil.which(command[0]):
+        print(f"dlbox-hold: cannot run {command[0]!r}: there is no such program.", file=sys.stderr)
+        sys.exit(127)
+    # A command's other arguments may hold a secret, and everyone can read a reason.
+    program_and_script = [command[0], *filter(os.path.isfile, command[1:2])]
+    _add(Entry(until, reason or " ".join(map(os.path.basename, program_and_script)), store.process(os.getpid())))
     print(f"dlbox-hold: this machine is held while that runs, until {_when(until)} at the latest.", file=sys.stderr)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -112,9 +112,13 @@ def _reboot_blockers(status: HostStatus) -> list[str] | Unknown:
     return use if isinstance(use, Unknown) and not people else list(dict.fromkeys(people))
 
 
+def _has_notice(status: HostStatus) -> bool:
+    return not isinstance(status.usage.workload, Unknown) and bool(status.usage.workload.notice)
+
+
 def _pending(status: HostStatus) -> str | None:
-    state, workload = status.driver, status.usage.workload
-    if not isinstance(workload, Unknown) and workload.notice:
+    state = status.driver
+    if _has_notice(status):
         return "an update"
     if state.library and state.loaded != state.library:
         return f"a reboot into driver {state.library}"
@@ -140,6 +144,8 @@ def summary(status: HostStatus) -> str:
 def _summary(status: HostStatus) -> str:
     people, pending = _reboot_blockers(status), _pending(status)
     due = f"; {pending} is due" if pending else ""
+    if _has_notice(status):
+        due = "; an update waits, and `dlbox update --dry` says for what"
     if isinstance(people, list) and people:
         listed = several(people, 4 + len(holds(status)))
         return f"{pending} waits for {listed}" if pending else f"in use by {listed}"

@@ -39,6 +39,8 @@ class UpdateStatus:
     reboots: bool = False
     # Whether it waits only because it may not be rebooted.
     needs_consent: bool = False
+    # Whether it can begin now, and will then come to work that needs that consent.
+    will_need_consent: bool = False
     # Whether it is the controller, and whether it waits for the end of this run in order to reboot.
     is_controller: bool = False
     ends_run: bool = False
@@ -54,7 +56,7 @@ class UpdateStatus:
 
     @property
     def waits_for_people(self) -> bool:
-        return self.state is State.WAITING and self.is_busy
+        return self.state is State.WAITING and (self.is_busy or self.needs_consent)
 
 
 class Member(Protocol):

@@ -5,13 +5,14 @@ from dlbox.settings import Settings
 
 
 def text(status: UpdateStatus, settings: Settings) -> str:
+    """It gives no date, since a hold can be released at any time."""
     what = "its packages" if status.has_target else f"{status.target}"
-    when = "once the machine is idle"
+    when = "once its admin allows a reboot" if status.needs_consent else "as soon as the machine is idle and not held"
     if settings.window and not status.has_target:
-        when += f" in its window, {settings.window}"
+        when += f", in its window, {settings.window}"
     lines = [
         f"An update of this machine waits: {what}{', and a reboot' if status.reboots else ''}.",
-        f"It may happen {when}{f', at the earliest on {status.earliest}' if status.earliest else ''}.",
+        f"It may happen {when}.",
         'No job will be killed for it. To hold it off:  dlbox-hold 3d "why"',
     ]
     return "".join(f"\n  {line}" for line in lines) + "\n"

@@ -47,6 +47,7 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
         is_drained=bool(node and node.is_drained_by_dlbox),
         has_failed=has_failed(machine),
         is_controller=compare.context(session).lookups.is_controller(),
+        will_need_consent=any(one.needs_consent for one in found.waiting),
         preview=lines,
     )
     if other := someone_elses_change(machine):

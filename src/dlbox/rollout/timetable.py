@@ -61,7 +61,9 @@ class Timetable:
         if self._has_run:
             return one if one.state is State.DONE else replace(one, state=State.WAITING, words="for the next run")
         words = f"after {leaders}" if first else "now, since its canary has passed"
-        return replace(one, state=State.READY, words="first, as a canary" if is_canary else words)
+        words = "first, as a canary" if is_canary else words
+        rest = "; it will stop short of its reboot, which takes --reboot" if one.will_need_consent else ""
+        return replace(one, state=State.READY, words=words + rest)
 
     def _goes_now(self, name: str) -> bool:
         one = self._round.hosts[name]
@@ -80,7 +82,11 @@ class Timetable:
         groups: dict[str, list[str]] = {}
         for name in sorted(self.rows, key=self._position):
             one = self.rows[name].status
-            heading = f"{one.kind}: {one.target}" if one.kind and one.target else one.kind or "Not known"
+            heading = (
+                f"{one.kind}: {one.target}"
+                if one.kind and one.target
+                else one.kind or "Hosts that could not be planned for"
+            )
             groups.setdefault(heading, []).append(
                 f"{_TITLES[one.state] + ':':9} {', '.join(filter(None, (name, one.words)))}"
             )

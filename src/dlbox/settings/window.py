@@ -125,6 +125,8 @@ def _day(word: str) -> int:
     for number, name in enumerate(_DAYS):
         if len(word) > 1 and (f"{name}s".startswith(word) or word == f"{name[:3]}s"):
             return number
+    if re.fullmatch(r"utc|gmt|[a-z]{1,2}[esd]t", word):
+        raise ValueError(f"it takes no time zone, such as {word.upper()}. Give the hours in the host's own time")
     raise ValueError(f"{word!r} is not a day of the week, and {_EXAMPLE}")
 
 
@@ -136,7 +138,9 @@ def _hours(first: str, last: str) -> range:
         first += last[-2:] if is_same_half else {"am": "pm", "pm": "am"}[last[-2:]]
     start, end = _clock(first), _clock(last)
     could_be_pm = not last.endswith("m") and not last.startswith("0") and end < 13 * 60
-    if start == end or (could_be_pm and (first.endswith("pm") or end < start < 13 * 60) and end + 720 > start):
+    if start == end:
+        raise ValueError(f"{first}-{last} could be read in two ways, since it ends when it starts. Name each end's day")
+    if could_be_pm and (first.endswith("pm") or end < start < 13 * 60) and end + 720 > start:
         raise ValueError(f"{first}-{last} could be read in two ways. Use the 24-hour clock, as in 09:00-17:00")
     return range(start, end if end > start else end + _DAY_MINUTES)
 

@@ -2,6 +2,8 @@
 # The versions on offer of the packages that match a pattern. With `update`, the servers are asked, as they would be
 # with the staged files in place. Of the thousands of packages for single kernels, only those for the host's count.
 : "${names?}" "${update?}" "${files?}"
+# A round that waits has seen the archive later than the host itself has.
+if [ -z "$update" ] && [ "$DL_ROUND_LISTS" -nt /var/lib/apt/lists ]; then DLBOX_APT_LISTS=$DL_ROUND_LISTS; fi
 . lib/private-apt.sh
 [ -z "$update" ] || private_update "$files"
 kernels=$(printf '%s\n' /boot/vmlinuz-* | sed 's/^.boot.vmlinuz-//' | tr '\n' ' ')
