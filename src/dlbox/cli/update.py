@@ -9,11 +9,10 @@ import click
 from dlbox import durations
 from dlbox.cli.runner import Runner, fleet_command, progress
 from dlbox.report.commands import again_with_reboot
-from dlbox.rollout.member import UpdateStatus
 
 if TYPE_CHECKING:
     from dlbox.cli.fleet import Fleet
-    from dlbox.rollout.member import Member, Visit
+    from dlbox.rollout.member import Member, UpdateStatus, Visit
     from dlbox.rollout.timetable import Row
 
 T = TypeVar("T")
