@@ -29,6 +29,8 @@ def desktop(box, mirror, version, flavour):
     box.sh("dpkg --add-architecture i386; apt-get -qq update")
     box.apt(f"install linux-{flavour} ocl-icd-libopencl1:i386")
     box.write("/usr/sbin/grub-probe", boot.GRUB_PROBE, "755")
+    if box.sandbox.spec["os"] == "debian-sid":
+        box.write("/usr/bin/grub-editenv", boot.GRUB_EDITENV, "755")
     box.write("/etc/default/grub", "GRUB_DEFAULT=0\nGRUB_DISTRIBUTOR=Ubuntu\nGRUB_TERMINAL=console\n")
     box.sh(
         "mkdir -p /boot/grub; chmod -x /etc/grub.d/*; chmod +x /etc/grub.d/00_header /etc/grub.d/10_linux; update-grub"

@@ -116,12 +116,19 @@ def test_the_check_names_the_package_and_the_cause(lab, box):
                 "1",
                 {"lazy/__init__.py": "", "lazy/_c.so": extension("_c", "extern int gone; int *use = &gone;")},
             ),
+            # As OpenCV's, its module cannot be imported by the name of its file.
+            wheel("own-loader", "1", {"own/__init__.py": "__path__ = []", "own/_c.so": extension("_c", "")}),
             wheel("plots", "1", {"plots.py": "import sound"}, ["sound"]),
             wheel("nvidia-cudnn-cu12", "8.9.7.29", {"nvidia/cudnn/lib/libcudnn.so.8": library("libcudnn.so.8", "8")}),
         ],
     )
     said = as_ada(box, "dlbox-venv sound plain")
     assert "1 of its 2 packages have other native code" in said and "it has no framework" in said, said
+    assert "has been moved from /home/ada/plain" in as_ada(box, "mv plain moved; dlbox-venv check moved")
+    assert "numpy 2.0.0 has lost its folder" in as_ada(
+        box, "dlbox-venv numpy lost; rm -r lost/lib/*/site-packages/numpy; dlbox-venv check lost"
+    )
+    assert "is sound" in as_ada(box, "dlbox-venv own-loader own")
     assert "is sound" in as_ada(box, "dlbox-venv torch==2.7.0 sound env")
 
     def broken_by(command, words):
@@ -191,3 +198,9 @@ def test_a_project_installs_as_pip_would(lab, box):
     listing = box.sh("ls /home/lab/.local/share/dlbox/projects/demo/env/lib/*/site-packages")
     assert all(f"{name}.dist-info" in listing for name in ("torch-2.5.0", "numpy-2.0.0", "tool-1")), listing
     assert lab.deploy(box, playbook=str(path)).ok().changed == []
+
+
+def test_a_run_that_gave_a_new_pytorch_its_nvcc_can_be_undone(lab, box):
+    assert box.sh("cat /opt/dlbox/torch/cuda.json")
+    lab.deploy(box, playbook="undo").ok()
+    assert not box.host.file("/opt/dlbox/torch").exists

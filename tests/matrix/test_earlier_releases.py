@@ -63,8 +63,8 @@ def test_a_host_with_everything_is_adopted_with_its_records(lab):
     # The wheel that it stored serves another host, with no build.
     later.sh("rm /opt/dlbox/tensorflow")
     lab.deploy(later, playbook="frameworks").ok()
-    (change,) = (one for one in later.changes()[len(log) :] if one not in new)
-    assert change.startswith("install the built TensorFlow 2.22.0")
+    changes = [one for one in later.changes()[len(log) :] if one not in new and not one.startswith("keep pip from")]
+    assert changes == ["install the built TensorFlow 2.22.0 on Python 3.13"]
 
     box.install_card()
     box.boot("580.142")

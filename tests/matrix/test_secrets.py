@@ -56,7 +56,7 @@ def with_login(url, name):
 
 
 def test_no_secret_is_more_readable_than_its_source(lab, monkeypatch):
-    box, url = lab.builder(torch=True), lab.mirror.url
+    box, url = lab.builder(torch=True, cuda="13.2"), lab.mirror.url
     box.data |= {f"dlbox_{name}": value for name, value in docker.serve(lab.mirror).items()}
     box.data |= {key: with_login(value, key) for key, value in box.data.items() if str(value).startswith("http")}
     box.data |= {

@@ -79,7 +79,8 @@ class Rig:
             apply.converge(session, steps.wanted(session.settings))
         except STOPS as error:
             return str(error)
-        return " ".join(map(str, diagnose(session.machine, session.settings, session.reader.stack())))
+        found = diagnose(session.machine, session.settings, session.reader.stack())
+        return " ".join(map(str, (*found, *session.outcome.findings)))
 
     def doctor(self):
         found = examine(self.session(), ask_repositories=True)

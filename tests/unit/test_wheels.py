@@ -13,7 +13,7 @@ from dlbox.records.hardware import Gpu
 from dlbox.venv_tool import builds, files
 from dlbox.venv_tool.fitting import Fitting, Unfit
 from dlbox.venv_tool.host import Refusal
-from dlbox.venv_tool.uv import Resolution
+from dlbox.venv_tool.uv import Failure, Resolution
 from dlbox.venv_tool.wanted import Wanted
 
 
@@ -64,6 +64,7 @@ def refusal(monkeypatch, capability, requirement):
         ("8.9", "torch==1.12.1+cu102", ["torch==1.12.1"]),
         ("8.9", "torch==1.4.0", ["torch==1.7.1"]),
         ("6.1", "torch>=2.15", ["torch==2.14.1"]),
+        ("6.1", "tensorflow==1.15", ["tensorflow==2.2.3"]),
     ],
 )
 def test_a_refusal_names_the_nearest_version_that_runs(monkeypatch, capability, requirement, nearest):
@@ -203,3 +204,17 @@ def test_old_cards_get_no_pytorch_that_is_newer_than_the_table(monkeypatch):
 
     monkeypatch.setenv("DLBOX_TORCH_MIRROR", "http://localhost")
     assert Fitting(wanted, "3.12", resolve).find().versions == {"torch": "2.14.1+cu126"}
+
+
+def test_an_index_that_does_not_answer_is_named_and_no_command_leads_back_to_it(monkeypatch):
+    refusal(monkeypatch, "8.9", "torch")
+    (wanted := Wanted()).add("torch==1.7.1", Path(), "The test")
+
+    def resolve(request):
+        if request.torch_index:
+            raise Failure("error: Failed to fetch")
+        return Resolution(request, {"torch": "1.7.1"})
+
+    monkeypatch.setenv("DLBOX_TORCH_MIRROR", "http://localhost")
+    with pytest.raises(Failure, match="at http://localhost/cu110, which does not answer"):
+        Fitting(wanted, "3.9", resolve).find()

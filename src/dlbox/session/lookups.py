@@ -73,13 +73,13 @@ class HostLookups:
         content = self._reader.repositories.small_file(url)
         return content.cause if isinstance(content, NotFetched) else decode_saved(content)
 
-    def why_not_fetchable(self, url: str | None) -> str | None:
+    def why_not_fetchable(self, url: str | None) -> str | Unknown | None:
         settings = self._reader.settings
         if url and settings.download_via == "controller" and not url.endswith("/"):
             return downloads.why_not_fetchable(url, settings.proxy)
         said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy))
         if isinstance(said, Unknown):
-            return str(said)
+            return said
         return f"it cannot fetch {without_passwords(url or 'it from the index')} ({printable(said)})" if said else None
 
     def dead_environments(self) -> DeadEnvironments | Unknown:

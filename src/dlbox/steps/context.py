@@ -99,7 +99,7 @@ class Lookups(Protocol):
     def text_at(self, url: str) -> str:
         """A small file, or the words of the error."""
 
-    def why_not_fetchable(self, url: str | None) -> str | None:
+    def why_not_fetchable(self, url: str | None) -> str | Unknown | None:
         """Why the host cannot download a URL, if it cannot. None stands for uv on the index that pip would ask."""
 
     def dead_environments(self) -> DeadEnvironments | Unknown:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox import catalog, paths, programs
+from dlbox.checks.diagnosis import unseen_finding
 from dlbox.configuration.apt_files import owned
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
@@ -11,6 +12,7 @@ from dlbox.settings import Settings
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Context, Declared, Note
 from dlbox.text import without_passwords
+from dlbox.unknown import Unknown
 
 _PINNED = {name: catalog.table("frameworks")[name] for name in ("uv", "micromamba")}
 PLACES = {name: f"{paths.TOOLS}/{name}-{pinned['version']}/{name}" for name, pinned in _PINNED.items()}
@@ -58,7 +60,10 @@ def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
     if PLACES[name] in host.machine.links:
         return
     url = _micromamba_url(host.settings) if name == "micromamba" else None
-    if why := host.lookups.why_not_fetchable(url) if url else _why_no_uv(host):
+    why = host.lookups.why_not_fetchable(url) if url else _why_no_uv(host)
+    if isinstance(why, Unknown):
+        yield unseen_finding(host.machine, why)
+    elif why:
         setting = "dlbox_micromamba_url or dlbox_conda_channel" if url else "dlbox_pip_index"
         way_out = f"Name a mirror in {setting}, or set dlbox_installers = False."
         yield Note(f"Users have no {name}, which dlbox-venv needs, since {why}. {way_out}", warning=True)
@@ -66,7 +71,7 @@ def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
         yield from micromamba(host) if url else uv(host)
 
 
-def _why_no_uv(host: Context) -> str | None:
+def _why_no_uv(host: Context) -> str | Unknown | None:
     """With no index in the settings, a host that has no framework has not been seen to reach one."""
     if index := host.settings.pip_index:
         return host.lookups.why_not_fetchable(f"{index}/uv/")

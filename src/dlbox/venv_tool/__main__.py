@@ -49,9 +49,15 @@ def main() -> None:
 
     try:
         sys.exit(run(options))
+    except PermissionError as error:
+        sys.exit(f"dlbox-venv: You may not use {printable(str(error.filename))}: {error.strerror}.")
     except (Refusal, OSError) as refusal:
         sys.exit(f"dlbox-venv: {printable(without_passwords(str(refusal)))}")
     except KeyboardInterrupt:
+        print(
+            f"dlbox-venv: Interrupted.{'' if options.verb in ('add', 'nvcc') else ' Nothing is left half made.'}",
+            file=sys.stderr,
+        )
         sys.exit(130)
 
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import os
 import re
+import shlex
+from pathlib import Path
 from typing import Iterator
 
 from dlbox.venv_tool.distributions import Distribution, NativeFile
@@ -20,6 +23,9 @@ def judge(environment: Environment) -> Iterator[Fault]:
             claims.setdefault(file.path, []).append((package, file))
         if gone := next((file.path for file in package.native_files if not file.path.exists()), None):
             yield Fault(f"{package} has lost its library {gone}.", environment.reinstall(package))
+        elif gone := next((one for one in _top_packages(package) if not one.exists()), None):
+            yield Fault(f"{package} has lost its folder {gone}.", environment.reinstall(package))
+    yield from _moved(environment)
     reported = set()
     for rivals in (one for one in claims.values() if len(one) > 1):
         names = frozenset(package.name for package, _ in rivals)
@@ -27,6 +33,22 @@ def judge(environment: Environment) -> Iterator[Fault]:
         if len(names) > 1 and not is_same and names not in reported and rivals[0][1].path.exists():
             reported.add(names)
             yield _clash(environment, rivals)
+
+
+def _top_packages(package: Distribution) -> Iterator[Path]:
+    """Many packages also ship folders such as `tests`, and remove each other's."""
+    for found in filter(None, (re.fullmatch(r"(\w+)/__init__\.py", one) for one in package.files)):
+        if not re.fullmatch("tests?|docs?|examples?|scripts|tools|benchmarks?", found[1]):
+            yield package.record.parent / found[1]
+
+
+def _moved(environment: Environment) -> Iterator[Fault]:
+    """A venv's programs name the place in which it was made."""
+    pip = environment.folder / "bin/pip"
+    found = re.match(rb"#!(/\S+)/bin/python", pip.read_bytes()) if pip.is_file() else None
+    if found and not Path(old := os.fsdecode(found[1])).exists():
+        words = f"It has been moved from {old}, where its programs and its activate script still look for it."
+        yield Fault(words, f"dlbox-venv rebuild {shlex.quote(str(environment.folder))}")
 
 
 def _has_won(file: NativeFile) -> bool:

@@ -131,7 +131,15 @@ def _alone(wanted: Wanted) -> Choice:
     searches = [Fitting(wanted, one, partial(uv.resolve, python=one)) for one in _pythons(wanted)]
     searches[0].refuse_unfit_pins()
     if not (suitable := [one for one in searches if one.suits_python()]):
-        raise Refusal(f"No build that these pins allow, and that runs here, is made for Python {wanted.python}.")
+        others = (
+            Fitting(wanted, one, partial(uv.resolve, python=one))
+            for one in _pythons(replace(wanted, python=Wanted().python))
+        )
+        fitting = sorted((one.python for one in others if one.suits_python()), key=Version)
+        raise Refusal(
+            f"No build that these pins allow, and that runs here, is made for Python {wanted.python}."
+            + (f" --python can name one of {', '.join(fitting)}." if fitting else "")
+        )
     for search in suitable:
         try:
             found = Choice(search.python, search.find(), interpreters().get(search.python))

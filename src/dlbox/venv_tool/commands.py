@@ -32,6 +32,8 @@ def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
         files.read(wanted, files.path_of(file))
     from_files = len(wanted.packages)
     for text in options.packages:
+        if text.endswith((".txt", ".toml", ".yml", ".yaml")) and Path(text).is_file():
+            raise Refusal(f"{text} is a file. Give it as: -r {shlex.quote(text)}")
         wanted.add(
             text.lower().replace("pytorch", "torch") if text.lower() in (*TITLES, "pytorch") else text,
             Path(),
@@ -51,6 +53,12 @@ def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
 
 def _override(wanted: Wanted, framework: str, from_files: int) -> None:
     """A framework that is named on the command line outranks a file's pins of it, and of what is built for it."""
+    in_files, named = (
+        [one for one in part if one.name == framework]
+        for part in (wanted.packages[:from_files], wanted.packages[from_files:])
+    )
+    if {one.as_constraint for one in in_files} == {one.as_constraint for one in named} != {None}:
+        return
     for position, one in enumerate(wanted.packages[:from_files]):
         is_bound = one.name in _COMPANIONS[framework] or _CUDA_WHEELS.match(str(one.name))
         if one.requirement and is_bound and (one.requirement.specifier or one.place):
@@ -99,6 +107,8 @@ def _chosen(wanted: Wanted, options: Namespace) -> choice.Choice:
     chosen = choice.choose(wanted, may_stand=not (options.alone or options.conda))
     for reason in choice.reasons(chosen, wanted):
         say(reason)
+    if options.dry and wanted.conda:
+        say(f"It would install these from conda-forge: {' '.join(wanted.conda)}.")
     _show_plan(chosen.versions, chosen.resolution, is_dry=options.dry)
     return chosen
 

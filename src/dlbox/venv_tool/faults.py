@@ -25,7 +25,8 @@ class Fault:
 
     def __str__(self) -> str:
         tried = " The mend has been tried, and works." if self.is_mend_tried else ""
-        return f"{self.words}{tried} To mend it:\n\n    {self.mend}\n" if self.mend else self.words
+        words = f"Note, which fails nothing: {self.words}" if self.is_remark else self.words
+        return f"{words}{tried} To mend it:\n\n    {self.mend}\n" if self.mend else words
 
 
 @dataclass(frozen=True)

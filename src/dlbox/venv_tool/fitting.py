@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Callable, Iterator, Mapping
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
+from dlbox.text import without_passwords
 from dlbox.venv_tool import builds
 from dlbox.venv_tool.builds import Build
 from dlbox.venv_tool.host import TITLES, Refusal, host_setting
@@ -42,6 +45,13 @@ def torch_index(tag: str) -> str:
 def _releases(build: Build) -> list[str]:
     """Every release of a build's series, the newest first."""
     return [f"{build.series}.{patch}" for patch in range(Version(build.version).micro, -1, -1)]
+
+
+def _older_than_known(framework: str, asked: list[Requirement]) -> str | None:
+    """The version in a pin or an upper limit that is before every release in the table."""
+    known = builds.builds_of(framework)
+    limits = (one.version.rstrip(".*") for each in asked for one in each.specifier if one.operator in ("==", "<", "<="))
+    return next((one for one in limits if known and Version(one) < Version(known[-1].series)), None)
 
 
 def _limits_to(allowed: list[Build], framework: str) -> list[str]:
@@ -96,6 +106,8 @@ class Fitting:
             if not asked or any(one.url for one in asked) or (name == "tensorflow" and not self._judges_tensorflow):
                 continue
             allowed = [one for one in builds.builds_of(name) if self._allowed(one)]
+            if name == "tensorflow" and not allowed and (old := _older_than_known(name, asked)):
+                raise Unfit(name, old, "It is too old for every Python that dlbox-venv can get.", is_direct=True)
             if allowed and all(one.problem for one in allowed) and not (name == "torch" and exact and exact.local):
                 problem = f"{TITLES[name]} {allowed[0].series} cannot run here: {allowed[0].problem}."
                 raise Unfit(name, str(self._allowed(allowed[0])), problem, is_direct=True)
@@ -111,6 +123,7 @@ class Fitting:
 
     def find(self) -> Resolution:
         plain, objection, failure = Request(tuple(self.wanted.packages)), None, None
+        silent_index = None
         for request in self._requests(plain):
             try:
                 found = self._completed(
@@ -118,6 +131,8 @@ class Fitting:
                 )
             except Failure as error:
                 failure = failure or error
+                if request.torch_index and re.search("Failed to fetch|error sending request", str(error)):
+                    silent_index = request.torch_index
                 continue
             plain = replace(
                 plain,
@@ -131,6 +146,12 @@ class Fitting:
             name, words = problem
             objection = objection or Unfit(
                 name, found.versions[name], words, is_direct=bool(self.wanted.named(name, self.python))
+            )
+        if silent_index:
+            raise Failure(
+                f"The build of PyTorch that suits this host and these pins is at {without_passwords(silent_index)}, "
+                "which does not answer. DLBOX_TORCH_MIRROR names a mirror of it."
+                + (f" Without that index: {objection or failure}" if objection or "fetch" not in str(failure) else "")
             )
         if not objection:
             # What uv would take if it were left alone tells best what is in the way.
@@ -183,8 +204,11 @@ class Fitting:
         for one in usable:
             groups.setdefault("" if one.is_default else one.tag, []).append(one)
         favourite = next((one for one in usable if one.tag == self.wanted.favourite_build), None)
-        if favourite and not (favourite.is_default and len({one.series for one in usable}) == 1):
-            groups = {favourite.tag: [one for one in usable if one.tag == favourite.tag], **groups}
+        if favourite:
+            own = {favourite.tag: [one for one in usable if one.tag == favourite.tag]}
+            # The ordinary index has that very build, but a companion may ask for it by its tag.
+            is_on_both = favourite.is_default and len({one.series for one in usable}) == 1
+            groups = {**groups, **own} if is_on_both else {**own, **groups}
         return groups
 
     def _completed(self, found: Resolution) -> Resolution:

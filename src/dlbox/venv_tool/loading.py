@@ -7,11 +7,15 @@ import ctypes
 import importlib
 import json
 import os
+import re
 import signal
 import sys
 from typing import Callable
 
 _PATIENCE_SECONDS = 120
+_CANNOT_LOAD = (
+    r"undefined symbol|cannot open shared object|GLIBC|executable stack|NumPy 1|numpy\.(core|dtype)|_ARRAY_API"
+)
 
 
 def say(name: str, **found: object) -> None:
@@ -34,7 +38,9 @@ def load(name: str, task: "dict[str, list[str]]") -> None:
     error = errors[0] if errors and all(errors) else None
     # A package may have modules and libraries for several PyTorches or CUDAs, so one that loads is enough.
     if not error and task["extensions"] and all(error_of(importlib.import_module, one) for one in task["extensions"]):
-        error = error_of(importlib.import_module, task["extensions"][0])
+        # A package may load its module in a way of its own, as OpenCV does, so only the loader's complaints count.
+        complaint = error_of(importlib.import_module, task["extensions"][0])
+        error = complaint if re.search(_CANNOT_LOAD, complaint or "") else None
     libraries = [error_of(ctypes.CDLL, path) for path in task["libraries"]]
     missing = [soname for soname in task["sonames"] if error_of(ctypes.CDLL, soname)]
     say(

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from dlbox.text import without_passwords
-from dlbox.venv_tool import distributions, parts, standing
+from dlbox.venv_tool import distributions, parts, standing, toolchain
 from dlbox.venv_tool.distributions import Distribution
 from dlbox.venv_tool.fitting import TORCH_FAMILY
 from dlbox.venv_tool.host import TITLES, Refusal
@@ -28,6 +28,8 @@ def contents(folder: Path) -> Wanted:
     site = max(distributions.site_packages(folder), key=lambda one: len(distributions.in_folders([one])), default=None)
     if not site:
         raise Refusal(f"{folder} has no site-packages, so it is not known what it held.")
+    if (record := folder / toolchain.RECORD).exists() and b'"variables"' not in record.read_bytes():
+        raise Refusal(f"{record} is a file of yours, and the new environment needs that name. Move it first.")
     is_standing = standing.is_standing(folder)
     python = None if _sees_the_systems_packages(folder) else site.parent.name[len("python") :]
     wanted = Wanted(is_exact=not is_standing, favourite_python=python)
