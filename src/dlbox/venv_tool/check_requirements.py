@@ -34,7 +34,9 @@ def _modules(package: Distribution) -> list[str]:
 
 
 def judge(environment: Environment, *, other_than: Container[str]) -> Iterator[Fault]:
-    packages = (one for one in environment.packages.values() if one.name not in other_than)
+    """A package that it only sees, in the shared venv or the system's Python, is not the environment's to mend."""
+    own = (one for one in environment.packages.values() if environment.folder.resolve() in one.record.resolve().parents)
+    packages = (one for one in own if one.name not in other_than and not one.is_copy)
     unmet = {one.name: found for one in packages if (found := list(_unmet(environment, one)))}
     nothing: dict[str, list[str]] = {"extensions": [], "libraries": [], "sonames": []}
     tasks = {name: {**nothing, "modules": _modules(environment.packages[name])} for name in unmet}
