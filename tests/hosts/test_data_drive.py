@@ -96,7 +96,8 @@ def test_only_a_blank_disk_is_formatted(lab, box):
 
 
 def test_the_next_boot_mounts_the_drive_there_and_nowhere_else(lab, box):
-    box.sh(f"mkfs.ext4 -qL scratch {DISK}; mkdir /data; mount {DISK} /data")
+    # The kernel would otherwise finish the formatting, some seconds after the mount.
+    box.sh(f"mkfs.ext4 -qL scratch -E lazy_itable_init=0,lazy_journal_init=0 {DISK}; mkdir /data; mount {DISK} /data")
     box.write("/etc/fstab", "UUID=0ld-d15k /data ext4 defaults 0 2\n")
     assert "already mounts UUID=0ld-d15k on /data" in refuses(lab, box)
     box.sh("umount /data")

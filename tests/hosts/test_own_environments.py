@@ -93,7 +93,7 @@ def test_any_environment_is_checked_and_its_mend_works(lab, box):
     assert "can use" in as_ada(box, f"{mend(said)}; dlbox-venv check full")
     box.sh(f"mv /opt/driver/* {LIB}; ldconfig")
 
-    assert "dlbox-venv: [Errno 13] Permission denied: '/root/env" in as_ada(box, "dlbox-venv check /root/env")
+    assert "dlbox-venv: You may not use /root/env: Permission denied" in as_ada(box, "dlbox-venv check /root/env")
     said = as_ada(box, "touch /tmp/full; dlbox-venv check full; rm /tmp/full")
     assert "other jobs fill or hold a card" in said and "uninstall" not in said
     box.card_faults(full="2")

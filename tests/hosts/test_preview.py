@@ -41,7 +41,8 @@ def test_a_deferred_or_refused_host_shows_its_whole_list(lab):
     assert "on hold: nvidia-driver-595-open" in lab.refused(box)
     box.write("/tmp/app.deb", Deb("simulator", "1", depends="libcudnn9-cuda-12").build())
     box.sh("apt-mark unhold nvidia-driver-595-open; dpkg -i /tmp/app.deb")
-    assert "apt would also remove simulator" in lab.refused(box, flags=["--dry"])
+    box.fake_reboots()
+    assert "apt would also remove simulator" in lab.refused(box, flags=["--dry"], reboot=True)
 
 
 def test_every_change_is_journalled_with_what_it_replaced(lab):

@@ -55,7 +55,9 @@ def _is_needed(machine: Machine, folder: Leftover, left: Leftovers) -> bool:
     if folder.kind is LeftoverKind.VENV:
         return any(venv.path == folder.path for venv in machine.venvs.values())
     if folder.kind is LeftoverKind.CUDNN:
-        return machine.cudnn.placed.get(machine.cuda.default or "", {}).get(_CUDNN, "").startswith(f"{folder.path}/")
+        # An earlier major version keeps its links, for the programs that were built against it.
+        links = machine.cudnn.placed.get(machine.cuda.default or "", {})
+        return any(name.startswith(_CUDNN) and target.startswith(f"{folder.path}/") for name, target in links.items())
     if folder.kind is LeftoverKind.CACHE:
         return left.is_cache_mounted
     return folder.kind is LeftoverKind.BUILD and left.is_building
