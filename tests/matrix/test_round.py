@@ -74,7 +74,7 @@ def test_a_busy_host_gets_what_its_canary_proved_after_the_archive_has_moved(lab
     assert f"Done:     {first.name}, verified" in said and f"dlbox_driver asks for {OLD}" in said, said
     assert [driver(box) for box in (first, second, pinned)] == [NEW, OLD, OLD]
     notice = second.sh("cat /run/motd.d/*")
-    assert f"driver {NEW}" in notice and "at the earliest" in notice and "dlbox-hold" in notice
+    assert f"driver {NEW}" in notice and "idle and not held" in notice and "dlbox-hold" in notice
     lab.dlbox("prune", second, "-y")
 
     lab.mirror.go_to(4)

@@ -199,7 +199,7 @@ def test_a_real_kernel_gets_its_driver_by_one_reboot_and_the_next_by_none(lab):
         print(run.log)
         assert guest.sh(loaded) == "nvidia" and guest.sh(boot_id) != first
         # It went on to try CUDA, which a card that is not there must not pass.
-        assert guest.changes()[-2:] == ["reboot", "remove /var/lib/dlbox/rebooted"]
+        assert guest.changes()[-3:] == ["reboot", "remove /var/lib/dlbox/rebooted", "drop the venvs that were prepared"]
         assert run.status == 1 and "CUDA does not start for lab" in run.log and "Stopped at   benchmark" in run.log
         assert lab.deploy(guest, playbook="reboot").ok().changed == []
 

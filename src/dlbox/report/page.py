@@ -46,7 +46,7 @@ def _host(name: str, host: Examination) -> dict[str, Any]:
         "summary": part(lambda machine: usage.summary(machine.status)) or "",
         "uses": part(lambda machine: usage.cards(machine.status)),
         "updates": host.updates,
-        "recent": part(lambda machine: [one for one in required(machine.recent) if one.key != REFRESH_LISTS][:6]),
+        "recent": part(lambda machine: [one for one in required(machine.recent) if one.key != REFRESH_LISTS][:15]),
         "findings": host.findings,
         "reasons": host.stack.reasons if host.stack else (),
         "tree": part(lambda machine: machine.pcie and tree.nodes(machine)),
