@@ -383,7 +383,12 @@ OTHERS = [
         "ada's environment /home/ada/a",
         lambda: environments.judge(DeadEnvironments((("ada", "/home/ada/a"),))),
     ),
-    ("environments-unseen", "info", "/home/kim", lambda: environments.judge(Unknown("/home/kim", Cause.TIMED_OUT))),
+    (
+        "environments-unseen",
+        "info",
+        "/home/kim",
+        lambda: environments.judge(DeadEnvironments((), (Unknown("/home/kim", Cause.TIMED_OUT),))),
+    ),
     ("build-running", "info", "[9 / 100]", lambda: [builds.running(BuildState(True, last_line="[9 / 100] a.cc"))]),
     ("build-failed", "error", "for memory", lambda: [builds.failed(BuildState(errors=("clang: Killed",)))]),
     ("no-network", "warning", "DNS", lambda: apt_said(f"{UBUNTU_SOURCES[0].uri}: Temporary failure resolving it")),
