@@ -14,6 +14,9 @@ from shared import IS_MAIN, ROOT, RUN  # noqa: E402
 from standins.mirror import Mirror  # noqa: E402
 from standins.vendors import Tripwire  # noqa: E402
 
+# The day for which the stand-in archives and the tests' expectations of support hold.
+os.environ["DLBOX_TODAY"] = "2026-12-29"
+
 
 def pytest_unconfigure():
     if IS_MAIN:

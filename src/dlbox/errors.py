@@ -17,6 +17,10 @@ class ChangedSinceRead(Deferred):
     """A change found that its grounds are no longer as they were read, and made no change."""
 
 
+class NoRoot(HostError):
+    """The host answers, and does not let dlbox become root."""
+
+
 class Unhealthy(HostError):
     """The run has done what it can, and the rest takes a person."""
 

@@ -74,8 +74,15 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
 
 
 def is_unknown_patch(wanted: str, known: Sequence[str]) -> bool:
-    """`known` has the last patch release of each series, newest first. Only the newest few series may yet get one."""
-    return any(
-        series(wanted) == series(last) and key(wanted).micro > key(last).micro + (position < 3)
-        for position, last in enumerate(known)
-    )
+    """`known` has the last patch release of each series, newest first. Only the newest few series may yet get more."""
+    return any(series(wanted) == series(last) and key(wanted).micro > key(last).micro for last in known[3:])
+
+
+def may_follow(wanted: str, newest: str) -> bool:
+    """Whether it is of a later series than the newest known one. To skip a major version is taken for a slip."""
+    return not between(wanted, None, series(newest)) and major(wanted) <= major(newest) + 1
+
+
+def whole(version: str) -> str:
+    """With three numbers: 2.17 gives 2.17.0."""
+    return ".".join(map(str, (*key(version).release, 0, 0)[:3]))

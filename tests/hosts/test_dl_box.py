@@ -34,7 +34,7 @@ def test_pascal_and_volta_on_ubuntu(lab):
 
     assert venv_packages(box, "tensorflow")["nvidia_cudnn_cu12"] == "9.10.2.21"
     assert venv_packages(box, "torch")["torch"] == "2.14.1+cu126"
-    assert box.host.check_output("tensorflow-python -c 'import tensorflow as t; print(t.__version__)'") == "2.22.0"
+    assert box.host.check_output("tensorflow-python -c 'import tensorflow as t; print(t.__version__)'") == "2.22.1"
     assert box.host.run(". /opt/dlbox/torch/bin/activate; python -c 'import torch'").succeeded
     assert box.host.run("torch-python -c 'import tensorflow'").failed
 

@@ -48,7 +48,7 @@ def test_dead_hanging_prompting_and_flooding_hosts_fail_alone(lab):
     assert run.status == report.status == 1 and good.host.file("/etc/profile.d/dlbox-cuda.sh").exists
     for said in ("did not answer within 3 s", "sudo wants a password", "over 16 MiB, most of it about 'nvidia-smi'"):
         assert said in run.log.partition("--> Summary:")[2] and said in report.stdout
-    assert [host["status"] for host in report.json["hosts"].values()] == [*["unreachable"] * 3, "error", "ok"]
+    assert [host["status"] for host in report.json["hosts"].values()] == [*["unreachable"] * 2, "error", "error", "ok"]
 
 
 def test_words_from_a_host_or_a_setting_stay_words(lab):

@@ -19,19 +19,19 @@ def test_a_venv_is_switched_only_once_it_works_and_the_old_one_is_kept(lab):
     assert box.sh("ls -d /opt/dlbox/venvs/*") == old
 
     lab.converge(box, playbook="frameworks", tensorflow="2.22")
-    assert box.host.check_output(VERSION) == "2.22.0"
+    assert box.host.check_output(VERSION) == "2.22.1"
     assert box.host.check_output(VERSION.replace("tensorflow-python", f"{old}/bin/python")) == "2.20.0"
 
     lab.converge(box, playbook="frameworks", tensorflow="2.20")
     assert box.host.file("/opt/dlbox/tensorflow").linked_to == old
     lab.dlbox("undo", box, "-y").ok()
-    assert box.host.check_output(VERSION) == "2.22.0" and box.host.file(old).is_directory
+    assert box.host.check_output(VERSION) == "2.22.1" and box.host.file(old).is_directory
     box.data["dlbox_tensorflow"] = "2.22"
 
     box.sh("cd /opt/dlbox/tensorflow/lib/*/site-packages; echo 'import gone' >new; mv new tensorflow/__init__.py")
     assert "No module named 'gone'" in lab.doctor(box)["venv-broken"]["message"]
     lab.converge(box, playbook="frameworks")
-    assert box.host.check_output(VERSION) == "2.22.0"
+    assert box.host.check_output(VERSION) == "2.22.1"
 
     # Someone upgrades the venv's cuDNN to one with no code for this card.
     box.sh(
@@ -43,7 +43,7 @@ def test_a_venv_is_switched_only_once_it_works_and_the_old_one_is_kept(lab):
     # An OS upgrade takes its interpreter away.
     box.sh("ln -sf /usr/bin/python3.9 /opt/dlbox/tensorflow/bin/python")
     lab.converge(box, playbook="frameworks")
-    assert box.host.check_output(VERSION) == "2.22.0"
+    assert box.host.check_output(VERSION) == "2.22.1"
 
 
 def test_a_python_that_the_host_lacks_is_fetched(lab):
@@ -74,4 +74,4 @@ def test_a_python_that_the_host_lacks_is_fetched(lab):
 
     lab.converge(box, playbook="frameworks")
     assert box.host.file("/opt/dlbox/tensorflow/bin/python").linked_to.startswith("/opt/dlbox/python/")
-    assert box.host.check_output(VERSION) == "2.22.0"
+    assert box.host.check_output(VERSION) == "2.22.1"

@@ -204,3 +204,12 @@ def test_a_run_that_gave_a_new_pytorch_its_nvcc_can_be_undone(lab, box):
     assert box.sh("cat /opt/dlbox/torch/cuda.json")
     lab.deploy(box, playbook="undo").ok()
     assert not box.host.file("/opt/dlbox/torch").exists
+
+
+def test_a_rehearsed_upgrade_names_what_would_die_and_what_is_in_the_way(lab, box):
+    assert "status 0" in as_ada(box, "dlbox-venv numpy plain --no-check && dlbox-venv torch standing --no-check")
+    box.sh("apt-mark hold zsh")
+    upgrade = lab.dlbox("plan", box, "--os", "Ubuntu 26.04", "--json").json["hosts"][box.name]["upgrade"]
+    assert [one["folder"] for one in upgrade["environments"]] == ["/home/ada/plain", "/home/ada/standing"]
+    assert (upgrade["holds"], upgrade["shared_venvs"]) == (["zsh"], ["TensorFlow", "PyTorch"])
+    assert "no upgrade leads to debian13" in lab.dlbox("plan", box, "--os", "debian13").stdout

@@ -43,7 +43,7 @@ def test_a_job_is_told_by_what_it_holds_and_nothing_is_taken_from_under_it(lab):
 
     job = "import time; time.sleep(900)"
     box.sh(f"pkill plasma_sim; setsid /opt/dlbox/tensorflow/bin/python -c '{job}' </dev/nvidia0 >/dev/null 2>&1 &")
-    assert "To install TensorFlow 2.22.0" in lab.deferred(box, tensorflow="2.22", upgrade=False)
+    assert "To install TensorFlow 2.22.1" in lab.deferred(box, tensorflow="2.22", upgrade=False)
 
 
 def test_each_toolkit_keeps_loading_with_its_own_cudnn(lab):

@@ -27,7 +27,7 @@ def test_the_whole_deploy_with_a_sudo_password(lab):
     # Both repositories have this name.
     assert box.packages()["cuda-nvcc-13-3"] == "13.3.1-0ubuntu1"
     assert box.loaded("libcudnn.so.9") == "9.14.0"
-    assert box.host.check_output("tensorflow-python -c 'import tensorflow as t; print(t.__version__)'") == "2.22.0"
+    assert box.host.check_output("tensorflow-python -c 'import tensorflow as t; print(t.__version__)'") == "2.22.1"
 
 
 def test_solver_3_switches_and_updates_and_undoes(lab):

@@ -187,7 +187,10 @@ def test_mint_is_its_base_and_pop_os_is_refused_by_every_command(lab):
     box.write("/usr/lib/os-release", release.format("Pop!_OS", "pop", "24.04", "noble"))
     assert "This is Pop!_OS" in lab.refused(box)
     found = lab.doctor(box)
-    assert found.keys() == {"deploy-blocked"} and "This is Pop!_OS" in found["deploy-blocked"]["message"]
+    assert (
+        found.keys() == {"deploy-blocked", "driver-missing", "not-managed"}
+        and "This is Pop!_OS" in found["deploy-blocked"]["message"]
+    )
     for name in ("plan", "bench", "report"):
         run = command("dlbox", name, lab.inventory(box), "--json")
         assert run.status == 1 and "This is Pop!_OS" in run.stdout

@@ -198,11 +198,18 @@ def test_a_release_upgrade(lab, system, state, driver, flavour, target, version)
     update(box, "full-upgrade")
     # do-release-upgrade refuses to start while anything is held, or can be upgraded.
     assert box.sh("apt-mark showhold; apt list --upgradable 2>/dev/null | grep / || true") == ""
+    before = box.disk()
+    foretold = lab.dlbox("plan", box, "--os", f"ubuntu{target}", "--json").ok().json["hosts"][box.name]
+    assert box.disk() == before and foretold["upgrade"]["holds"] == foretold["upgrade"]["lost_cards"] == []
     box.upgrade_release(system, target)
     assert next_boot(box).kernel == kernel(2, "generic", target)
+    turned_off = box.sh("grep -lE '^(Enabled: no|# deb)' /etc/apt/sources.list.d/* || true").split()
+    assert foretold["upgrade"]["repositories"] == turned_off
 
     lab.converge(box, reboot=True)
-    boot = next_boot(box)
+    boot, real = next_boot(box), lab.dlbox("plan", box, "--json").json["hosts"][box.name]
+    parts = ("driver", "driver_source", "cuda", "cudnn", "tensorflow")
+    assert [foretold[part] for part in parts] == [real[part] for part in parts]
     assert (boot.module, boot.kernel) == (version or boot.libraries, kernel(2, "generic", target))
     assert all("oldlibs" in fault for fault in boot.faults)  # the upgrade's own transitionals
     reboot(box)

@@ -111,6 +111,7 @@ class Deb:
     architecture: str = "amd64"
     multi_arch: str = ""
     section: str = ""
+    support: str = ""
 
     def also(self, **fields):
         return replace(self, **fields)
@@ -133,6 +134,7 @@ class Deb:
             "Provides": self.provides,
             "Conflicts": self.conflicts,
             "Replaces": self.conflicts,
+            "Support": self.support,
             "Description": self.description,
         }
         return "".join(f"{name}: {value}\n" for name, value in fields.items() if value)

@@ -42,7 +42,7 @@ int cuDeviceGet(int *id, int ordinal) { *id = ordinal; return 0; }
 int cuDeviceCanAccessPeer(int *can) { return *can = 0; }
 int cuDeviceGetAttribute(int *value, int which) {
     static const int values[] = {[16] = 20, [13] = 1733000, [36] = 5005000, [37] = 256, [75] = 6, [76] = 1};
-    *value = values[which];
+    *value = which == 18 ? has(visible(), "integrated") : values[which];
     return 0;
 }
 int cuMemGetInfo_v2(size_t *left, size_t *total) { *left = *total = 600000; return 0; }

@@ -36,7 +36,7 @@ def _port_and_start():
 
 def days_since(month):
     """How long ago a month's updates were published."""
-    return 3 + 30 * (4 - month)
+    return max(1, 3 + 30 * (4 - month))
 
 
 class Key:

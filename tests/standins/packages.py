@@ -156,7 +156,7 @@ def wheels():
         wheel("pip", "25.0", {"pip/__init__.py": ""}),
         *(wheel("numpy", version, {"numpy/__init__.py": ""}) for version in ("1.26.4", "2.0.0")),
         *(wheel(name, "1", {}) for name in ("packaging", "requests", "setuptools", "wheel")),
-        framework_wheel("tensorflow", "2.22.0", **cuda),
+        *(framework_wheel("tensorflow", version, **cuda) for version in ("2.22.0", "2.22.1")),
         framework_wheel("tensorflow", "2.20.0", **cuda),
         framework_wheel("tensorflow", "2.21.0", "raise ImportError('libcusolver.so.11 is missing')", **cuda),
         framework_wheel("torch", "2.16.0"),

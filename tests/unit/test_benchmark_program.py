@@ -37,3 +37,15 @@ def test_the_scan_assembles_for_the_oldest_card_that_a_plan_accepts(sandbox_stat
     assert "\n.target sm_30\n" in scan.read_text()
     ptxas = f"{tensorflow.toolchain()}/srv/toolchain/bin/ptxas"
     subprocess.run([ptxas, "-arch=sm_50", scan, "-o", tmp_path / "scan.cubin"], check=True)
+
+
+def test_a_card_that_shares_the_hosts_memory_leaves_most_of_it_alone(tmp_path):
+    for soname in ("libcuda.so.1", "libnvidia-ml.so.1", "libcublas.so.12", "libcudnn.so.9"):
+        (tmp_path / soname).write_bytes(build.card(soname))
+    (tmp_path / "integrated").write_text("0123")
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(tmp_path), "STANDIN_CARD": str(tmp_path)}
+    program = [sys.executable, "-m", "dlbox.benchmark", "--cuda-home", tmp_path]
+    card = Result.of(json.loads(subprocess.run(program, env=environment, capture_output=True, check=True).stdout)).gpus[
+        0
+    ]
+    assert 0 < card["memory_check"].checked_bytes <= 600000 // 4 and card["fp32"].rate

@@ -1,8 +1,12 @@
 """The parsers against real output from other people's machines. Expected values were read off each file."""
 
+import re
+
 import pytest
 
+from dlbox import catalog
 from dlbox.facts import Bios, Driver, Gpus, PcieLanes
+from dlbox.facts.system import operating_system
 from snapshots import only
 
 SMI = {
@@ -118,3 +122,17 @@ def test_a_real_cudnn_layout(captures):
     assert (install.version, install.cuda, install.source) == ("9.14.0.64", 13, "nvidia")
     assert install.files["include/cudnn.h"] == "/usr/include/x86_64-linux-gnu/cudnn_v9.h"
     assert len(install.files) == 7 + 2 * 8
+
+
+def test_a_dgx_spark(captures):
+    """Its nvidia-smi was captured as text, so the values are put where the XML has them."""
+    text = (captures / "nvidia-smi/gb10-580-idle.txt").read_text()
+    said = dict(reversed(re.findall(r"^ *(\S.*?) +: (.*)$", text, re.MULTILINE)))
+    gpu = f"""<gpu id="{said["Bus Id"]}"><product_name>{said["Product Name"]}</product_name>
+        <pci><pci_device_id>{said["Device Id"]}</pci_device_id></pci>
+        <fb_memory_usage><total>{said["Total"]}</total></fb_memory_usage></gpu>"""
+    release = (captures / "dgx-release/spark-7.3.1.txt").read_text()
+    readings = only({"nvidia-smi": f"<nvidia_smi_log>{gpu}</nvidia_smi_log>", "os": f"ARCH=arm64\n{release}\nDGX=yes"})
+    (card,) = Gpus().parse(readings)
+    assert (card.address, card.compute_capability, card.memory_mib) == ("000f:01:00.0", "12.1", None)
+    assert catalog.shares_memory(card.pci_id) and operating_system(readings).dgx == "DGX Spark 7.3.1"

@@ -12,6 +12,7 @@ from dlbox.checks import blockers, builds, environments, packages
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import stack_of
 from dlbox.commands.doctor import examine, unreachable
+from dlbox.errors import NoRoot
 from dlbox.records.driver import KernelTrial
 from dlbox.records.extras import BuildState, DeadEnvironments
 from dlbox.records.hardware import Fault
@@ -19,7 +20,7 @@ from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
 from dlbox.records.libraries import Library
 from dlbox.records.packages import AptSource, Offer, Package, SecurityUpdates
 from dlbox.records.results import Result
-from dlbox.records.system import File
+from dlbox.records.system import Display, File, Filesystem
 from dlbox.records.usage import Job
 from dlbox.report import fleet, page
 from dlbox.unknown import Cause, Unknown
@@ -36,6 +37,7 @@ OLD_MODULE_LOADED = {"driver/loaded": "570.211.01"}
 NEW_DRIVER_PLANNED = ({}, {"driver/version": "580.173", "driver/packages": ("nvidia-driver-580=580.173-0ubuntu1",)})
 UVM = {"modules/uvm_loaded": True, "modules/uvm_device": True}
 GONE = object()
+UNTOUCHED = {("files", path): GONE for path, file in HEALTHY.files.items() if paths.MARK.encode() in file.content}
 TAR_FAILED = Unknown("its files", Cause.FAILED, "tar ended with status 2")
 
 
@@ -91,6 +93,31 @@ def measured(*results):
 
 # Each code, its severity, words of its message or its fix, and the arguments of `diagnosed`.
 FAULTS = [
+    ("disk-full", "warning", "/home has 5.0 MB left", {"filesystems": (Filesystem("/home", 10**12, 5 * 10**6),)}),
+    ("disk-full", "warning", "no inodes", {"filesystems": (Filesystem("/data", 10**12, 10**11, True),)}),
+    ("os-unsupported", "warning", "ended in 2025-05", {"os/version": "20.04"}),
+    (
+        "driver-unsupported",
+        "warning",
+        "branch 580 or later",
+        {"packages/libnvidia-compute-580/version": "570.211.01-1"},
+    ),
+    ("packages-held", "warning", "unhold linux-generic`", {"packages/linux-generic/held": True}),
+    ("mig-empty", "error", "-mig 0", trial(100) | card(partitioned=True, lacks_instances=True)),
+    (
+        "xorg-config",
+        "warning",
+        "at 0000:41:00.0",
+        {"display": Display((("/etc/X11/xorg.conf", "0000:41:00.0"),), (), (CARD,))},
+    ),
+    ("xorg-config", "warning", "not installed", {"display": Display((), ("/etc/X11/xorg.conf",), (CARD,))}),
+    (
+        "initramfs-missing",
+        "error",
+        "would not start",
+        {"driver/kernels": (KERNEL, replace(NEW_KERNEL, initramfs_mb=None))},
+    ),
+    ("cudnn-wrong-cuda", "warning", "built for CUDA 11", {"cudnn/installs/0/cuda": 11}),
     ("disk-space", "error", "0.5 GB free", {"venvs": {}, ("disks", "/boot", "free_gb"): 0.5}),
     ("reboot-needed", "error", "No CUDA program can start", OLD_MODULE_LOADED),
     (
@@ -234,7 +261,7 @@ FAULTS = [
     ),
     ("docker-other", "info", "a snap", {"containers/other_engine": "a snap"}),
     ("docker-failed", "error", "bad JSON", {"containers/daemon_failure": "bad JSON"}, {"docker": True}),
-    ("compiler-too-new", "error", "g++-12", {}, {}, {"toolkit/compiler": "g++-12"}),
+    ("compiler-too-new", "error", "g++-12", {}, {}, {"default_toolkit/compiler": "g++-12"}),
     ("cuda-unfit", "error", "CUDA 13.0", {"cuda/toolkits/0/version": "13.0"}),
     ("cuda-links-broken", "error", "replaced", {"cuda/layouts": {HEALTHY.cuda.default: False}}),
     ("cudnn-unfit", "error", "9.12.0", {"cudnn/header": "9.12.0"}),
@@ -335,6 +362,12 @@ def examined(faults=None, offered="", **settings):
     return examine(session).findings
 
 
+def without_root():
+    session = snapshots.replay(RECORDING)
+    session.reader.no_root = NoRoot("sudo wants a password.")
+    return examine(session).findings
+
+
 def before_a_reboot(faults):
     session = snapshots.replay(RECORDING)
     return blockers.reboot(host(faults), session.settings, session.reader.stack())
@@ -351,6 +384,9 @@ def apt_said(problem):
 
 # Those that take more than a host's state: as above, but with a function that gives the findings.
 OTHERS = [
+    ("watched", "info", "only reads it", lambda: examined(manage=False)),
+    ("not-managed", "info", "does not manage it yet", lambda: examined(UNTOUCHED)),
+    ("no-root", "error", "wants a password", without_root),
     ("unreachable", "error", "No route", lambda: unreachable("No route to host").findings),
     ("unseen", "error", "tar ended", lambda: examine(snapshots.replay(RECORDING, {"files": TAR_FAILED})).findings),
     ("bad-setting", "error", "dlbox_cuda", lambda: examined(cudaa="12.9")),
@@ -448,9 +484,24 @@ def test_no_finding_advises_a_reboot_into_a_kernel_that_cannot_work(kernel, dang
 
 
 def test_the_advice_to_update_names_every_hold_in_its_way():
-    held = {f"packages/{name}/held": True for name in ("nvidia-utils-580", "libnvidia-compute-580")}
+    held = {f"packages/{name}/held": True for name in ("nvidia-utils-580", "libnvidia-compute-580", "linux-generic")}
     found = examined(held, offered="distro\tnvidia-utils-580\t580.173-0ubuntu1\t\tamd64\t460\t\t\n")
-    assert_found(found, "update-held", "warning", "apt-mark unhold libnvidia-compute-580 nvidia-utils-580")
+    assert_found(
+        found, "update-held", "warning", "apt-mark unhold libnvidia-compute-580 linux-generic nvidia-utils-580"
+    )
+    assert not any("freeze" in one.message for one in found)
+
+
+def test_a_working_host_that_has_never_met_dlbox_needs_no_attention():
+    assert {one.severity for one in examined(UNTOUCHED)} == {"info"}
+    assert {one.severity for one in examined(UNTOUCHED, cuda="13")} == {"info"}
+
+
+def test_one_lane_is_no_fault_where_the_link_carries_no_data():
+    narrow = {"pcie/0/hops/0/width": 1}
+    assert "pcie-narrow" in {one.code for one in diagnosed(narrow)}
+    for pci_id in ("10de:2e12", "10de:2342"):
+        assert diagnosed(narrow | {"gpus/0/pci_id": pci_id}) == []
 
 
 @pytest.mark.parametrize("name", sorted(RECORDING["answers"]))

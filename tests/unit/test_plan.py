@@ -32,15 +32,15 @@ def brief(answer):
 @pytest.mark.parametrize(
     ("cards", "system", "flags", "expected"),
     [
-        (["10de:1b06", "Titan V"], "ubuntu24.04", "", "580 proprietary 12.9 9.10 2.22.0 wheel"),
-        (["GTX 1080"], "debian13", "", "550 proprietary 12.4 9.10 2.22.0 wheel"),
-        (["GTX 1080"], "ubuntu26.04", "", "580 proprietary 12.4 9.10 2.22.0 wheel"),
-        (["RTX 4090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.22.0 wheel"),
-        (["RTX 4090"], "debian13", "--cuda 13", "620 open 13.5 9.29 2.22.0 wheel"),
+        (["10de:1b06", "Titan V"], "ubuntu24.04", "", "580 proprietary 12.9 9.10 2.22.1 wheel"),
+        (["GTX 1080"], "debian13", "", "550 proprietary 12.4 9.10 2.22.1 wheel"),
+        (["GTX 1080"], "ubuntu26.04", "", "580 proprietary 12.4 9.10 2.22.1 wheel"),
+        (["RTX 4090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.22.1 wheel"),
+        (["RTX 4090"], "debian13", "--cuda 13", "620 open 13.5 9.29 2.22.1 wheel"),
         (["RTX 4090"], "ubuntu22.04", "--tensorflow 2.10", "595 open 11.8 8.9 2.10.1 wheel"),
         (["RTX 5090"], "ubuntu24.04", "", "595 open 12.9 9.29 2.21.0 source"),
         (["RTX 5090"], "debian13", "", "620 open 13.5 9.29 2.21.0 source"),
-        (["RTX 5090"], "noble", "--data dlbox_tensorflow_from=wheel", "595 open 12.9 9.29 2.22.0 wheel"),
+        (["RTX 5090"], "noble", "--data dlbox_tensorflow_from=wheel", "595 open 12.9 9.29 2.22.1 wheel"),
         (["RTX 4090"], "noble", "--data dlbox_tensorflow_from=source", "595 open 12.9 9.29 2.21.0 source"),
         (["GTX 970"], "ubuntu22.04", "", "580 proprietary 12.9 9.10 2.16.2 wheel"),
         (["K80"], "ubuntu22.04", "", "470 proprietary 11.7 8.7 2.14.1 wheel"),
@@ -71,7 +71,7 @@ def test_stacks(cards, system, flags, expected):
         ("10de:2901", "ubuntu22.04", "--jax", "0.12.1", "CUDA 13 plugin"),
         ("RTX 4090", "ubuntu24.04", "--jax 0.4.26", None, "the nearest is 0.4.38"),
         ("K80", "ubuntu22.04", "--jax", None, "needs compute capability 5.2"),
-        ("RTX 4090", "ubuntu24.04", "--jax 0.12.9", None, "the nearest is 0.12.1"),
+        ("RTX 4090", "ubuntu24.04", "--jax 0.8.9", None, "the nearest is 0.8.3"),
     ],
 )
 def test_jax(card, system, flags, version, words):
@@ -82,7 +82,7 @@ def test_jax(card, system, flags, version, words):
 @pytest.mark.parametrize("system", ["debian12", "debian13"])
 def test_hopper_gets_a_driver_that_compiles_the_wheels_ptx(system):
     answer = plan(["H100"], system)
-    assert answer["driver"]["branch"] >= 555 and answer["tensorflow"] == {"version": "2.22.0", "from": "wheel"}
+    assert answer["driver"]["branch"] >= 555 and answer["tensorflow"] == {"version": "2.22.1", "from": "wheel"}
     assert "compiles many of its kernels" in str(answer["reasons"])
 
 
@@ -219,7 +219,7 @@ def test_a_plan_that_needs_a_build_says_how_to_do_without_and_both_ways_work():
     given = plan(["RTX 5090"], "noble", "--data", f"dlbox_tensorflow_wheel={WHEEL}")
     assert (given["build"], given["tensorflow"]) == (None, {"version": "2.21.0", "from": "given"})
     assert "TensorFlow 2.21.0 on Python 3.11" in str(given["reasons"])
-    assert brief(plan(["RTX 5090"], "noble", "--tensorflow", "2.22")).endswith("2.22.0 source")
+    assert brief(plan(["RTX 5090"], "noble", "--tensorflow", "2.22")).endswith("2.22.1 source")
 
 
 @pytest.mark.parametrize(
@@ -261,3 +261,37 @@ def test_pytorch_comes_with_an_nvcc_that_builds_its_extensions(card, system):
 @pytest.mark.parametrize(("version", "cuda"), [("1.13.1", "11.7"), ("1.12", "11.6")])
 def test_an_old_pytorch_gets_the_build_that_has_code_for_the_card(version, cuda):
     assert f"Its CUDA {cuda} wheel" in plan(["RTX 4090"], "noble", "--torch", version)["reasons"][-1]
+
+
+@pytest.mark.parametrize("card", ["GB10", "GH200"])
+def test_an_arm_machine_gets_its_frameworks_on_its_vendors_driver(card):
+    answer = plan([card], "ubuntu24.04", "--torch", "--jax")
+    assert answer["torch"] and answer["jax"] and not answer["tensorflow"]
+    assert "has no CUDA on Arm" in answer["reasons"][0] and "left alone" in answer["reasons"][1]
+    for pin in (["--torch", "2.10"], ["--tensorflow", "2.21"]):
+        assert "no CUDA on Arm" in plan([card], "ubuntu24.04", *pin)["reasons"][0]
+
+
+@pytest.mark.parametrize(("today", "branch"), [("2026-12-29", 595), ("2027-04-01", 580)])
+def test_a_branch_with_support_comes_before_a_newer_one(monkeypatch, today, branch):
+    monkeypatch.setenv("DLBOX_TODAY", today)
+    assert plan(["RTX 4090"])["driver"]["branch"] == branch
+
+
+@pytest.mark.parametrize(
+    ("system", "flags", "label"),
+    [
+        ("noble", "--torch 2.17", "PyTorch 2.17.0"),
+        ("noble", "--jax 0.13", "JAX 0.13.0"),
+        ("noble", "--tensorflow 2.23", "TensorFlow 2.23.0"),
+        ("Ubuntu 26.10", "--tensorflow 2.22.3", "ubuntu26.10"),
+    ],
+)
+def test_a_release_that_is_newer_than_the_catalog_is_taken_and_labelled(system, flags, label):
+    answer = plan(["RTX 4090"], system, *flags.split())
+    assert answer["ok"] and any(one.startswith(label) and "dlbox's catalog" in one for one in answer["reasons"])
+
+
+def test_only_the_driver():
+    answer = plan(["RTX 5090"], "noble", "--cuda", "no", "--torch")
+    assert answer["driver"] and not any(answer[part] for part in ("cuda", "cudnn", "tensorflow", "torch", "build"))

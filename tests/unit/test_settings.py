@@ -36,7 +36,7 @@ def test_values_mean_what_people_mean(key, typed, meant):
         ("tensorflw", "2.20", "Did you mean dlbox_tensorflow?"),
         ("driver_module", "opne", "Did you mean open?"),
         ("cuda", "12.8; reboot", "must be a version"),
-        ("cuda", True, "must be a version"),
+        ("cuda", "latest", "must be a version"),
         ("cuda_repo", "maybe", "True or False"),
         ("proxy", 'http://me:secret@proxy/"; x', "'http://***@proxy"),
         ("compute_capabilities", {"10de:3340": "twelve"}, "must map PCI ids"),

@@ -11,9 +11,10 @@ from typing import Any, Callable, Iterator
 
 from dlbox.benchmark import Failure, Result
 
-_ATTRIBUTES = {"sms": 16, "clock_khz": 13, "memory_khz": 36, "bus_bits": 37, "major": 75, "minor": 76}
+_ATTRIBUTES = {"sms": 16, "clock_khz": 13, "memory_khz": 36, "bus_bits": 37, "integrated": 18, "major": 75, "minor": 76}
 _STUB = 34
 _BURST_SECONDS = 0.02
+_SHARE_OF_SHARED = 0.25
 
 
 class Library:
@@ -94,9 +95,14 @@ class Device:
         return min(most, 1 << max(16, (self.free() // share).bit_length() - 1))
 
     def free(self) -> int:
+        """The bytes that may be taken. A host whose card shares its memory can freeze when that runs out."""
         free, total = c_size_t(), c_size_t()
         self.cuda("cuMemGetInfo_v2", byref(free), byref(total))
-        return free.value
+        if not self.attributes["integrated"]:
+            return free.value
+        with open("/proc/meminfo") as meminfo:
+            available = next(int(line.split()[1]) * 1024 for line in meminfo if line.startswith("MemAvailable"))
+        return int(min(free.value, available) * _SHARE_OF_SHARED)
 
     def allocate(self, size: int) -> int:
         return self.cuda.create("cuMemAlloc_v2", c_size_t(size)).value or 0

@@ -12,7 +12,7 @@ from pyinfra.api import Host, StringCommand
 from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
-from dlbox.errors import HostError
+from dlbox.errors import HostError, NoRoot
 from dlbox.remote.script import Script
 from dlbox.text import printable
 
@@ -63,9 +63,12 @@ class HostConnection:
         if _NOT_ROOT not in output:
             return ok, output
         if self._elevate:
-            raise HostError("dlbox needs root here. Log in as root, or as a user who may use sudo.")
+            raise NoRoot("dlbox needs root here. Log in as root, or as a user who may use sudo.")
         self._elevate = True
         return self.run(script)
+
+    def do_without_root(self) -> None:
+        self._is_password_refused = True
 
     def _run_as_far_as_allowed(self, script: str) -> tuple[bool, list[str]]:
         if compat.sudo_password(self._host, self._arguments()) and not self._is_password_refused:
@@ -90,7 +93,7 @@ class HostConnection:
             with compat.sudo_prompts(allowed=len(self._host.state.inventory) == 1 and os.isatty(0)):
                 ok, output = self._host.run_shell_command(StringCommand(_RUN_INPUT), **arguments)
         except compat.PasswordNeeded:
-            raise HostError("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
+            raise NoRoot("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
         except (*_BROKEN, PyinfraError) as error:
             raise HostError(f"The connection failed ({error or type(error).__name__}). Run again.") from error
         if not ok and compat.has_lost_connection(self._host):

@@ -1,7 +1,7 @@
 """The one pyinfra operation behind every public call. Its hosts go through their steps each at its own pace."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from pyinfra.api import FunctionCommand, Host, State, operation
 from pyinfra.api.exceptions import PyinfraError
 from pyinfra.api.operation import OperationMeta
 
+from dlbox import settings
 from dlbox.bridge import compat
 from dlbox.bridge.runs import Member, Run, misplaced_settings, run_of
 from dlbox.engine import apply, compare
@@ -16,12 +17,19 @@ from dlbox.engine.compare import Preview
 from dlbox.report import preview as display
 from dlbox.session import Operation, Session
 from dlbox.session.outcome import STOPS, Stop
-from dlbox.settings import Settings
+from dlbox.settings import Settings, SettingsError
 from dlbox.steps.context import Step
 
-__all__ = ["OperationMeta", "add"]
+__all__ = ["OperationMeta", "add", "is_managed"]
 
 Steps = Sequence[Step] | Callable[[Settings], Sequence[Step]]
+
+
+def is_managed() -> bool:
+    try:
+        return settings.is_managed(compat.current_host().data.dict())
+    except SettingsError:
+        return False
 
 
 def add(name: str, steps: Steps, arguments: dict[str, Any]) -> OperationMeta:
@@ -55,6 +63,10 @@ def converge(steps: Steps, data: dict[str, Any]) -> Generator[FunctionCommand, N
     session = member.session
     if data != session.reader.data:  # a playbook may change a host's data between its operations
         session.start_afresh(data)
+    with suppress(SettingsError):  # the steps report it
+        if not settings.is_managed(data):
+            session.outcome.is_watched = True
+            return
     if not host.state.is_executing:
         if _look_ahead(run, host, member, steps):
             yield FunctionCommand(_fail, [], {})  # never run: pyinfra calls the operation again to execute

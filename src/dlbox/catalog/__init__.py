@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,8 @@ class OsRelease:
     distro_toolkit: str | None = None
     key: str | None = None
     fingerprint: str | None = None
+    # For a release that the catalog lacks: the one before it, from which it takes whatever the host does not show.
+    like: str | None = None
 
     @property
     def deployable(self) -> bool:
@@ -77,6 +79,10 @@ class OsRelease:
     @property
     def family(self) -> str:
         return self.name.rstrip("0123456789.")
+
+    @property
+    def version(self) -> str:
+        return self.name.removeprefix(self.family)
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,14 @@ def capability_of(pci_id: str | None) -> Capability | None:
     return next((row for row in capabilities() for span in row.ids if span[:4] <= device <= span[5:]), None)
 
 
+def is_chip_to_chip(pci_id: str | None) -> bool:
+    return pci_id in table("cards")["chip_to_chip"]
+
+
+def shares_memory(pci_id: str | None) -> bool:
+    return pci_id in table("cards")["shared_memory"]
+
+
 def models() -> dict[str, str]:
     return {f"10de:{device}": name for device, name in table("cards")["models"].items()}
 
@@ -160,7 +174,17 @@ def os_releases() -> list[OsRelease]:
 
 
 def os_release(name: str) -> OsRelease | None:
-    return next((row for row in os_releases() if row.name == name), None)
+    """A release that came after one that dlbox deploys to is taken to be like that one."""
+    if known := next((row for row in os_releases() if row.name == name), None):
+        return known
+    found = re.fullmatch(r"(ubuntu)(\d\d\.(?:04|10))|(debian)(\d\d)", name)
+    family, version = filter(None, found.groups()) if found else ("", "")
+    earlier = [row for row in os_releases() if row.family == family and versions.between(row.version, None, version)]
+    return (
+        replace(earlier[-1], name=name, codename="", like=earlier[-1].name)
+        if earlier and earlier[-1].deployable
+        else None
+    )
 
 
 @cache
@@ -170,9 +194,13 @@ def tensorflow_releases() -> list[TensorflowRelease]:
 
 
 @cache
-def torch_releases() -> list[TorchRelease]:
+def torch_releases(*, on_arm: bool = False) -> list[TorchRelease]:
     """Newest first."""
-    return [TorchRelease(**row) for row in table("frameworks")["torch"]]
+    rows, arm = [TorchRelease(**row) for row in table("frameworks")["torch"]], table("frameworks")["torch_on_arm"]
+    if not on_arm:
+        return rows
+    with_cuda = (row for row in rows if versions.between(row.version, arm["first"], None))
+    return [replace(row, builds={next(iter(row.builds)): arm["sass"]}) for row in with_cuda]
 
 
 @cache
@@ -246,4 +274,4 @@ def find_os(text: str) -> OsRelease | None:
         name = row.name.replace(".", "")
         if wanted in (name, row.codename, row.family + row.codename, name + row.codename):
             return row
-    return None
+    return os_release(re.sub(r"^ubuntu(\d\d)(\d\d)$", r"ubuntu\1.\2", wanted))

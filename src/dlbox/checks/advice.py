@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dlbox.checks import Deploy, Finding, Fix, Restart, TakeUpdate
 from dlbox.plan import driver_packages
-from dlbox.records.driver import DriverState
+from dlbox.records.driver import DriverState, Kernel
 from dlbox.records.machine import Machine
 from dlbox.unknown import attempt, if_known
 
@@ -24,10 +24,14 @@ def _checked(fix: Fix, machine: Machine, instead_of_deploy: str | None) -> Fix:
             if danger is not None:
                 return f"Do not reboot yet: {danger}. Once that is mended: {fix.words[0].lower()}{fix.words[1:]}"
         case TakeUpdate():
-            members = if_known(lambda: driver_packages.members(machine)) or []
-            if held := " ".join(one.name for one in members if one.held):
-                return f"Someone has put the driver on hold. If they agree, run `apt-mark unhold {held}`. {fix}"
+            if held := " ".join(if_known(lambda: driver_packages.on_hold(machine)) or ()):
+                return f"Someone has put packages on hold. If they agree, run `apt-mark unhold {held}`. {fix}"
     return fix
+
+
+def lacks_initramfs(state: DriverState, kernel: Kernel) -> bool:
+    """Some systems boot without one, or keep it under another name."""
+    return not kernel.initramfs_mb and any(other.initramfs_mb for other in state.kernels)
 
 
 def next_boot_danger(state: DriverState, *, has_cards: bool) -> str | None:
@@ -35,7 +39,7 @@ def next_boot_danger(state: DriverState, *, has_cards: bool) -> str | None:
     kernel = state.booting_kernel
     if not kernel:
         return None
-    if not kernel.initramfs_mb and any(other.initramfs_mb for other in state.kernels):
+    if lacks_initramfs(state, kernel):
         return f"kernel {kernel.release} has no initramfs, so it would not start"
     if not (has_cards and state.library):
         return None

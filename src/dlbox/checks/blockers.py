@@ -8,7 +8,7 @@ from dlbox.checks import driver as driver_checks
 from dlbox.checks.advice import next_boot_danger
 from dlbox.checks.in_use import jobs_on
 from dlbox.plan import presence
-from dlbox.plan.driver_packages import installed, members
+from dlbox.plan.driver_packages import installed, on_hold
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
 from dlbox.records.machine import Machine
@@ -42,7 +42,7 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
             "There is no kernel in /boot to build the driver for.",
             "If this is a container, install the driver on its host.",
         )
-    held = " ".join(one.name for one in members(machine) if one.held)
+    held = " ".join(on_hold(machine, with_kernel=bool(driver.kernels)))
     if held and needs_idle(machine, driver):
         message = f"The driver must change to {driver.version}, but someone has put these on hold: {held}."
         yield Finding("driver-held", "error", message, f"If they agree, run `apt-mark unhold {held}`.")

@@ -10,6 +10,7 @@ from dlbox.checks import (
     advice,
     alike,
     blockers,
+    display,
     driver,
     hardware,
     kernel_log,
@@ -20,6 +21,7 @@ from dlbox.checks import (
     packages,
     security_fixes,
     services,
+    upkeep,
     wear,
 )
 from dlbox.checks.verdict import against_twins, measured, obstacle, verdict
@@ -43,6 +45,10 @@ class Examination:
     groups: tuple[str, ...] = ()
     # The kernel and driver updates that the freeze holds back, in words.
     updates: list[str] = field(default_factory=list)
+
+    @property
+    def is_adopted(self) -> bool:
+        return not any(finding.code in ("watched", "not-managed") for finding in self.findings)
 
 
 def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[Finding]:
@@ -69,15 +75,17 @@ def _checks(machine: Machine, settings: Settings, stack: Stack | None) -> Iterat
     yield from (partial(check, machine) for check in (kernel_log.judge, wear.judge, live.judge, driver.reboot_pending))
     yield lambda: kernel_trial.judge(machine)
     yield lambda: driver.mismatch(machine) if machine.cards else ()
-    if not if_known(lambda: machine.cards and _is_supported(machine)):
+    yield from (partial(check, machine) for check in (upkeep.system, upkeep.disks, display.judge))
+    if not if_known(lambda: machine.cards):
         return
-    yield lambda: packages.judge(machine, settings, stack)
+    yield lambda: upkeep.holds(machine)
+    if if_known(lambda: is_supported(machine)):
+        yield lambda: packages.judge(machine, settings, stack)
     yield from _software(machine, settings, stack)
     yield lambda: verdict(machine).findings
 
 
-def _is_supported(machine: Machine) -> bool:
-    """Elsewhere, findings whose fix is a deploy would advise what is then refused."""
+def is_supported(machine: Machine) -> bool:
     try:
         require_deployable(machine.os)
     except Conflict:
@@ -91,6 +99,7 @@ def _software(machine: Machine, settings: Settings, stack: Stack | None) -> Iter
     except Conflict:
         return
     yield lambda: driver.judge(machine, settings, cards)
+    yield lambda: upkeep.driver_branch(machine, cards)
     yield lambda: security_fixes.from_own_lists(machine)
     yield lambda: leftovers.judge(machine, settings)
     yield lambda: leftovers.login_scripts(machine)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths
 from dlbox.checks import DEPLOY, Deploy, Finding, Fix, Restart, kernel_log, warned
+from dlbox.checks.advice import lacks_initramfs
 from dlbox.checks.in_use import once_jobs_end
 from dlbox.configuration import driver_pins
-from dlbox.plan import kernels, presence
+from dlbox.plan import kernels, presence, vendors
 from dlbox.plan.cards import Cards
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.stack import DriverChoice, Stack
@@ -24,13 +25,15 @@ _DISCOURAGES = re.compile(r"blacklist nvidia(-current(-open)?)?|(modprobe|rd.dri
 
 
 def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Finding]:
-    present, state, ours = installed(machine), machine.driver, settings.driver is not False
-    fix: Fix = DEPLOY if ours else "Tell whoever looks after the driver: dlbox_driver is False."
+    present, state, why = installed(machine), machine.driver, vendors.why_hands_off(machine, settings)
+    ours = not why
+    fix: Fix = DEPLOY if ours else f"Tell whoever looks after the driver: {why}."
     if present is None:
         holders = f"{others(machine)} holds the cards, and no" if others(machine) else "No"
         yield Finding("driver-missing", "error", f"{holders} NVIDIA driver is installed.", fix)
         return
-    if ours and present.source == "unmanaged":
+    # Where there is no dpkg, its packages are not known.
+    if ours and present.source == "unmanaged" and machine.has("dpkg"):
         fix = "Install it again, or set dlbox_replace_runfile = True to move to packages."
         if_so = "If so: install it again, or set dlbox_replace_runfile = True to move to packages."
         message = f"No package owns driver {present.version}, so a kernel update may leave it behind."
@@ -41,10 +44,27 @@ def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Findin
         yield Finding("driver-unfit", "error", f"Driver {present.version} is installed, but {problem}.", fix)
     if state.booting_kernel:
         yield from module_for(machine, state.booting_kernel, fix)
+        yield from _initramfs(machine, state.booting_kernel, ours=ours and present.managed)
     yield from held_boot(machine)
     yield from cannot_load(machine)
     if ours and present.managed:
         yield from _upkeep(machine, present)
+
+
+def _initramfs(machine: Machine, kernel: Kernel, *, ours: bool) -> Iterator[Finding]:
+    if lacks_initramfs(machine.driver, kernel):
+        message = f"Kernel {kernel.release} boots next and has no initramfs, so the host would not start."
+        fix = (
+            f"Do not reboot yet. Make room in /boot, and run `update-initramfs -c -k {kernel.release} && update-grub`."
+        )
+        yield Finding("initramfs-missing", "error", message, fix)
+    elif kernel.initramfs_stale and not ours:
+        yield _stale(kernel, f"Run `update-initramfs -u -k {kernel.release}`.")
+
+
+def _stale(kernel: Kernel, fix: Fix) -> Finding:
+    message = f"The initramfs of {kernel.release} holds an older NVIDIA module, which the next boot would load."
+    return Finding("initramfs-stale", "error", message, warned("Do not reboot yet.", fix))
 
 
 def cannot_load(machine: Machine) -> list[Finding]:
@@ -74,9 +94,11 @@ def _last_boot(machine: Machine) -> tuple[str, str] | None:
     state, kernel = machine.driver, machine.driver.next_kernel
     if not (state.loaded or others(machine)):
         return "did not load", "`modprobe nvidia` shows the cause."
-    if not (kernel and kernel.module and kernel.module.version == state.library) or any(blacklist(machine, kernel)):
+    if not (kernel and kernel.module and kernel.module.version == state.library) or kernel.initramfs_stale:
         return None
     if others(machine):
+        if any(blacklist(machine, kernel)):
+            return None
         files = " and ".join(machine.modules.forcing)
         fix = f"Take it out of {files}, and run `update-initramfs -u`." if files else "Find what loads that driver."
         return f"{others(machine)} took the cards in spite of the blacklist", fix
@@ -130,7 +152,7 @@ def kernel_compiler(machine: Machine) -> int | None:
 
 
 def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
-    if not driver_pins.is_in_force(machine):
+    if machine.has_met_dlbox and not driver_pins.is_in_force(machine):
         message = (
             f"Driver {present.version} is not frozen together with its kernel, so an upgrade can change it under a "
             "running job, or leave the next boot without it."
@@ -144,7 +166,9 @@ def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
         message = f"{extra} is not installed, so the next boot will lack Wi-Fi, sound and many other drivers."
         yield Finding("kernel-incomplete", "warning", message, DEPLOY)
     if machine.driver.next_kernel:
-        yield from blacklist(machine, machine.driver.next_kernel)
+        found = blacklist(machine, machine.driver.next_kernel)
+        # The driver's own packages have kept nouveau away so far.
+        yield from (one for one in found if machine.has_met_dlbox or one.code != "nouveau-not-blocked")
 
 
 def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
@@ -154,8 +178,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
         message = f"The initramfs of {kernel.release} lacks the blacklist, so nouveau or nova may take the cards."
         yield Finding("nouveau-not-blocked", "warning", message, DEPLOY)
     if kernel.initramfs_stale:
-        message = f"The initramfs of {kernel.release} holds an older NVIDIA module, which the next boot would load."
-        yield Finding("initramfs-stale", "error", message, warned("Do not reboot yet.", DEPLOY))
+        yield _stale(kernel, DEPLOY)
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:

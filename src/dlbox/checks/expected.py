@@ -12,9 +12,11 @@ def peak(machine: Machine, card: Card, name: str, *, least: bool = False) -> flo
     """The theoretical rate. Where the model leaves it in doubt, `least` gives the lower reading."""
     device = card["device"]
     if name == "memory":
+        if any(gpu.address == card.address and catalog.shares_memory(gpu.pci_id) for gpu in machine.gpus):
+            return None
         return 2 * (device.memory_clock_mhz or 0) * (device.bus_bits or 0) / 8000 or None
     if name in ("to_device", "to_host"):
-        return links.bandwidth(machine, card)
+        return links.bandwidth(machine, card) if links.carries_data(machine, card.address) else None
     table = catalog.table("rates")
     row = table["multiprocessors"].get(device.capability or "", {})
     if name == "fp32":

@@ -21,7 +21,7 @@ def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = 
             yield Finding("passthrough", "info", f"The {gpu} is bound to {gpu.driver}.", "dlbox leaves it alone.")
     for device in machine.pcie:
         name = names.get(device.address, f"NVMe drive at {device.address.removeprefix('0000:')}")
-        if device.address not in skip_links | dead:
+        if device.address not in skip_links | dead and links.carries_data(machine, device.address):
             yield from links.judge(name, links.links(device), speed_counts=device.kind == "nvme")
         if device.kind == "gpu" and device.behind_chipset:
             message = f"The {name} is behind the chipset, and shares its link to the CPU with disks and the network."

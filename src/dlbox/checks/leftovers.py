@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from dlbox import paths, versions
 from dlbox.checks import DEPLOY, Deploy, Finding
+from dlbox.plan import vendors
 from dlbox.records.health import Shadow
 from dlbox.records.machine import Machine
 from dlbox.settings import Settings
@@ -38,7 +39,7 @@ def foreign_build_failure(machine: Machine) -> str:
 
 
 def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
-    ours = settings.driver is not False
+    ours = not vendors.why_hands_off(machine, settings)
     for path in () if machine.driver.runfile else machine.driver_files.strays:
         message = (
             f"No package owns {path}, and the loader prefers it to the library of driver {machine.driver.library}."

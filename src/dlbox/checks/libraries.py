@@ -41,6 +41,7 @@ def _toolkit(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Fi
 
 def _cudnn(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Finding]:
     header, resolved = machine.cudnn.header, machine.cudnn.resolved
+    yield from _for_another_cuda(machine)
     if not header:
         return
     chosen = stack.cudnn if stack else None
@@ -60,6 +61,17 @@ def _cudnn(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
             f"Programs compile against cuDNN {header} in {paths.CUDA}, but the loader gives them {resolved}.",
             "Remove that copy, or its folder's line in /etc/ld.so.conf.d, and run again.",
         )
+
+
+def _for_another_cuda(machine: Machine) -> Iterator[Finding]:
+    """Whether the cuDNN that programs of the default toolkit get was built for another major version of CUDA."""
+    state, version = machine.cudnn, machine.cuda.version
+    linked = state.placed.get(machine.cuda.default or "", {}).get("lib64/libcudnn.so")
+    system = [one for one in state.installs if one.home == "/usr"]
+    used = system if linked is None else [one for one in state.installs if one.files["lib64/libcudnn.so"] == linked]
+    if version and used and all(one.cuda not in (None, versions.major(version)) for one in used):
+        message = f"cuDNN {used[0].version} was built for CUDA {used[0].cuda}, and {paths.CUDA} is CUDA {version}."
+        yield Finding("cudnn-wrong-cuda", "warning", message, DEPLOY)
 
 
 def _stubs(machine: Machine) -> Iterator[Finding]:

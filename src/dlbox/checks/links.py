@@ -47,6 +47,11 @@ def _of_generation(number: int | None, column: str) -> float | None:
     return value
 
 
+def carries_data(machine: Machine, address: str) -> bool:
+    """A GB10 and a GH200 reach their processor another way, and show one lane."""
+    return not any(gpu.address == address and catalog.is_chip_to_chip(gpu.pci_id) for gpu in machine.gpus)
+
+
 def loaded(machine: Machine, card: Card) -> list[Link]:
     """A card's links, the first one as the benchmark saw it under load."""
     path = next((links(device) for device in machine.pcie if device.address == card.address), [])

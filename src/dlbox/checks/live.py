@@ -33,6 +33,17 @@ def judge(machine: Machine) -> Iterator[Finding]:
     if machine.smi.cards and all(card.prohibited for card in machine.smi.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
         yield Finding("compute-prohibited", "error", message, "Run `nvidia-smi -c DEFAULT` as root.")
+    names, empty = (
+        {gpu.address: str(gpu) for gpu in machine.gpus},
+        [one for one in machine.smi.cards if one.lacks_instances],
+    )
+    leaves_none = bool(empty) and len(empty) == len(machine.smi.cards)
+    for card in empty:
+        message = f"The {names.get(card.address, 'card')} has MIG turned on and no instance, so no job can use it."
+        way_out = f"As root, run `nvidia-smi -i {card.address} -mig 0`, or make instances with `nvidia-smi mig -cgi`."
+        yield Finding("mig-empty", "error" if leaves_none else "warning", message, way_out)
+    if leaves_none:
+        return
     if trial := _failed(machine):
         yield _cause(machine, trial, f"CUDA does not start for {trial.user}: {trial.failure}.")
     elif (trial := machine.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dlbox.checks import DEPLOY, Deploy, Finding, leftovers
 from dlbox.configuration import apt_files
-from dlbox.plan import driver_packages
+from dlbox.plan import driver_packages, vendors
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.records.packages import AptSource
@@ -33,7 +33,7 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
     elif machine.unmet:
         yield _unmet(machine, settings)
     yield from _neighbours(machine, settings)
-    if settings.cuda_repo is not False:
+    if settings.cuda_repo is not False and not vendors.keeps_repositories(machine, settings):
         yield from _cuda(machine, settings, stack)
 
 
@@ -41,7 +41,7 @@ def _unmet(machine: Machine, settings: Settings) -> Finding:
     ours = [one.name for one in driver_packages.members(machine) if one.unmet]
     name = next(iter(ours or machine.unmet))
     message = f"apt refuses all work, since it says of {name}: {machine.unmet[name]}."
-    if ours and settings.driver is not False:
+    if ours and not vendors.why_hands_off(machine, settings):
         return Finding("unmet-dependencies", "error", message, DEPLOY)
     fix = "Run `apt --fix-broken install`, and read what it would remove before you agree."
     return Finding("unmet-dependencies", "error" if ours else "warning", message, fix)

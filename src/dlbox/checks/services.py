@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dlbox import paths, versions
 from dlbox.checks import DEPLOY, Deploy, Finding, Fix, Severity, live
-from dlbox.plan import fabric
+from dlbox.plan import fabric, vendors
 from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
@@ -18,7 +18,8 @@ def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
 
 def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
     driver, manager, service = machine.driver.library, fabric.installed(machine), machine.modules.fabric_service
-    fix: Fix = "Tell whoever looks after the driver." if settings.driver is False else DEPLOY
+    hands_off = vendors.why_hands_off(machine, settings)
+    fix: Fix = "Tell whoever looks after the driver." if hands_off else DEPLOY
     if not (driver and fabric.is_needed(machine)):
         return
     if manager and versions.upstream(manager.version) != driver:
@@ -31,7 +32,7 @@ def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
         )
     elif fabric.has_switch(machine) and live.should_work(machine) and service and "active" not in service:
         again = "If it stops again, see `journalctl -u nvidia-fabricmanager`."
-        fix = f"{fix} {again}" if settings.driver is False else Deploy(then=again)
+        fix = f"{fix} {again}" if hands_off else Deploy(then=again)
         if missing := fabric.prerequisites_missing(machine):
             fix = f"On this board it cannot start until you {' and '.join(_PREREQUISITES[name] for name in missing)}."
         yield Finding("fabric-manager", "error", f"Fabric Manager's service is {' and '.join(service)}.", fix)

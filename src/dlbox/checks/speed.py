@@ -31,7 +31,8 @@ _REPLAYS = 80
 
 def judge(machine: Machine, card: Card) -> Iterator[Finding]:
     throttles = {reason for name in ("load_fp32", "load_fp16", "soak") for reason in card[name].throttles}
-    yield from links.judge(str(card), links.loaded(machine, card), speed_counts=True)
+    if links.carries_data(machine, card.address):
+        yield from links.judge(str(card), links.loaded(machine, card), speed_counts=True)
     yield from _rates(machine, card, throttles)
     yield from _cooling(card, throttles)
     yield from _counters(card)

@@ -11,13 +11,19 @@ from dlbox.settings import Settings
 
 
 def held_back(
-    updates: Sequence[Update], days: Mapping[str, int], settings: Settings, planned: DriverChoice | None
+    updates: Sequence[Update],
+    days: Mapping[str, int],
+    settings: Settings,
+    planned: DriverChoice | None,
+    *,
+    is_on_hold: bool = False,
 ) -> Iterator[Finding]:
     """`days` says how long ago each package's URL was published, where that is known."""
+    cause = "Someone's apt hold keeps" if is_on_hold else "The freeze holds"
     for update in updates:
         age = days.get(update.offer.url)
         waited = "" if age is None else f" It has waited {age} {'day' if age == 1 else 'days'}."
-        message = f"The freeze holds back {update.part} {update.version}; the host has {update.installed}.{waited}"
+        message = f"{cause} back {update.part} {update.version}; the host has {update.installed}.{waited}"
         yield Finding("update-held", "warning", message, _way_out(update, settings, planned))
 
 

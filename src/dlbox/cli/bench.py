@@ -15,7 +15,7 @@ def bench(runner: Runner, soak: float, programs: tuple[str, ...]) -> None:
     """Measure and judge every idle GPU in INVENTORY. Exits 1 unless every card passed."""
     if math.isnan(soak):
         raise click.BadParameter("It must be a number of minutes.", param_hint="--soak")
-    fleet = runner.fleet()
+    fleet = runner.managed_fleet()
     from dlbox.commands.bench import Measured, compared, measure
     from dlbox.report import terminal
 

@@ -24,7 +24,7 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @_options
 def undo(runner: Runner, run: str | None, reboot: bool, dry: bool, yes: bool) -> None:
     """Reverse a run on the hosts in INVENTORY that had it: its packages, files, links and venvs."""
-    fleet = runner.fleet(dlbox_reboot=True) if reboot else runner.fleet()
+    fleet = runner.managed_fleet(dlbox_reboot=True) if reboot else runner.managed_fleet()
     from dlbox.steps.undo import step
 
     _show_and_make(runner, fleet, step(run and run.strip()), dry, yes)
@@ -34,7 +34,7 @@ def undo(runner: Runner, run: str | None, reboot: bool, dry: bool, yes: bool) ->
 @_options
 def unmanage(runner: Runner, dry: bool, yes: bool) -> None:
     """Remove dlbox's pins from each host in INVENTORY, and leave its stack working."""
-    fleet = runner.fleet()
+    fleet = runner.managed_fleet()
     from dlbox.steps.unmanage import STEP
 
     _show_and_make(runner, fleet, STEP, dry, yes)
@@ -44,7 +44,7 @@ def unmanage(runner: Runner, dry: bool, yes: bool) -> None:
 @_options
 def prune(runner: Runner, dry: bool, yes: bool) -> None:
     """Delete the old venvs, toolkits, saved packages and caches that nothing uses on each host in INVENTORY."""
-    fleet = runner.fleet()
+    fleet = runner.managed_fleet()
     from dlbox.steps.prune import STEP
 
     _show_and_make(runner, fleet, STEP, dry, yes)

@@ -1,6 +1,6 @@
 """`dlbox doctor`: say what is wrong with each host, and change nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import click
 from dlbox.cli.runner import Runner, fleet_command
 
 if TYPE_CHECKING:
-    from dlbox.checks import Finding
+    from dlbox.checks.diagnosis import Examination
 
 
 @click.command()
@@ -27,22 +27,32 @@ def doctor(runner: Runner, drift: bool, playbook: str | None) -> None:
     from dlbox.commands.doctor import compare, examine, unreachable
 
     look = partial(examine, ask_repositories=not drift, playbook=partial(pending, playbook) if playbook else None)
-    hosts = {name: one.findings for name, one in compare(fleet.visit(look, unreachable)).items()}
-    runner.print_json({name: {"findings": [one.to_json() for one in findings]} for name, findings in hosts.items()})
+    hosts = compare(fleet.visit(look, unreachable))
+    runner.print_json({name: _to_json(one) for name, one in hosts.items()})
     if not runner.as_json:
         _print(hosts, only_serious=drift)
-    everyones = [one for findings in hosts.values() for one in findings]
+    everyones = [finding for one in hosts.values() for finding in one.findings]
     has_drifted = drift and any(one.code == "drift" for one in everyones)
     runner.finish(has_error=any(one.severity == "error" for one in everyones), has_waiting=has_drifted)
 
 
-def _print(hosts: Mapping[str, Sequence["Finding"]], *, only_serious: bool) -> None:
-    from dlbox.report import terminal
+def _to_json(host: "Examination") -> dict[str, object]:
+    from dlbox.report import survey
+
+    return {"findings": [one.to_json() for one in host.findings], "survey": host.machine and survey.of(host.machine)}
+
+
+def _print(hosts: Mapping[str, "Examination"], *, only_serious: bool) -> None:
+    from dlbox.report import survey, terminal
 
     console = terminal.console()
-    for name, findings in hosts.items():
-        serious = [finding for finding in findings if finding.severity != "info"]
-        if serious or not only_serious:
-            console.print(terminal.text(f"{name}: {'needs attention' if serious else 'healthy'}", "bold"))
-            if shown := serious if only_serious else findings:
-                console.print(terminal.findings_table(shown))
+    for name, host in hosts.items():
+        is_healthy = all(finding.severity == "info" for finding in host.findings)
+        shown = [one for one in host.findings if one.severity != "info" or one.code == "drift" or not only_serious]
+        if only_serious and not shown:
+            continue
+        console.print(terminal.text(f"{name}: {'healthy' if is_healthy else 'needs attention'}", "bold"))
+        if host.machine and not (host.is_adopted or only_serious):
+            console.print(terminal.survey_table(survey.of(host.machine)))
+        if shown:
+            console.print(terminal.findings_table(shown))

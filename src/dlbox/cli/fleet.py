@@ -13,8 +13,12 @@ import click
 from dlbox.bridge import inventories
 
 # isort: split
+from contextlib import suppress
+
 from dlbox.bridge.runs import run_of
 from dlbox.session import Session
+from dlbox.settings import SettingsError, is_managed
+from dlbox.text import several
 
 T = TypeVar("T")
 
@@ -33,6 +37,17 @@ class Fleet:
         ]
         if not self.hosts:
             raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
+
+    def leave_out_watched(self) -> list[str]:
+        """For a command that writes to its hosts. It gives the names of those that are only watched."""
+        watched = []
+        for host in self.hosts:
+            with suppress(SettingsError):  # that host is refused when it is visited
+                watched += [] if is_managed(host.data.dict()) else [host.name]
+        self.hosts = [host for host in self.hosts if host.name not in watched]
+        if not self.hosts:
+            raise click.UsageError(f"This command changes hosts, and dlbox_manage is False for {several(watched)}.")
+        return watched
 
     def members(self, group: str) -> list[str]:
         """The names of a group's hosts, with those that --limit leaves out."""

@@ -13,7 +13,7 @@ from dlbox.cli.runner import Runner, fleet_command, progress
 @fleet_command
 def freeze(runner: Runner, write: bool) -> None:
     """Print the exact settings with which a bare host gets the same stack. Changes no host."""
-    fleet = runner.fleet()
+    fleet = runner.managed_fleet()
     from dlbox.commands.freeze import Frozen, by_group, difference, read, unread
     from dlbox.commands.freeze_file import block_for, with_block
 

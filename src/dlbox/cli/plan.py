@@ -12,7 +12,9 @@ from dlbox.text import printable
 
 @click.command()
 @click.option("--gpu", "gpus", multiple=True, help='A card, by name or PCI id: "RTX 4090", 10de:1b06. Repeatable.')
-@click.option("--os", "system", help="The OS that goes with --gpu.  [default: ubuntu24.04]")
+@click.option(
+    "--os", "system", help="Rehearse an upgrade to this OS. With --gpu, the imagined OS.  [default: ubuntu24.04]"
+)
 @click.option("--cuda", help="Pin the CUDA version.")
 @click.option("--cudnn", help="Pin the cuDNN version.")
 @click.option("--tensorflow", help='Pin the TensorFlow version, or "no".')
@@ -21,14 +23,17 @@ from dlbox.text import printable
 @partial(fleet_command, needs_inventory=False)
 def plan(runner: Runner, gpus: tuple[str, ...], system: str | None, **pins: str | None) -> None:
     """Show the stack that each host in INVENTORY would get, or with --gpu an imagined one. Changes nothing."""
-    if bool(runner.inventory) == bool(gpus) or (runner.inventory and system):
-        raise click.UsageError("Give either an INVENTORY, or --gpu and optionally --os.")
+    if bool(runner.inventory) == bool(gpus):
+        raise click.UsageError("Give either an INVENTORY or --gpu.")
     runner = replace(runner, data=runner.data | {f"dlbox_{name}": one for name, one in pins.items() if one is not None})
     fleet = runner.fleet() if runner.inventory else None
-    from dlbox.commands.plan import for_cards, for_host
+    from dlbox.commands.plan import for_cards, for_host, release_named
 
     if fleet:
-        plans = fleet.visit(for_host, lambda why: {"ok": False, "reasons": [why]})
+        from dlbox.commands.rehearse import upgrade
+
+        look = partial(upgrade, release=release_named(system)) if system else for_host
+        plans = fleet.visit(look, lambda why: {"ok": False, "reasons": [why]})
         runner.print_json(plans, ok=all(one["ok"] for one in plans.values()))
     else:
         system = system or "ubuntu24.04"

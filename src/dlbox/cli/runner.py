@@ -37,6 +37,13 @@ class Runner:
         self._fleets.append(Fleet(self.inventory, self.limit, defaults | self.data, self.sudo_password))
         return self._fleets[-1]
 
+    def managed_fleet(self, **defaults: object) -> "Fleet":
+        """As `fleet`, without the hosts that are only watched."""
+        fleet = self.fleet(**defaults)
+        if (watched := fleet.leave_out_watched()) and sys.stderr.isatty():
+            progress(f"Left out, since dlbox_manage is False: {', '.join(watched)}.")
+        return fleet
+
     def say(self, text: str) -> None:
         """Print for people. With --json, standard output is kept for the JSON."""
         click.echo(printable(text), err=self.as_json)

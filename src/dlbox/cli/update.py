@@ -38,7 +38,9 @@ def update(
     runner: Runner, dry: bool, yes: bool, reboot: bool, wait: float, batch: int, retry: bool, quiet: bool
 ) -> None:
     """Update the packages, kernel and driver of each host, canaries first. Exits 3 if some host still waits."""
-    fleet = runner.fleet(dlbox_upgrade=True, dlbox_driver_updates=True, **({"dlbox_reboot": True} if reboot else {}))
+    fleet = runner.managed_fleet(
+        dlbox_upgrade=True, dlbox_driver_updates=True, **({"dlbox_reboot": True} if reboot else {})
+    )
     from dlbox.commands.single_step import Report, grouped
     from dlbox.remote.shell import RUN_ID
     from dlbox.rollout.member import State

@@ -1,10 +1,10 @@
 """Examine a host without changing it: the checks, and what a deploy would do."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dlbox import paths, steps
-from dlbox.checks import DEPLOY, Finding, environments, security_fixes
+from dlbox.checks import DEPLOY, Finding, environments, live, security_fixes
 from dlbox.checks import updates as update_checks
 from dlbox.checks.advice import checked
 from dlbox.checks.diagnosis import Examination, across, diagnose, unseen_finding, worst_first
@@ -12,21 +12,24 @@ from dlbox.checks.verdict import verdict
 from dlbox.engine import other_runs
 from dlbox.engine.compare import Preview, preview
 from dlbox.errors import HostError
-from dlbox.plan.driver_packages import installed
+from dlbox.plan.driver_packages import installed, on_hold
 from dlbox.plan.stack import Conflict, Stack
+from dlbox.plan.systems import refuse_jetson
 from dlbox.plan.updates import Update, waiting
 from dlbox.plan.updates import held as held_updates
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.session import Operation, Session
 from dlbox.settings import SettingsError
+from dlbox.text import several
 from dlbox.unknown import Unknown, attempt, if_known
+
+# These are about what a deploy needs, and harm nobody who uses the host.
+_ONLY_STOP_A_DEPLOY = ("deploy-blocked", "disk-space", "driver-held", "gpu-busy", "repo-disabled", "repo-key")
 
 
 def unreachable(cause: str) -> Examination:
-    return Examination(
-        [Finding("unreachable", "error", cause, "Check that ssh reaches it, and that sudo works there.")]
-    )
+    return Examination([Finding("unreachable", "error", cause, "Check that ssh reaches it.")])
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,10 @@ def examine(
         return Examination([Finding("bad-setting", "error", str(error), "Correct the inventory.")])
     session.begin(Operation(is_offline=not ask_repositories))
     session.reader.include(steps.reads(wanted) | also)
-    machine, stack, blocked = session.machine, None, []
+    machine = session.reader.machine_as_far_as_allowed()
+    if session.reader.no_root or not session.settings.manage:
+        return _from_outside(session, machine)
+    stack, blocked = None, []
     try:
         stack = session.reader.stack()
         if stack and ask_repositories:
@@ -78,8 +84,49 @@ def examine(
         instead = "A deploy mends this once what stops it is out of the way."
     elif not (pending.changes or pending.waits or playbook):
         instead = "A deploy would change nothing here, so this takes a person."
+    if if_known(lambda: bool(machine.cards) and not machine.has_met_dlbox):
+        found = _before_adoption(machine, found)
     waits = [f"{one.part} {one.version}" for one in updates[0]]
     return Examination(worst_first(checked(found, machine, instead)), machine, stack, session.connection.groups, waits)
+
+
+def _from_outside(session: Session, machine: Machine) -> Examination:
+    """For a host that is only watched, or that gives dlbox no root. No deploy is planned, and apt is not asked."""
+    is_watched, no_root = not session.settings.manage, session.reader.no_root
+    found = [one for one in diagnose(machine, session.settings, None) if one.code not in _ONLY_STOP_A_DEPLOY]
+    if machine_os := if_known(lambda: machine.os):
+        try:
+            refuse_jetson(machine_os)
+        except Conflict as conflict:
+            found.append(Finding("deploy-blocked", "info", str(conflict), "Its GPU is not read."))
+    if no_root:
+        hidden = [one.what for one in machine.unseen]
+        found = [one for one in found if one.code != "unseen"]
+        message = f"It answers, but gives dlbox no root. {no_root}"
+        message += f" So it could not see {several(hidden)}." if hidden else ""
+        fix = "Log in as root, or as a user who may use sudo."
+        found.append(Finding("no-root", "warning" if is_watched else "error", message, fix))
+    if is_watched:
+        found.append(
+            Finding("watched", "info", "dlbox_manage is False, so dlbox only reads it.", "Remove that to adopt it.")
+        )
+    instead = (
+        "dlbox only watches this host, so this takes a person."
+        if is_watched
+        else "A deploy mends this once it has root."
+    )
+    return Examination(worst_first(checked(found, machine, instead)), machine, None, session.connection.groups)
+
+
+def _before_adoption(machine: Machine, found: list[Finding]) -> list[Finding]:
+    """A deploy's work is no fault of a host that dlbox has never changed, nor is its refusal of one that works."""
+    works = if_known(lambda: live.should_work(machine))
+    harmless = {"drift", *(_ONLY_STOP_A_DEPLOY if works else ())}
+    fix = "Run the deploy to adopt it, or set dlbox_manage = False to only watch it."
+    return [
+        Finding("not-managed", "info", "dlbox does not manage it yet.", fix),
+        *(replace(one, severity="info") if one.code in harmless else one for one in found),
+    ]
 
 
 def _pending(found: Preview) -> Pending:
@@ -96,7 +143,7 @@ def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tup
     days = repositories.ages([one.offer.url for one in held]) if with_ages else {}
     planned = stack.driver if stack else None
     days = {} if isinstance(days, Unknown) else days
-    findings = update_checks.held_back(held, days, session.settings, planned)
+    findings = update_checks.held_back(held, days, session.settings, planned, is_on_hold=bool(on_hold(machine)))
     return held, [
         *findings,
         *security_fixes.judge(machine, list(waiting(machine, archive, present)), days),
@@ -110,7 +157,7 @@ def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iter
     endings = [*(f"stop: {stop}" for stop in pending.stops), *(f"wait: {reason}" for reason in pending.waits)]
     if deeds := [*pending.changes, *(ending.rstrip(".") for ending in endings)]:
         yield Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(deeds))}.", DEPLOY)
-    if stack and (outcome := verdict(machine)).status == "not verified":
+    if stack and stack.toolkits and (outcome := verdict(machine)).status == "not verified":
         yield Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can.")
 
 

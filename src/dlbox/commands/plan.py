@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dlbox import catalog, settings
+from dlbox.catalog import OsRelease
 from dlbox.plan import choose
 from dlbox.plan.stack import Conflict
 from dlbox.plan.systems import refuse_derivative
+from dlbox.records.driver import DriverState
 from dlbox.records.hardware import Gpu
 from dlbox.records.machine import Machine
 from dlbox.records.system import Os
@@ -20,10 +22,28 @@ if TYPE_CHECKING:
     from dlbox.session import Session
 
 
+_ARM_DRIVER = "580"
+
+
 def for_host(session: "Session") -> dict[str, Any]:
 
     stack = session.reader.stack()
     return stack.to_json() if stack else {"ok": True, "reasons": [why_left_alone(session.machine)]}
+
+
+def release_named(system: str) -> OsRelease:
+    if release := catalog.find_os(system):
+        return release
+    known = ", ".join(row.name for row in catalog.os_releases())
+    raise click.BadParameter(f"{system!r} is not one of {known}, or a later release.", param_hint="--os")
+
+
+def _imagined(release: OsRelease, gpus: list[Gpu]) -> Machine:
+    if not any(catalog.is_chip_to_chip(gpu.pci_id) for gpu in gpus):
+        return Machine(Os(release.family, release.version), tuple(gpus))
+    # Such a machine comes with its vendor's driver.
+    driver = DriverState(loaded=_ARM_DRIVER, loaded_flavour="open", library=_ARM_DRIVER)
+    return Machine(Os(release.family, release.version, "arm64"), tuple(gpus), driver=driver)
 
 
 def for_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,11 +52,7 @@ def for_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> d
         refuse_derivative(system)
     except Conflict as conflict:
         return conflict.to_json()
-    release = catalog.find_os(system)
-    if release is None:
-        known = ", ".join(row.name for row in catalog.os_releases())
-        raise click.BadParameter(f"{system!r} is not one of {known}.", param_hint="--os")
-    gpus = []
+    release, gpus = release_named(system), []
     for name in names:
         pci_id = catalog.find_card(name)
         if pci_id is None:
@@ -56,9 +72,7 @@ def for_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> d
         row = catalog.capability_of(pci_id)
         gpus.append(Gpu(None, pci_id, catalog.models().get(pci_id), compute_capability=row.cc if row else None))
     try:
-        return choose(
-            Machine(Os(release.family, release.name.removeprefix(release.family)), tuple(gpus)), settings.load(data)
-        ).to_json()
+        return choose(_imagined(release, gpus), settings.load(data)).to_json()
     except settings.SettingsError as error:
         raise click.UsageError(str(error)) from None
     except Conflict as conflict:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from dlbox import catalog, paths, versions
+from dlbox.plan import vendors
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
+from dlbox.plan.systems import codename_of
 from dlbox.records.machine import Machine
 from dlbox.records.packages import AptSource
 from dlbox.settings import Settings
@@ -27,7 +29,7 @@ def owned(text: str, comment: str = "#") -> bytes:
 
 def cuda_url(machine: Machine, settings: Settings) -> str:
     base = settings.cuda_mirror or catalog.table("systems")["cuda_repository"]
-    return f"{base}/{machine.os.name.replace('.', '')}/x86_64"
+    return f"{base}/{machine.os.name.replace('.', '')}/{'sbsa' if machine.os.is_arm else 'x86_64'}"
 
 
 def fingerprint(machine: Machine, settings: Settings) -> str:
@@ -69,7 +71,7 @@ def cuda_repository(machine: Machine, settings: Settings, key: bytes | None) -> 
         files[paths.REPO_KEYRING] = key
         files[paths.REPO_SOURCE] = owned(
             f"Types: deb\nURIs: {cuda_url(machine, settings)}/\nSuites: /\n"
-            f"Architectures: amd64\nSigned-By: {paths.REPO_KEYRING}\n"
+            f"Architectures: {machine.os.arch}\nSigned-By: {paths.REPO_KEYRING}\n"
         )
     return files
 
@@ -82,7 +84,7 @@ def without_cuda_repository(machine: Machine, settings: Settings) -> Files:
 
 
 def _is_cuda(uri: str, settings: Settings) -> bool:
-    mirrored = settings.cuda_mirror and re.fullmatch(rf"{re.escape(settings.cuda_mirror)}/\w+/x86_64/?", uri)
+    mirrored = settings.cuda_mirror and re.fullmatch(rf"{re.escape(settings.cuda_mirror)}/\w+/(x86_64|sbsa)/?", uri)
     return bool(_CUDA_REPOSITORY.fullmatch(uri) or mirrored)
 
 
@@ -105,7 +107,7 @@ def components(machine: Machine) -> Files:
     for (uri, suite), sources in enabled.items():
         have = {component for source in sources for component in source.components}
         missing = [name for name in catalog.table("systems")["components"][machine.os.id] if name not in have]
-        if missing and "main" in have and _is_distribution(machine, sources[0]):
+        if missing and "main" in have and not vendors.owner(machine) and _is_distribution(machine, sources[0]):
             # apt insists that every entry for one suite has the same options.
             options = _fields(sources[0].options)
             stanzas.append(f"Types: deb\nURIs: {uri}\nSuites: {suite}\nComponents: {' '.join(missing)}\n{options}")
@@ -117,8 +119,7 @@ def _fields(options: Mapping[str, str]) -> str:
 
 
 def _is_distribution(machine: Machine, source: AptSource) -> bool:
-    release = catalog.os_release(machine.os.name)
-    own = release and re.fullmatch(rf"({release.codename}|stable|oldstable)(-updates|-security)?", source.suite)
+    own = re.fullmatch(rf"({codename_of(machine.os)}|stable|oldstable)(-updates|-security)?", source.suite)
     return bool(own) and is_archive(machine, source)
 
 

@@ -12,6 +12,7 @@ from dlbox.configuration.apt_files import Files, is_archive, owned, pin
 from dlbox.plan import driver_packages, kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice
+from dlbox.plan.systems import codename_of
 from dlbox.plan.updates import follows_series
 from dlbox.records.machine import Machine
 
@@ -55,10 +56,9 @@ def _files(machine: Machine, names: set[str]) -> Files:
     series: dict[str, list[str]] = {}
     for package in metapackages if follows_series(machine) else ():
         series.setdefault(versions.series(package.version), []).append(package.name)
-    release = catalog.os_release(machine.os.name)
     rules = [
         ("release a=now", _KEPT),
-        (f"release n={release.codename if release else ''}*", _BLOCKED),
+        (f"release n={codename_of(machine.os)}*", _BLOCKED),
         *((f"release {suite}", _BLOCKED) for suite in _borrowed_suites(machine)),
         (f"release o={machine.os.id.title()}", _NEXT_RELEASE),
         ("version *", _BLOCKED),
@@ -79,9 +79,8 @@ def _literal(name: str) -> str:
 
 def _borrowed_suites(machine: Machine) -> list[str]:
     """Other releases that are listed beside the host's own, for a package or two. They are not its next release."""
-    release = catalog.os_release(machine.os.name)
     suites = {source.suite for source in machine.sources if is_archive(machine, source)}
-    others = {suite for suite in suites if not (release and suite.startswith(release.codename))}
+    others = {suite for suite in suites if not suite.startswith(codename_of(machine.os))}
     return sorted(filter(re.compile(r"[a-z][\w-]*").fullmatch, others)) if others != suites else []
 
 

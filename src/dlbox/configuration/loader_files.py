@@ -10,7 +10,7 @@ from dlbox.records.machine import Machine
 from dlbox.records.system import File
 from dlbox.text import with_last_line_ended
 
-_STUBS = re.compile(rb"^(?=[^#\n]*(?:cuda|nvidia|x86_64-linux)[^#\n]*/stubs\b)", re.MULTILINE)
+_STUBS = re.compile(rb"^(?=[^#\n]*(?:cuda|nvidia|x86_64-linux|sbsa-linux)[^#\n]*/stubs\b)", re.MULTILINE)
 
 
 def cuda_conf(now: File | None, toolkits: Iterable[str] = ()) -> bytes:

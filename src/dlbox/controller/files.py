@@ -47,3 +47,8 @@ def producing(target: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise HostError(f"The controller cannot write {target}: {error.strerror or error}.") from None
+
+
+def digest_of_setting(key: str, path: str) -> str:
+    """The checksum of the file that a setting names."""
+    return sha256(setting_file(key, path))

@@ -11,6 +11,7 @@ Each is one pyinfra operation. It takes pyinfra's global arguments, such as `_if
 from collections.abc import Sequence
 from typing import Any
 
+from dlbox.bridge import operation
 from dlbox.bridge.operation import OperationMeta, add
 
 # isort: split
@@ -28,6 +29,7 @@ __all__ = [
     "docker_login",
     "driver",
     "frameworks",
+    "is_managed",
     "loader",
     "nsight",
     "reboot",
@@ -36,6 +38,11 @@ __all__ = [
     "unmanage",
 ]
 _END_TRIAL = steps.kernels.end_trial(follows_benchmark=False)
+
+
+def is_managed() -> bool:
+    """Whether the present host may be changed. dlbox's operations ask that themselves. Ask it before yours."""
+    return operation.is_managed()
 
 
 def dl_box(**arguments: Any) -> OperationMeta:

@@ -10,8 +10,8 @@ from dlbox.records.libraries import CudnnInstall, CudnnState
 from dlbox.records.packages import Package
 from dlbox.remote.probe import Probe, Readings
 
-_SYSTEM_HEADERS = ("/usr/include/x86_64-linux-gnu", "/usr/include")
-_SYSTEM_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+_SYSTEM_HEADERS = ("/usr/include/x86_64-linux-gnu", "/usr/include/aarch64-linux-gnu", "/usr/include")
+_SYSTEM_LIBRARIES = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")
 
 FILES = Probe("cudnn", "its cuDNN")
 
@@ -96,7 +96,7 @@ def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[st
     for include in _SYSTEM_HEADERS:
         for version in sorted({found for path, found in headers.items() if path.rpartition("/")[0] == include}):
             major = versions.major(version)
-            files = _layout(include, _SYSTEM_LIBRARIES, version, present)
+            files = next(filter(None, (_layout(include, lib, version, present) for lib in _SYSTEM_LIBRARIES)), None)
             if not files or major in seen:
                 continue
             seen.add(major)

@@ -123,7 +123,7 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
             initramfs_blacklist={"yes": True, "no": False}.get(block.get("blacklist", "")),
             initramfs_mb=(size := integer(block.get("initramfs"))) and size // 10**6 + 1,
             gcc=integer(block.get("gcc")),
-            initramfs_stale="initramfs-has-module" in block and "module-is-newer" in block,
+            initramfs_stale=_is_stale(block),
             initramfs_unreadable=block.get("blacklist") == "unreadable",
         )
         for block in blocks
@@ -131,6 +131,13 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
         and not re.search(r"\.(old|bak|dpkg-\w+|signed)$", block["kernel"])
     ]
     return tuple(sorted(kernels, key=lambda kernel: versions.kernel(kernel.release)))
+
+
+def _is_stale(block: dict[str, str]) -> bool:
+    """A package's files keep the date on which it was built, so a module may look older than an image that lacks it."""
+    firmware, version = block.get("firmware", "").split(), _version(block.get("version"))
+    is_other = version not in firmware if firmware and version else False
+    return "initramfs-has-module" in block and (is_other or "module-is-newer" in block)
 
 
 def _module(block: dict[str, str]) -> Module:

@@ -4,6 +4,7 @@ import re
 
 from dlbox import versions
 from dlbox.facts import loader
+from dlbox.facts.packages import unqualified
 from dlbox.remote.probe import Probe, Readings
 
 FILES = Probe("driver-files", "the driver's files")
@@ -12,13 +13,11 @@ _LIBRARY = re.compile(r".*/(lib[\w-]+)\.so\.(\d{3}\.[\d.]*\d)", re.ASCII)
 
 def owners(readings: Readings) -> dict[str, str]:
     rows = readings.rows(FILES, 3)
-    return {re.sub("^/lib/", "/usr/lib/", path): package.removesuffix(":amd64") for _, package, path in rows if package}
+    return {re.sub("^/lib/", "/usr/lib/", path): unqualified(package) for _, package, path in rows if package}
 
 
 def missing(readings: Readings) -> dict[str, str]:
-    return {
-        path: package.removesuffix(":amd64") for kind, package, path in readings.rows(FILES, 3) if kind == "missing"
-    }
+    return {path: unqualified(package) for kind, package, path in readings.rows(FILES, 3) if kind == "missing"}
 
 
 def packaged(readings: Readings) -> dict[str, str]:

@@ -12,7 +12,8 @@ def _parse(readings: Readings) -> DeadEnvironments:
     rows = readings.rows(_PROBE, 3)
     found = ((printable(owner), printable(folder)) for kind, owner, folder in rows if kind == "dead")
     unseen = (unknown_item(f"the environments in {home}", cause) for kind, home, cause in rows if kind == "unknown")
-    return DeadEnvironments(tuple(sorted(set(found))), tuple(unseen))
+    living = {(printable(owner), printable(folder)): python for python, owner, folder in rows if python[:1] == "/"}
+    return DeadEnvironments(tuple(sorted(set(found))), tuple(unseen), living)
 
 
 DEAD_ENVIRONMENTS = Question((_PROBE,), _parse)

@@ -10,6 +10,7 @@ from dlbox import programs
 from dlbox.facts import driver_files, kernel_log
 from dlbox.facts.base import integer, known, pci_address
 from dlbox.facts.logins import LOGINS
+from dlbox.facts.packages import unqualified
 from dlbox.facts.smi import SMI
 from dlbox.records.health import Containers, DriverFiles, Modules, Port, Rule, Trial
 from dlbox.remote.probe import Probe, Readings
@@ -48,7 +49,7 @@ def modules(readings: Readings) -> Modules:
 
 def files_of_driver(readings: Readings, loaded: str | None) -> DriverFiles:
     checked = (*readings.rows(TRIAL, 3), *readings.rows(SMI, 3))
-    changed = {path: name.removesuffix(":amd64") for kind, name, path in checked if kind == "changed"}
+    changed = {path: unqualified(name) for kind, name, path in checked if kind == "changed"}
     damaged = driver_files.missing(readings) | changed
     return DriverFiles(damaged, driver_files.owners(readings), driver_files.strays(readings, loaded))
 

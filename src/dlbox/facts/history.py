@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from dlbox.facts.base import integer
+from dlbox.facts.packages import unqualified
 from dlbox.records.journal import REFRESH_LISTS, Entry, Item, LoggedChange, Run, Transaction, toolkit_key
 from dlbox.remote.probe import Probe, Question, Readings
 
@@ -106,12 +107,8 @@ def _versions(lines: Iterable[str]) -> dict[str, str]:
     found = {}
     for words in map(str.split, lines):
         if len(words) == 3 and words[0] != "not-installed":
-            found[_short(words[1])] = "" if words[0] == "config-files" else words[2]
+            found[unqualified(words[1])] = "" if words[0] == "config-files" else words[2]
     return found
-
-
-def _short(name: str) -> str:
-    return name.removesuffix(":amd64").removesuffix(":all")
 
 
 def _with_details(entry: Entry, rows: Sequence[list[str]], installed: Mapping[str, tuple[str, list[str]]]) -> Entry:
@@ -119,7 +116,7 @@ def _with_details(entry: Entry, rows: Sequence[list[str]], installed: Mapping[st
         return [rest for kind, rest in rows if kind == wanted]
 
     # To dpkg, a name with no architecture stands for its 32-bit twin too.
-    touched = set(map(_short, lines("touched")))
+    touched = set(map(unqualified, lines("touched")))
     present = {name: one for name, one in installed.items() if {name, name.partition(":")[0]} & touched}
     now = {name: version for name, (version, _) in present.items()}
     automatic = set(lines("automatic"))

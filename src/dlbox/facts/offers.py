@@ -23,12 +23,12 @@ def offers(files: Mapping[str, bytes | None] | None, names: str = STACK) -> Ques
     """
     update = files is not None
     probe = Probe("offers", _WHAT, names=names, update=update, files=staged(files or {}), extra_seconds=660)
-    return Question((probe,), lambda readings: _parse(readings.rows(probe, 9)))
+    return Question((probe,), lambda readings: _parse(readings.rows(probe, 10)))
 
 
 def _parse(rows: Sequence[list[str]]) -> tuple[list[Offer], list[str]]:
     found, problems = [], []
-    for source, name, version, hollow, arch, size, url, security, depends in rows:
+    for source, name, version, hollow, arch, size, url, security, depends, support in rows:
         if source == "problem":
             problems.append(name)
         elif source == "unlisted":
@@ -38,7 +38,7 @@ def _parse(rows: Sequence[list[str]]) -> tuple[list[Offer], list[str]]:
         else:
             transitional = bool(hollow) or leads_on(name, depends)
             offer = Offer(qualified(name, arch), version, source, transitional, depends, url, integer(size) or 0)
-            found.append(replace(offer, is_security=bool(security)))
+            found.append(replace(offer, is_security=bool(security), support=support))
     return sorted(found, key=lambda offer: versions.package(offer.version)), problems
 
 

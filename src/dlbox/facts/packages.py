@@ -11,7 +11,6 @@ from dlbox.text import printable
 _STACK = "nvidia|cuda|cudnn|libnv|libxnv|dkms|docker|nsight|^linux-"
 INSTALLED = Probe("packages", "the installed packages", detailed=_STACK)
 UNMET = Probe("unmet", "whether the packages' dependencies are met")
-_ARCHITECTURES = ("amd64", "all", "i386")
 
 
 def packages(readings: Readings) -> dict[str, Package]:
@@ -38,8 +37,9 @@ def with_unmet(readings: Readings) -> dict[str, Package]:
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
 def _parse(text: str) -> tuple[dict[str, Package], dict[str, str], frozenset[str]]:
     detailed, others, virtual = {}, {}, set()
+    native = "arm64" if "\tarm64\tdpkg\t" in text else "amd64"
     for status, arch, name, version, provides, *details in (line.split("\t") for line in _lines(text)):
-        if arch not in _ARCHITECTURES or not _present(status):
+        if arch not in (native, "all", "i386") or not _present(status):
             continue
         key = qualified(name, arch)
         if provides and _configured(status):
@@ -73,6 +73,11 @@ def unmet(readings: Readings) -> dict[str, str]:
 
 def qualified(name: str, architecture: str) -> str:
     return f"{name}:i386" if architecture == "i386" else name
+
+
+def unqualified(name: str) -> str:
+    """The name of a package of the host's own architecture, as dlbox knows it."""
+    return re.sub(":(amd64|arm64|all)$", "", name)
 
 
 def leads_on(name: str, depends: str) -> bool:

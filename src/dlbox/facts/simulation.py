@@ -31,7 +31,7 @@ def _parse(rows: Sequence[list[str]]) -> list[Simulation]:
         if kind == "transaction":
             found.append(Simulation({}))
         elif kind == "package":
-            found[-1].packages[first.removesuffix(":amd64")] = (second, third)
+            found[-1].packages[first] = (second, third)
         elif kind == "size":
             found[-1] = replace(found[-1], download=int(first), disk=int(second), replaced=int(third))
         elif kind in ("refused", "why"):

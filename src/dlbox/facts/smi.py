@@ -105,6 +105,7 @@ def _state(address: str, node: ElementTree.Element) -> CardState:
         return number(_first(node, f"gpu_power_readings//{end}_power_limit", f"power_readings/{end}_power_limit"))
 
     least, most, persistence = watts("min"), watts("max"), _first(node, "persistence_mode")
+    is_partitioned = _first(node, "mig_mode/current_mig") == "Enabled"
     pending = ("remapped_rows/remapped_row_pending", "retired_pages/pending_retirement")
     uncorrected = [one.tag for one in node.findall("ecc_errors/volatile/*") if "uncorrectable" in one.tag]
     return CardState(
@@ -128,7 +129,8 @@ def _state(address: str, node: ElementTree.Element) -> CardState:
             for one in node.findall("clocks_event_reasons_counters/*")
         },
         replays=total("pci/replay_counter"),
-        partitioned=_first(node, "mig_mode/current_mig") == "Enabled",
+        partitioned=is_partitioned,
+        lacks_instances=is_partitioned and (node.findtext("mig_devices") or "").strip() == "None",
         prohibited=_first(node, "compute_mode") == "Prohibited",
         memory_by_process={
             integer(one.findtext("pid")) or 0: integer(one.findtext("used_memory"))

@@ -1,12 +1,13 @@
 """The rest of a host: its OS, Pythons, venvs, processor and disks."""
 
 import re
+from dataclasses import replace
 
 from dlbox import catalog, paths
 from dlbox.facts.base import integer, known, number
 from dlbox.records.hardware import Cpu
 from dlbox.records.libraries import Venv
-from dlbox.records.system import Disk, Os
+from dlbox.records.system import Disk, Filesystem, Os
 from dlbox.remote.probe import Probe, Readings
 from dlbox.remote.script import words
 from dlbox.text import printable
@@ -19,6 +20,7 @@ SIMULATED = Probe("simulated", "whether it is a sandbox")
 PYTHONS = Probe("pythons", "its Pythons and venvs", frameworks=words(catalog.FRAMEWORKS))
 CPU = Probe("cpu", "its processor and memory")
 BAZELS = Probe("bazels", "its versions of Bazel")
+FILESYSTEMS = Probe("filesystems", "how full its disks are")
 DISKS = Probe("disks", "the room on its disks", *DISK_FOLDERS)
 
 
@@ -28,10 +30,22 @@ def operating_system(readings: Readings) -> Os:
     foreign = tuple(other for other in re.findall(r"^FOREIGN=(\S+)", readings.text(OS), re.MULTILINE) if other != arch)
     name, arch = (name or "unknown").lower(), arch or "unknown"
     codename = known(fields.get("UBUNTU_CODENAME") or fields.get("DEBIAN_CODENAME"))
+    dgx = (fields.get("DGX_NAME") or "DGX", fields.get("DGX_OTA_VERSION") or fields.get("DGX_SWBUILD_VERSION"))
+    found = Os(
+        name,
+        version or "",
+        arch,
+        foreign,
+        title=printable(fields.get("PRETTY_NAME") or f"{fields.get('NAME') or name} {version or ''}").strip()[:100],
+        codename=re.sub("[^a-z]", "", codename or fields.get("VERSION_CODENAME", "")),
+        support_end=next(iter(re.findall(r"^\d{4}-\d\d", fields.get("SUPPORT_END", ""), re.ASCII)), None),
+        dgx=printable(" ".join(filter(None, dgx)))[:100] if "DGX" in fields else None,
+        is_jetson="JETSON" in fields,
+    )
     base = next((row for row in catalog.os_releases() if row.codename == codename), None)
-    if base and name != base.family:
-        return Os(base.family, base.name.removeprefix(base.family), arch, foreign, derivative=name)
-    return Os(name, version or "", arch, foreign)
+    return (
+        replace(found, id=base.family, version=base.version, derivative=name) if base and name != base.family else found
+    )
 
 
 def pythons(readings: Readings) -> dict[str, str]:
@@ -95,6 +109,14 @@ def disks(readings: Readings) -> dict[str, Disk]:
     if len(rows) != len(DISK_FOLDERS):
         raise Unreadable(Unknown(DISKS.what, Cause.FAILED, "df did not list them"))
     return {folder: Disk(mount, int(kib) * 1024 / 1e9) for folder, (kib, mount) in zip(DISK_FOLDERS, rows, strict=True)}
+
+
+def filesystems(readings: Readings) -> tuple[Filesystem, ...]:
+    rows = re.findall(r"^ *(\d{1,18}) +(\d{1,18}) +(\d+|-) +(\d+|-) (/.*)$", readings.text(FILESYSTEMS), re.M | re.A)
+    return tuple(
+        Filesystem(printable(mount), int(size) * 1024, int(free) * 1024, left == "0" and inodes != "0")
+        for size, free, inodes, left, mount in rows
+    )
 
 
 def _python_version(path: str) -> str | None:

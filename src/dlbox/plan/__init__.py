@@ -6,7 +6,7 @@ from functools import cache
 
 from packaging.utils import canonicalize_name
 
-from dlbox import paths, versions
+from dlbox import catalog, paths, versions
 from dlbox.plan import cudnn, driver, driver_packages, extensions, jax, presence, systems, tensorflow, toolkit, torch
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers, from_catalog
@@ -26,7 +26,9 @@ def choose(
     is_stored: Callable[[WheelId], bool] = lambda need: False,
 ) -> Stack:
     """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
-    release = systems.release_of(machine.os)
+    release, remarks = systems.release_on(machine), list(_remarks(machine, settings))
+    if machine.os.is_arm and not settings.tensorflow_wheel:
+        settings = replace(settings, tensorflow=False)
     # A venv that lacks a pinned package is planned for as if it were not there.
     fitting = {
         name: one for name, one in machine.venvs.items() if _has_pins(one, settings.python_packages.get(name, ()))
@@ -35,12 +37,12 @@ def choose(
         machine.edited(venvs=fitting),
         settings,
         release,
-        Cards(machine.cards, settings),
+        Cards.of(machine, settings),
         cache(offers or (lambda: from_catalog(release))),
         digest,
         is_stored,
     )
-    for key, wanted in (("cuda", settings.cuda), *(("cuda_extra", extra) for extra in settings.cuda_extra)):
+    for key, wanted in (("cuda", settings.cuda_version), *(("cuda_extra", extra) for extra in settings.cuda_extra)):
         if wanted:
             toolkit.check_version(request, key, wanted)
     cudnn.check_settings(request)
@@ -57,7 +59,22 @@ def choose(
     chosen = {
         one.name: _in_place_of(machine, one, settings.python_packages.get(one.name, ())) for one in found.frameworks
     }
+    found = replace(found, reasons=(*remarks, *found.reasons))
     return replace(found, tensorflow=chosen.get("tensorflow"), torch=chosen.get("torch"), jax=chosen.get("jax"))
+
+
+def _remarks(machine: Machine, settings: Settings) -> Iterator[str]:
+    """What holds for this host whichever stack it gets."""
+    if (release := systems.release_on(machine)).like:
+        yield (
+            f"{release.name} is not in dlbox's catalog. It is planned for with Python {release.python}, glibc "
+            f"{release.glibc} and gcc {release.gcc}, and is otherwise taken to be like {release.like}."
+        )
+    if machine.os.is_arm and settings.tensorflow and not settings.tensorflow_wheel:
+        why = "PyPI's TensorFlow has no CUDA on Arm, and dlbox does not build one there"
+        if isinstance(settings.tensorflow, str) or settings.tensorflow_from:
+            raise Conflict(f"{why}. Set dlbox_tensorflow = False, or name a wheel in dlbox_tensorflow_wheel.")
+        yield f"No TensorFlow: {why}."
 
 
 def _require_answers(request: Request, stack: Stack) -> None:
@@ -99,6 +116,10 @@ class _Search:
 
     def _with_driver(self, chosen: DriverChoice, candidates: list[Candidate] | None) -> Iterator[Stack]:
         request = self.request
+        if request.settings.cuda is False:
+            reasons = (_about(chosen), "No CUDA, cuDNN or framework: dlbox_cuda is False.")
+            yield Stack(request.cards.capabilities, chosen, None, (), None, None, None, None, reasons)
+            return
         try:
             pytorch, jax_choice = torch.choose(request, chosen), jax.choose(request, chosen)
             extras = tuple(next(toolkit.options(request, chosen, extra)) for extra in request.settings.cuda_extra)
@@ -109,7 +130,7 @@ class _Search:
                 _passing(candidates[:1], lambda one: tensorflow.ptx_problem(request.cards, one, chosen.branch))
                 favourite = max(candidates[0].release.cuda, request.cards.first_cuda, key=versions.key)
                 exact = candidates[0].uses_system_cuda
-            for cuda in toolkit.options(request, chosen, request.settings.cuda, favourite, exact):
+            for cuda in toolkit.options(request, chosen, request.settings.cuda_version, favourite, exact):
                 for library, framework in self._with_toolkit(cuda, candidates):
                     others = tuple(extra for extra in extras if extra.version != cuda.version)
                     matched, more = extensions.with_nvcc(request, chosen, pytorch, (cuda, *others))
@@ -150,6 +171,10 @@ def _passing(candidates: list[Candidate], problem: Callable[[Candidate], str | N
     )
 
 
+def _about(chosen: DriverChoice) -> str:
+    return f"Driver {chosen.version}, {chosen.flavour}: {chosen.reason}"
+
+
 def _stack(
     request: Request,
     chosen: DriverChoice,
@@ -162,12 +187,12 @@ def _stack(
 ) -> Stack:
     compiler, compiler_reason = toolkit.compiler_of(request.release, cuda)
     reasons = [
-        f"Driver {chosen.version}, {chosen.flavour}: {chosen.reason}",
+        _about(chosen),
         *(f"CUDA {one.version}: {one.reason}" for one in (cuda, *extras)),
         f"Host compiler {compiler}: {compiler_reason}",
         f"cuDNN {versions.series(library.version)}: {library.reason}" if library else "No cuDNN: dlbox_cudnn is False.",
         *(
-            f"{one.title} {one.version} on Python {one.python}: {one.reason}"
+            f"{one.title} {one.version} on Python {one.python}: {one.reason}{_if_newer_than_known(one)}"
             for one in (framework, pytorch, jax_choice)
             if one
         ),
@@ -184,6 +209,13 @@ def _stack(
         )
     capabilities = request.cards.capabilities
     return Stack(capabilities, chosen, cuda, extras, compiler, library, framework, pytorch, tuple(reasons), jax_choice)
+
+
+def _if_newer_than_known(choice: FrameworkChoice) -> str:
+    newest = catalog.table("frameworks")[choice.name][0]["version"]
+    if versions.between(choice.version, None, versions.series(newest)):
+        return ""
+    return f" It is newer than dlbox's catalog, and is taken to be like {newest} until the benchmark has tried it."
 
 
 def _has_pins(venv: Venv, pins: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ from dlbox import catalog, versions
 from dlbox.catalog import Capability
 from dlbox.plan.stack import Conflict, runs_on
 from dlbox.records.hardware import Gpu
+from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 # Version numbers beyond either end of every list.
@@ -14,13 +15,18 @@ _BEFORE_ALL, _AFTER_ALL = 0, 10_000
 
 
 class Cards:
-    def __init__(self, gpus: Sequence[Gpu], settings: Settings) -> None:
+    def __init__(self, gpus: Sequence[Gpu], settings: Settings, *, on_arm: bool = False) -> None:
+        self.on_arm = on_arm
         self.all = [(gpu, _capability(gpu, settings)) for gpu in gpus]
         self.capabilities = tuple(sorted({row.cc for _, row in self.all}, key=versions.key))
         self.first_cuda = max((row.first_cuda for _, row in self.all), key=versions.key)
         self._require_one_driver()
         # Each release of TensorFlow asks about each release of cuDNN.
         self.cudnn_problem = cache(self._cudnn_problem)
+
+    @classmethod
+    def of(cls, machine: Machine, settings: Settings) -> "Cards":
+        return cls(machine.cards, settings, on_arm=machine.os.is_arm)
 
     def _require_one_driver(self) -> None:
         way_out = "One host runs one driver: move one of the cards to another machine."

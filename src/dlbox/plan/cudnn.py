@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import catalog, versions
+from dlbox.plan import vendors
 from dlbox.plan.request import Request, refuse_setting
 from dlbox.plan.stack import Conflict, CudnnChoice, ToolkitChoice
 from dlbox.records.libraries import CudnnInstall
@@ -75,22 +76,30 @@ def options(request: Request, toolkit: ToolkitChoice, favourite: str | None) -> 
 
 def _offered(request: Request, toolkit: ToolkitChoice) -> list[CudnnChoice]:
     if request.settings.cudnn_archive:
-        return [_archive(request.settings.cudnn_archive)]
+        return [_archive(request)]
     major = versions.major(toolkit.version)
     published = catalog.cudnn_wheels(major)
     wanted = request.settings.cudnn
     if published and isinstance(wanted, str) and wanted.count(".") == 3 and wanted not in published:
         published.append(wanted)  # the catalog lists only the last of each series
     wheels = [CudnnChoice(version, major, "wheel") for version in published]
-    return wheels if request.settings.cudnn_source == "wheel" else [*request.offers().cudnn, *wheels]
+    source = request.settings.cudnn_source
+    would_pin_vendors = _needs_pin(request) and vendors.owner(request.machine) and not source
+    return wheels if source == "wheel" or would_pin_vendors else [*request.offers().cudnn, *wheels]
 
 
-def _archive(path: str) -> CudnnChoice:
-    name = path.replace("\\", "/").rpartition("/")[2]
+def _needs_pin(request: Request) -> bool:
+    """Whether an upgrade of NVIDIA's debs could bring a cuDNN that will not do."""
+    return bool(request.cards.cudnn_ceiling() or isinstance(request.settings.cudnn, str))
+
+
+def _archive(request: Request) -> CudnnChoice:
+    own, foreign = ("sbsa", "x86_64|x64") if request.cards.on_arm else ("x86_64", "aarch64|arm64|sbsa")
+    name = (request.settings.cudnn_archive or "").replace("\\", "/").rpartition("/")[2]
     new = re.search(r"-(?P<version>\d{1,4}(\.\d{1,4})+)_cuda(?P<cuda>\d{1,2})", name, re.ASCII)
     old = re.search(r"cudnn-(?P<cuda>\d{1,2})\.\d+-linux-x64-v(?P<version>\d{1,4}(\.\d{1,4})+)", name, re.ASCII)
-    if other := re.search(r"(?i)aarch64|arm64|sbsa|jetson|tegra|ppc64le|windows", name):
-        raise Conflict(f"dlbox_cudnn_archive is {name}, which is for {other[0]}. Take the one for linux-x86_64.")
+    if other := re.search(rf"(?i){foreign}|jetson|tegra|ppc64le|windows", name):
+        raise Conflict(f"dlbox_cudnn_archive is {name}, which is for {other[0]}. Take the one for linux-{own}.")
     if not (found := new or old):
         raise Conflict(
             f"dlbox_cudnn_archive is {name}, which does not tell its versions. Keep NVIDIA's name, "
@@ -107,7 +116,7 @@ def _problem(request: Request, toolkit: ToolkitChoice, cudnn: CudnnChoice) -> st
         return f"dlbox_cudnn_source asks for {settings.cudnn_source}"
     if settings.cudnn_archive and (cudnn.source, cudnn.version) != (
         "archive",
-        _archive(settings.cudnn_archive).version,
+        _archive(request).version,
     ):
         return "dlbox_cudnn_archive names another"
     if cudnn.cuda not in (None, versions.major(toolkit.version)):
@@ -126,5 +135,5 @@ def _rank(cudnn: CudnnChoice, favourite: str | None) -> tuple[object, ...]:
 
 def _finish(request: Request, cudnn: CudnnChoice, reason: str) -> CudnnChoice:
     limit = request.cards.cudnn_ceiling()
-    held = cudnn.source == "nvidia" and bool(limit or isinstance(request.settings.cudnn, str))
+    held = cudnn.source == "nvidia" and _needs_pin(request) and not vendors.owner(request.machine)
     return replace(cudnn, held=held, reason="; ".join(filter(None, (reason, limit))) + ".")

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dlbox import catalog, versions
-from dlbox.plan import driver_packages, fabric, kernels, presence, updates
+from dlbox.catalog import support
+from dlbox.catalog.support import Support
+from dlbox.plan import driver_packages, fabric, kernels, presence, updates, vendors
 from dlbox.plan.offers import with_kernels
 from dlbox.plan.request import SOURCES, Request, refuse_setting
 from dlbox.plan.stack import Conflict, DriverChoice
@@ -15,8 +17,8 @@ def options(request: Request) -> Iterator[DriverChoice]:
     """Drivers that fit the cards and the settings, best first."""
     machine, settings = request.machine, request.settings
     present = driver_packages.installed(machine)
-    if settings.driver is False:
-        yield _someone_elses(request, present)
+    if why := vendors.why_hands_off(machine, settings):
+        yield _someone_elses(request, present, why)
         return
     _check_settings(request)
     if machine.driver.runfile and settings.replace_runfile:
@@ -40,15 +42,16 @@ def options(request: Request) -> Iterator[DriverChoice]:
         yield replace(_buildable(request, offer), reason=_reason(request, offer, present, problem))
 
 
-def _someone_elses(request: Request, present: DriverChoice | None) -> DriverChoice:
+def _someone_elses(request: Request, present: DriverChoice | None, why: str) -> DriverChoice:
+    is_by_choice = request.settings.driver is False
+    way_out = ", or remove the setting." if is_by_choice else " with the vendor's own tools."
     if present is None:
-        raise Conflict("dlbox_driver is False, and no NVIDIA driver is installed. Install one, or remove the setting.")
+        raise Conflict(f"{why}, and no NVIDIA driver is installed. Install one{way_out}")
     if problem := request.cards.flavour_problem(present.flavour) or request.cards.driver_problem(present.branch):
-        raise Conflict(
-            f"dlbox_driver is False, and driver {present.version} does not fit: {problem}. "
-            "Install one that does, or remove the setting."
-        )
-    return replace(present, hands_off=True, reason="It is installed, and dlbox_driver = False leaves it alone.")
+        raise Conflict(f"{why}, and driver {present.version} does not fit: {problem}. Install one that does{way_out}")
+    if not versions.matches(present.version, request.settings.driver):
+        raise refuse_setting("driver", request.settings.driver, f"the host has {present.version}, and {why}")
+    return replace(present, hands_off=why, reason=f"It is installed, and is left alone, since {why}.")
 
 
 def _unmanaged(machine: Machine, present: DriverChoice, problem: str | None) -> DriverChoice:
@@ -70,6 +73,12 @@ def _updates(request: Request, present: DriverChoice) -> Iterator[DriverChoice]:
     if successor := _successor(request, present):
         newer = [one for one in usable if versions.key(one.version) >= versions.key(present.version)]
         heirs = [one for one in newer if (one.source, one.branch) == ("distro", successor)]
+        # A successor may have only the open module.
+        heirs = heirs or [
+            one
+            for one in offers.drivers
+            if (one.source, one.branch) == ("distro", successor) and not _problem(request, one)
+        ]
         found = heirs or [one for one in newer if (one.source, one.branch) == ("nvidia", present.branch)]
         found.sort(key=lambda one: (one.signed == present.signed, _rank(request, one, present)))
         reason = f"dlbox_driver_updates asks for updates, and Ubuntu has retired branch {present.series}."
@@ -156,12 +165,18 @@ def _rank(request: Request, offer: DriverChoice, present: DriverChoice | None) -
         same and offer.version == old.version and offer.version != _failed_to_build(machine),
         alike and offer.branch == _successor(request, present),
         offer.source == "distro",
+        _support(request, offer).is_promised,
         offer.branch,
         offer.flavour == usual,
         offer.signed,
         ("server" in offer.series) == ("server" in old.series),
         versions.key(offer.version),
     )
+
+
+def _support(request: Request, offer: DriverChoice) -> Support:
+    metapackages = (request.offers().archive.newest(f"nvidia-driver-{offer.series}{end}") for end in ("-open", ""))
+    return support.of_branch(offer.branch, next((one.support for one in metapackages if one and one.support), ""))
 
 
 def _failed_to_build(machine: Machine) -> str | None:
@@ -177,10 +192,12 @@ def _reason(request: Request, offer: DriverChoice, present: DriverChoice | None,
         problem = (
             "the rest of the stack needs another" if presence.is_whole(request.machine, present) else "it is not whole"
         )
+    promise = _support(request, offer)
     parts = [
         "dlbox_driver asks for it"
         if isinstance(request.settings.driver, str)
-        else f"It is the newest from {SOURCES[offer.source]} that fits",
+        else f"It is the newest from {SOURCES[offer.source]} that fits{' and has support' * promise.is_promised}",
+        f"branch {offer.branch}: {promise}",
         request.cards.driver_ceiling(),
         request.cards.flavour_problem("open" if offer.flavour == "proprietary" else "proprietary"),
         f"its modules come pre-signed, for kernel {offer.kernels[-1]}" if offer.signed else None,

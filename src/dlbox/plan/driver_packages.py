@@ -41,6 +41,13 @@ def members(machine: Machine) -> list[Package]:
     return core + [one for one in machine.packages.values() if catalog.is_companion(one.name) and one.version in built]
 
 
+def on_hold(machine: Machine, *, with_kernel: bool = True) -> list[str]:
+    """The packages that someone has put on hold, and that an update of the driver would have to move."""
+    bundles = (one for name, one in machine.packages.items() if BUNDLES.fullmatch(name))
+    moving = (*members(machine), *bundles, *(kernels.metapackages(machine) if with_kernel else ()))
+    return sorted({one.name for one in moving if one.held})
+
+
 def installed(machine: Machine) -> DriverChoice | None:
     """The driver that is on the disk, in whatever state."""
     state = machine.driver

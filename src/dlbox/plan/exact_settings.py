@@ -13,12 +13,12 @@ from dlbox.records.machine import Machine
 def exact(machine: Machine, stack: Stack) -> dict[str, Any]:
     if presence.lacking(machine, stack):
         raise Conflict("It does not have the stack that its settings ask for yet. Run the deploy first.")
-    driver, toolkit, cudnn = stack.driver, stack.toolkit, stack.cudnn
+    driver, toolkit, cudnn = stack.driver, stack.default_toolkit, stack.cudnn
     values: dict[str, Any] = {"driver": False if driver.hands_off else driver.version}
     if driver.managed:
         values |= {"driver_module": driver.flavour, "driver_source": driver.source}
-    values["cuda"] = toolkit.version
-    if toolkit.source != "manual":
+    values["cuda"] = toolkit.version if toolkit else False
+    if toolkit and toolkit.source != "manual":
         values["cuda_source"] = toolkit.source
     if stack.extra_toolkits:
         values["cuda_extra"] = [one.version for one in stack.extra_toolkits]

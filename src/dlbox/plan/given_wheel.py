@@ -72,10 +72,11 @@ def _locate(request: Request) -> GivenWheel:
 
 def _pythons(request: Request, file: str, tags: frozenset[Tag]) -> tuple[str, str] | None:
     """The oldest and the newest Python that it was built for, or None if it takes any."""
-    usable = [tag for tag in tags if tag.platform == "any" or re.fullmatch(r"(many)?linux.*_x86_64", tag.platform)]
+    arch, title = ("aarch64", "Arm") if request.cards.on_arm else ("x86_64", "x86-64")
+    usable = [tag for tag in tags if tag.platform == "any" or re.fullmatch(rf"(many)?linux.*_{arch}", tag.platform)]
     if not usable:
-        raise _refusal(file, "that is not for Linux on x86-64")
-    glibcs = [re.fullmatch(r"manylinux_(\d+)_(\d+)_x86_64", tag.platform) for tag in usable]
+        raise _refusal(file, f"that is not for Linux on {title}")
+    glibcs = [re.fullmatch(rf"manylinux_(\d+)_(\d+)_{arch}", tag.platform) for tag in usable]
     if all(one and versions.key(f"{one[1]}.{one[2]}") > versions.key(request.release.glibc) for one in glibcs):
         raise _refusal(file, f"that needs a newer glibc than the {request.release.glibc} of {request.release.name}")
     minors = [int(tag.interpreter[3:]) for tag in usable if re.fullmatch(r"cp3\d+", tag.interpreter)]

@@ -42,6 +42,9 @@ def named(known: Sequence[Release], wanted: str | bool | None) -> list[tuple[str
     """The versions that `wanted` stands for, newest first, each with the row of its series."""
     if not isinstance(wanted, str):
         return [(row.version, row) for row in known]
+    if versions.may_follow(wanted, known[0].version):
+        # One that is newer than the catalog is taken to need what the newest in it does.
+        return [(versions.whole(wanted), known[0])]
     if versions.is_unknown_patch(wanted, [row.version for row in known]):
         return []
     rows = (row for row in known if versions.matches(row.version, ".".join(wanted.split(".")[:2])))

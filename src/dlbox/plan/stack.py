@@ -31,8 +31,8 @@ class DriverChoice:
     kernels: tuple[str, ...] = ()
     # Whether it replaces a working driver only because dlbox_driver_updates says so.
     update: bool = False
-    # Whether dlbox_driver = False leaves it to someone else.
-    hands_off: bool = False
+    # Why it is left to someone else, if it is.
+    hands_off: str | None = None
     reason: str = ""
 
     @property
@@ -215,9 +215,10 @@ class Stack:
 
     capabilities: tuple[str, ...]
     driver: DriverChoice
-    toolkit: ToolkitChoice
+    # None on a host that gets only its driver.
+    default_toolkit: ToolkitChoice | None
     extra_toolkits: tuple[ToolkitChoice, ...]
-    compiler: str
+    compiler: str | None
     cudnn: CudnnChoice | None
     tensorflow: FrameworkChoice | None
     torch: FrameworkChoice | None
@@ -229,8 +230,14 @@ class Stack:
     awaited: DriverChoice | None = None
 
     @property
+    def toolkit(self) -> ToolkitChoice:
+        if not self.default_toolkit:
+            raise Conflict("That takes a CUDA toolkit, and dlbox_cuda is False.")
+        return self.default_toolkit
+
+    @property
     def toolkits(self) -> tuple[ToolkitChoice, ...]:
-        return (self.toolkit, *self.extra_toolkits)
+        return tuple(filter(None, (self.default_toolkit, *self.extra_toolkits)))
 
     @property
     def frameworks(self) -> tuple[FrameworkChoice, ...]:
@@ -248,7 +255,7 @@ class Stack:
             "compute_capabilities": list(self.capabilities),
             "driver": {"branch": self.driver.branch, "module": self.driver.flavour},
             "driver_source": self.driver.source,
-            "cuda": self.toolkit.version,
+            "cuda": self.default_toolkit and self.default_toolkit.version,
             "host_compiler": self.compiler,
             "cudnn": versions.series(self.cudnn.version) if self.cudnn else None,
             "tensorflow": framework(self.tensorflow),

@@ -202,14 +202,9 @@ def _named(request: Request) -> list[TensorflowRelease]:
     if not isinstance(wanted, str):
         return known
     named = [row for row in known if versions.matches(row.version, ".".join(wanted.split(".")[:2]))]
-    if (
-        not named
-        and versions.key(wanted) > versions.key(known[0].version)
-        and "." in wanted
-        and versions.major(wanted) == versions.major(known[0].version)
-    ):
+    if versions.may_follow(wanted, known[0].version):
         # Newer than the catalog: assume that it needs what the newest known release does.
-        return [replace(known[0], version=wanted if wanted.count(".") > 1 else f"{wanted}.0")]
+        return [replace(known[0], version=versions.whole(wanted))]
     if not named or versions.is_unknown_patch(wanted, [row.version for row in known]):
         nearest = versions.nearest(wanted, (row.version for row in known))
         raise refuse_setting("tensorflow", wanted, f"dlbox knows no such release (the nearest is {nearest})")

@@ -19,8 +19,10 @@ def choose(request: Request, driver: DriverChoice, for_cuda: int | None = None) 
         return None
     if installed := _installed(request, driver):
         return installed
-    if not (releases := named(catalog.torch_releases(), wanted)):
-        raise refuse_setting("torch", wanted, unknown_release(catalog.torch_releases(), wanted))
+    known = catalog.torch_releases(on_arm=request.cards.on_arm)
+    if not (releases := named(known, wanted)):
+        is_x86_only = named(catalog.torch_releases(), wanted)
+        raise refuse_setting("torch", wanted, no_cuda_on_arm() if is_x86_only else unknown_release(known, wanted))
     problems, pinned = [], _build_of(request.settings.python_packages.get("torch", ()))
     for version, release in releases:
         builds = {cuda: sass for cuda, sass in release.builds.items() if cuda == pinned} or release.builds
@@ -38,7 +40,7 @@ def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tup
     """A version and its build's tag. Its CUDA has the major version of the project's, which compiles its extensions."""
     found = [
         (release.version, build)
-        for release in catalog.torch_releases()
+        for release in catalog.torch_releases(on_arm=cards.on_arm)
         if versions.matches(release.version, versions.series(wanted) if wanted and "." in wanted else wanted)
         and versions.between(python, *release.python)
         for build, sass in sorted(release.builds.items(), key=lambda item: abs(float(item[0]) - float(cuda)))
@@ -49,6 +51,10 @@ def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tup
             f"No PyTorch {wanted or 'wheel'} is built for CUDA {versions.major(cuda)}, Python {python} and these cards."
         )
     return wanted if wanted and wanted.count(".") > 1 else found[0][0], tag_of(found[0][1])
+
+
+def no_cuda_on_arm() -> str:
+    return f"PyPI's PyTorch has no CUDA on Arm before {catalog.table('frameworks')['torch_on_arm']['first']}"
 
 
 def limits(version: str) -> list[str]:
@@ -107,7 +113,11 @@ def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None
     if not versions.matches(version, settings.torch) or not versions.matches(venv.python, settings.python):
         return None
     release = next(
-        (row for row in catalog.torch_releases() if versions.matches(version, versions.series(row.version))),
+        (
+            row
+            for row in catalog.torch_releases(on_arm=request.cards.on_arm)
+            if versions.matches(version, versions.series(row.version))
+        ),
         None,
     )
     cuda = _build_of([f"torch=={version}"]) or (next(iter(release.builds)) if release else None)

@@ -39,7 +39,7 @@ def _row(framework: str, release: Any, cuda: str, problem: str | None, **more: A
 
 
 def _torch(cards: Cards, branch: int) -> Iterator[dict[str, Any]]:
-    for release in catalog.torch_releases():
+    for release in catalog.torch_releases(on_arm=cards.on_arm):
         limits = torch.limits(release.version)
         for position, (cuda, sass) in enumerate(release.builds.items()):
             problem = torch.problem(cards, branch, cuda, sass)
@@ -53,7 +53,9 @@ def _torch_tags(cards: Cards, branch: int) -> Iterator[tuple[str, str]]:
         for cuda, sass in release.builds.items():
             code.setdefault(cuda, set()).update(sass)
     known = sorted(code, key=versions.key)
-    if problem := cards.code_problem(sorted(code[known[0]])):
+    if cards.on_arm:
+        yield "older", f"{torch.no_cuda_on_arm()}."
+    elif problem := cards.code_problem(sorted(code[known[0]])):
         yield (
             "older",
             f"PyTorch before {versions.series(catalog.torch_releases()[-1].version)} cannot run here: {problem}.",
@@ -75,7 +77,7 @@ def _jax(cards: Cards, branch: int) -> Iterator[dict[str, Any]]:
 
 def _tensorflow(cards: Cards, branch: int) -> Iterator[dict[str, Any]]:
     for release in (one for one in catalog.tensorflow_releases() if versions.between(one.version, "2.2", None)):
-        problem = tensorflow.wheel_problem(cards, branch, release)
+        problem = "it has no CUDA on Arm" if cards.on_arm else tensorflow.wheel_problem(cards, branch, release)
         if release.bundled:
             row = _row("tensorflow", release, release.cuda, problem, extra="and-cuda")
             yield row | {"python": [release.python[0], release.last_wheel_python or release.python[1]]}

@@ -18,7 +18,7 @@ class Kernel(Record):
     release: str
     headers: bool
     module: Module | None
-    # Whether its initramfs holds dlbox's blacklist. None with no image, or no blacklist to look for.
+    # Whether its initramfs holds dlbox's blacklist. None with no image, or if that was not opened.
     initramfs_blacklist: bool | None = None
     initramfs_mb: int | None = None
     # The major version of the gcc that built it.

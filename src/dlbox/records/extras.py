@@ -97,3 +97,5 @@ class DeadEnvironments:
 
     found: tuple[tuple[str, str], ...] = ()
     unseen_homes: tuple[Unknown, ...] = ()
+    # The others, each with the interpreter that it runs on.
+    living: Mapping[tuple[str, str], str] = field(default_factory=dict)

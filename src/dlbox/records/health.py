@@ -41,6 +41,8 @@ class CardState:
     slowed_seconds: Mapping[str, float] = field(default_factory=dict)
     replays: int = 0
     partitioned: bool = False
+    # Whether it is partitioned into nothing that can compute.
+    lacks_instances: bool = False
     prohibited: bool = False
     # MiB by PID, for each process that the driver can still name.
     memory_by_process: Mapping[int, int | None] = field(default_factory=dict)

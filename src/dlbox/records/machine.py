@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dlbox import versions
+from dlbox import paths, versions
 from dlbox.records.drive import Drive
 from dlbox.records.driver import DriverState
 from dlbox.records.extras import Docker, Nsight
@@ -15,7 +15,7 @@ from dlbox.records.libraries import CudaState, CudnnState, Venv
 from dlbox.records.packages import AptSource, Package, SecurityUpdates
 from dlbox.records.results import Result, UnreadableResult
 from dlbox.records.status import HostStatus
-from dlbox.records.system import Disk, File, Os
+from dlbox.records.system import Disk, Display, File, Filesystem, Os
 from dlbox.records.usage import Activity, Usage
 from dlbox.unknown import Required, Unknown, required
 
@@ -61,7 +61,7 @@ class Machine:
     # The latest benchmarks, newest first.
     benchmarks: Required[tuple[Result | UnreadableResult, ...]] = Required(tuple)
 
-    # The packages that bear on the GPU stack, and any that dpkg has left unfinished.
+    # The packages that bear on the GPU stack, and any that are on hold or that dpkg has left unfinished.
     packages: Required[Mapping[str, Package]] = Required(dict)
     # The version of every other package, and the names of the virtual ones that any package provides.
     other_packages: Required[Mapping[str, str]] = Required(dict)
@@ -79,6 +79,8 @@ class Machine:
     # The mount points under /usr/local.
     mounts: Required[tuple[str, ...]] = Required(tuple)
 
+    filesystems: tuple[Filesystem, ...] | Unknown = ()
+    display: Display | Unknown = field(default_factory=Display)
     usage: Usage = field(default_factory=Usage)
     kernel_log: KernelLog | Unknown = field(default_factory=KernelLog)
     security_updates: SecurityUpdates | Unknown = field(default_factory=SecurityUpdates)
@@ -114,6 +116,11 @@ class Machine:
     def cards(self) -> tuple[Gpu, ...]:
         """The GPUs that are this host's to use."""
         return tuple(gpu for gpu in self.gpus if gpu.driver not in PASSTHROUGH)
+
+    @property
+    def has_met_dlbox(self) -> bool:
+        """Whether a deploy has ever written a file here."""
+        return any(paths.MARK.encode() in file.content for file in self.files.values())
 
     @property
     def status(self) -> HostStatus:

@@ -38,6 +38,8 @@ class Offer(Record):
     size: int = 0
     # Whether it is listed among the distribution's security updates.
     is_security: bool = False
+    # What a driver's metapackage of Ubuntu's says of its branch, such as LTSB.
+    support: str = ""
 
     def __str__(self) -> str:
         return f"{self.name}={self.version}"

@@ -20,6 +20,17 @@ class Os(Record):
     foreign_archs: tuple[str, ...] = ()
     # The host's own id, such as linuxmint, where `id` and `version` are those of the release that it is based on.
     derivative: str | None = None
+    # What it calls itself, and the last day of its support if it tells that.
+    title: str = ""
+    codename: str = ""
+    support_end: str | None = None
+    # The name and the version of a DGX's system.
+    dgx: str | None = None
+    is_jetson: bool = False
+
+    @property
+    def is_arm(self) -> bool:
+        return self.arch in ("arm64", "aarch64")
 
     @property
     def name(self) -> str:
@@ -40,6 +51,28 @@ class File:
 class Disk(Record):
     mount: str
     free_gb: float
+
+
+@dataclass(frozen=True)
+class Filesystem:
+    """A local disk that people can write to."""
+
+    mount: str
+    size_bytes: int
+    free_bytes: int
+    is_out_of_inodes: bool = False
+
+
+@dataclass(frozen=True)
+class Display:
+    """What X's settings ask for, each with the file that it stands in, and what the host has."""
+
+    # The PCI addresses of its BusID lines.
+    addresses: tuple[tuple[str, str], ...] = ()
+    naming_nvidia: tuple[str, ...] = ()
+    # The addresses of every maker's graphics devices, and whether X has NVIDIA's driver.
+    devices: tuple[str, ...] = ()
+    has_nvidia_driver: bool = False
 
 
 @dataclass(frozen=True)

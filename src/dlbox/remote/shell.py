@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 import gevent
 
 from dlbox import paths
-from dlbox.errors import ChangedSinceRead, Deferred, HostError
+from dlbox.errors import ChangedSinceRead, Deferred, HostError, NoRoot
 from dlbox.remote import probe
 from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.remote.script import Script
@@ -46,6 +46,9 @@ class Connection(Protocol):
     def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
         """Run a script, and give whether it succeeded, and its lines."""
 
+    def do_without_root(self) -> None:
+        """Do not try sudo's password again, since that could lock the account."""
+
     def upload(self, source: str, target: str) -> None: ...
 
     def download(self, source: str, target: str) -> None: ...
@@ -76,20 +79,28 @@ class Terms:
 
 
 class Shell:
-    def __init__(self, connection: Connection, read_seconds: int, terms: Terms | None = None) -> None:
+    def __init__(
+        self, connection: Connection, read_seconds: int, terms: Terms | None = None, *, may_write: bool = True
+    ) -> None:
         self.connection, self._terms = connection, terms or Terms()
-        self._read_seconds = read_seconds
+        self._read_seconds, self._may_write = read_seconds, may_write
+
+    def _require_leave_to_write(self) -> None:
+        if not self._may_write:
+            raise HostError("dlbox_manage is False, so nothing is written to this host.")
 
     def read(self, *probes: Probe, may_remember: bool = False, needs_root: bool = True) -> Readings:
         """Run probes as one command. If one of them is stuck, those after it are sent again."""
         found: dict[str, bytes | Unknown] = {}
         while waiting := [one for one in dict.fromkeys(probes) if one.name not in found]:
             seconds = self._read_seconds + max(one.extra_seconds for one in waiting)
-            command = self._terms.prelude + probe.command(waiting, seconds=seconds, may_remember=may_remember)
+            command = self._terms.prelude + probe.command(
+                waiting, seconds=seconds, may_remember=may_remember and self._may_write
+            )
             ok, lines = self._run_within(seconds, command, needs_root)
             if not ok:
                 said = printable(" ".join(lines).partition(probe.MARKER)[0]).strip()[-300:]
-                raise HostError(
+                raise (NoRoot if needs_root else HostError)(
                     f"The host could not be read{' as root' if needs_root else ''}: "
                     f"{said or 'its shell failed and printed nothing. See whether ssh can run a command there'}."
                 )
@@ -113,12 +124,14 @@ class Shell:
 
     def run_unjournalled(self, script: Script) -> None:
         """Run a script that only does dlbox's own bookkeeping."""
+        self._require_leave_to_write()
         ok, lines = self._run_within(self._read_seconds, script.text, needs_root=True)
         if not ok:
             raise HostError(printable(" ".join(lines)).strip()[-300:] or "A script failed, and printed nothing.")
 
     def upload(self, source: str, target: str) -> None:
         """Upload a file. The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
+        self._require_leave_to_write()
         self.connection.run(Script("change/private-folder", folder=target.rpartition("/")[0]).text)
         watcher = gevent.spawn(self._watch, Probe("progress", "the upload", path=target))
         try:
@@ -131,6 +144,7 @@ class Shell:
         Make a change. `record` goes into the journal first, and the output goes to the step's log on the host.
         It raises Deferred for a change that must wait, and ChangedSinceRead for one whose grounds are gone.
         """
+        self._require_leave_to_write()
         log, description = f"{paths.LOGS}/{record['step']}.log", record["change"]
         logged = {"format": _CHANGE_LOG_FORMAT, "run": self._terms.run_id} | {name: record[name] for name in _LOGGED}
         whole = Script(

@@ -12,7 +12,7 @@ from dlbox.catalog import FRAMEWORKS
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import verdict
 from dlbox.records.machine import Machine
-from dlbox.report import usage
+from dlbox.report import survey, usage
 from dlbox.text import printable
 from dlbox.unknown import if_known, required
 
@@ -52,7 +52,7 @@ def row(name: str, host: Examination) -> dict[str, Any]:
             "cards": if_known(lambda: _cards(machine)),
             "driver": if_known(lambda: machine.driver.library),
             "cuda": if_known(lambda: machine.cuda.version),
-            "cudnn": if_known(lambda: machine.cudnn.header),
+            "cudnn": if_known(lambda: _cudnn(machine)),
             "frameworks": if_known(lambda: _frameworks(machine)),
             "bios": if_known(lambda: machine.firmware.version),
             "reboot_pending": any(finding.code in _REBOOTS for finding in host.findings),
@@ -64,6 +64,11 @@ def row(name: str, host: Examination) -> dict[str, Any]:
 def _cards(machine: Machine) -> str:
     counts = Counter(gpu.name for gpu in machine.gpus)
     return ", ".join(name if count == 1 else f"{count} x {name}" for name, count in counts.items())
+
+
+def _cudnn(machine: Machine) -> str | None:
+    """That of the default toolkit, or else the system's."""
+    return machine.cudnn.header or next((one.version for one in machine.cudnn.installs if one.home == "/usr"), None)
 
 
 def _frameworks(machine: Machine) -> str:
@@ -86,6 +91,7 @@ def as_json(fleet: Mapping[str, Examination]) -> dict[str, Any]:
     for name, host in worst_first(fleet).items():
         hosts[name] = row(name, host) | {
             "findings": [finding.to_json() for finding in host.findings],
+            "survey": part_of(host, survey.of),
             "stack": host.stack.to_json() if host.stack else None,
             "gpus": [gpu.to_json() for gpu in part_of(host, lambda machine: machine.gpus) or ()],
             "pcie": [device.to_json() for device in part_of(host, lambda machine: machine.pcie) or ()],

@@ -12,7 +12,7 @@ from dlbox.checks.verdict import earlier, stack_of
 from dlbox.records.journal import REFRESH_LISTS
 from dlbox.records.machine import Machine
 from dlbox.report import fleet as table
-from dlbox.report import measurements, tree, usage
+from dlbox.report import measurements, survey, tree, usage
 from dlbox.text import printable
 from dlbox.unknown import required
 
@@ -45,6 +45,7 @@ def _host(name: str, host: Examination) -> dict[str, Any]:
         "about": part(lambda machine: [machine.os.name, machine.firmware.board, machine.driver.running_kernel]),
         "summary": part(lambda machine: usage.summary(machine.status)) or "",
         "uses": part(lambda machine: usage.cards(machine.status)),
+        "survey": table.part_of(host, survey.of) or {},
         "updates": host.updates,
         "recent": part(lambda machine: [one for one in required(machine.recent) if one.key != REFRESH_LISTS][:15]),
         "findings": host.findings,

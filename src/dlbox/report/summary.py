@@ -13,10 +13,11 @@ from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import verdict
 from dlbox.configuration import driver_pins
 from dlbox.durations import in_words
-from dlbox.plan import presence
+from dlbox.plan import presence, vendors
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.report import preview as display
+from dlbox.report import survey
 from dlbox.report.commands import again_with_reboot
 from dlbox.session import Session
 from dlbox.session.outcome import LastSeen, Outcome
@@ -79,6 +80,8 @@ def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
 def _status(session: Session) -> str:
     if session.outcome.stop:
         return click.style(str(session.outcome.stop), fg="red")
+    if session.outcome.is_watched:
+        return "only watched, since dlbox_manage is False"
     if session.outcome.needs_attention:
         return click.style(f"{'changed' if session.outcome.changed else 'not changed'}, and needs attention", fg="red")
     if session.outcome.changed:
@@ -118,13 +121,16 @@ def _stack(machine: Machine, stack: Stack) -> Iterator[tuple[str, str]]:
         yield "GPU", str(gpu) + ("" if gpu in machine.cards else f", left to {gpu.driver}")
     chosen = stack.driver
     yield "Driver", f"{chosen.version} {chosen.flavour}, {where(chosen, chosen.source)}"
+    if vendor := vendors.owner(machine):
+        yield "Vendor", f"{vendor} owns the driver, so dlbox leaves that and its repositories alone."
     if chosen.managed and chosen not in lacking and driver_pins.is_in_force(machine):
         yield "Frozen", f"{driver_pins.describe(machine, chosen)}. dlbox_driver_updates = True takes their updates."
     for toolkit in stack.toolkits:
         place = paths.CUDA if toolkit.path == machine.cuda.default else toolkit.path
         yield "CUDA", f"{toolkit.version}, {where(toolkit, place)}"
     if stack.cudnn:
-        yield "cuDNN", f"{versions.upstream(stack.cudnn.version)}, {where(stack.cudnn, stack.cudnn.source)}"
+        others = f"; the host has {survey.cudnns(machine)}" if stack.cudnn in lacking and machine.cudnn.installs else ""
+        yield "cuDNN", f"{versions.upstream(stack.cudnn.version)}, {where(stack.cudnn, stack.cudnn.source)}{others}"
     for framework in stack.frameworks:
         activate = f"use: . {paths.HOME}/{framework.name}/bin/activate"
         yield framework.title, f"{framework.version} on Python {framework.python}, {where(framework, activate)}"

@@ -1,6 +1,6 @@
 """Tables for a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -42,6 +42,15 @@ def benchmark_table(machine: Machine) -> Table:
                 table.add_row(text("" if index else str(card)), *map(text, row))
         for row in measurements.box(result):
             table.add_row("", *map(text, row))
+    return table
+
+
+def survey_table(survey: Mapping[str, str]) -> Table:
+    table = Table(box=None, show_header=False)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for title, words in survey.items():
+        table.add_row(text(title, "dim"), text(words))
     return table
 
 

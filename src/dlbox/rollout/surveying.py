@@ -53,8 +53,8 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
     if other := someone_elses_change(machine):
         return replace(status, state=State.WAITING, words=f"for {other}", is_busy=True, wants_drain=status.is_drained)
     if found.error and not isinstance(found.error, Deferred):
-        if held := " ".join(one.name for one in driver_packages.members(machine) if one.held):
-            words = f"for someone's hold on its driver. If they agree, run `apt-mark unhold {held}`."
+        if held := " ".join(driver_packages.on_hold(machine)):
+            words = f"for someone's hold on its driver or its kernel. If they agree, run `apt-mark unhold {held}`."
             return replace(status, state=State.WAITING, words=words, target=None, has_work=False, is_busy=False)
         return replace(status, state=State.FAILED, words=printable(str(found.error)))
     if not (found.changes or found.waiting or found.error or status.has_failed or status.is_drained):

@@ -67,6 +67,8 @@ class Outcome:
     # The step that was begun and not finished.
     unfinished: Step | None = None
     stop: Stop | None = None
+    # Whether it was passed over, since dlbox_manage is False.
+    is_watched: bool = False
     # Whether it has an error that has not stopped it.
     needs_attention: bool = False
     # Those that the playbook has said to ignore.

@@ -10,13 +10,13 @@ from dlbox import catalog, plan, settings, steps
 from dlbox.controller import downloads
 from dlbox.controller import files as controller_files
 from dlbox.controller.wheel_store import WheelStore
-from dlbox.errors import HostError
+from dlbox.errors import HostError, NoRoot
 from dlbox.facts import questions, workload
 from dlbox.facts.environments import DEAD_ENVIRONMENTS
 from dlbox.facts.logins import LOGINS
 from dlbox.facts.snapshot import snapshot
 from dlbox.plan.stack import Stack
-from dlbox.plan.systems import require_deployable
+from dlbox.plan.systems import refuse_jetson, require_deployable
 from dlbox.records.extras import DeadEnvironments
 from dlbox.records.machine import Machine
 from dlbox.records.people import Workload
@@ -28,7 +28,7 @@ from dlbox.session.repositories import Repositories
 from dlbox.settings import Settings
 from dlbox.settings.read import is_archive
 from dlbox.text import without_passwords
-from dlbox.unknown import Cause, Unknown, required
+from dlbox.unknown import Cause, Unknown, if_known, required
 
 T = TypeVar("T")
 
@@ -56,6 +56,8 @@ class Reader:
         self._stuck: dict[Probe, bytes | Unknown] = {}
         # Each stack that has been chosen, by the toolkit that it has beside those of the settings.
         self.stacks: dict[str | None, Stack | None] = {}
+        # Why root is not to be had, once the host is read without.
+        self.no_root: NoRoot | None = None
         self._accounts: dict[str | None, Account] = {}
 
     @cached_property
@@ -64,7 +66,7 @@ class Reader:
 
     @cached_property
     def shell(self) -> Shell:
-        return Shell(self._connection, self.settings.read_timeout, self.terms)
+        return Shell(self._connection, self.settings.read_timeout, self.terms, may_write=self.settings.manage)
 
     @cached_property
     def repositories(self) -> Repositories:
@@ -90,6 +92,15 @@ class Reader:
             self._machine = self._snapshot()
         return self._machine
 
+    def machine_as_far_as_allowed(self) -> Machine:
+        """The snapshot, or else what whoever has logged in can see of the host without root."""
+        try:
+            return self.machine
+        except NoRoot as error:
+            self.no_root = error
+            self._connection.do_without_root()
+            return self.machine
+
     @property
     def last_machine(self) -> Machine | None:
         """The snapshot, if one has been read since the last change."""
@@ -111,7 +122,7 @@ class Reader:
         """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""
         question = snapshot(self._reads, self.settings.data_drive, self.settings.data_mount)
         asked = [probe for probe in question.probes if probe not in self._stuck]
-        fresh = self.shell.read(*asked, may_remember=self.may_remember)
+        fresh = self.shell.read(*asked, may_remember=self.may_remember, needs_root=self.no_root is None)
         readings = Readings({**fresh.answers, **{probe.name: answer for probe, answer in self._stuck.items()}})
         machine = question.parse(readings)
         for probe in asked:
@@ -125,18 +136,27 @@ class Reader:
     def stack(self, extra_cuda: str | None = None) -> Stack | None:
         """The stack for this host, or None if it has no card. It stands while dlbox changes the host to match it."""
         if extra_cuda not in self.stacks:
-            self.stacks[extra_cuda] = self._choose(settings.value("cuda", extra_cuda))
+            self.stacks[extra_cuda] = self._choose(extra_cuda and settings.value("cuda_extra", extra_cuda)[0])
         return self.stacks[extra_cuda]
 
     def _choose(self, extra_cuda: str | None) -> Stack | None:
         asked, machine = self.settings, self.machine
+        refuse_jetson(if_known(lambda: machine.os))
         if not machine.cards:
             return None
         require_deployable(machine.os)
         if extra_cuda and extra_cuda not in asked.cuda_extra:
             asked = replace(asked, cuda_extra=(*asked.cuda_extra, extra_cuda))
+        if not asked.manage:  # apt would need a folder on the host in order to be asked
+            return plan.choose(machine, asked, None, controller_files.digest_of_setting, WheelStore(asked).has)
         asked = self._with_branch_resolved(asked)
-        return plan.choose(machine, asked, lambda: self.repositories.offers(machine), _digest, WheelStore(asked).has)
+        return plan.choose(
+            machine,
+            asked,
+            lambda: self.repositories.offers(machine),
+            controller_files.digest_of_setting,
+            WheelStore(asked).has,
+        )
 
     def _with_branch_resolved(self, asked: Settings) -> Settings:
         """A branch moves, so a wheel that is built from one goes by its commit. A tag stays as it is."""
@@ -168,7 +188,3 @@ class Reader:
         if isinstance(found, Account):
             self._accounts[user] = found
         return found
-
-
-def _digest(key: str, path: str) -> str:
-    return controller_files.sha256(controller_files.setting_file(key, path))

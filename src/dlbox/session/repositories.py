@@ -11,7 +11,7 @@ from dlbox.configuration.apt_files import Files
 from dlbox.errors import Absent, HostError, Unreachable
 from dlbox.facts import keys
 from dlbox.facts.offers import NotFetched, ages, download, offers
-from dlbox.plan import driver_packages
+from dlbox.plan import driver_packages, vendors
 from dlbox.plan.archive import Archive
 from dlbox.plan.offers import Offers, from_packages
 from dlbox.plan.systems import require_deployable
@@ -39,6 +39,8 @@ class Repositories:
     def cuda_files(self, machine: Machine) -> Files:
         """The key and source files for NVIDIA's repository. The key is fetched only if the host lacks it."""
         settings, key = self._settings, None
+        if vendors.keeps_repositories(machine, settings):
+            return {}
         if not apt_files.working_entry(machine, settings):
             key = keys.dearmor(apt_files.trusted_key(machine, settings) or self._fetch_key(machine))
         return apt_files.cuda_repository(machine, settings, key)
@@ -72,9 +74,13 @@ class Repositories:
 
     def _ask(self, machine: Machine) -> Offers:
         settings, missing, silent = self._settings, None, {}
-        insisted = settings.cuda_repo or settings.cuda_mirror
+        insisted = bool(settings.cuda_repo or settings.cuda_mirror)
         cuda = apt_files.without_cuda_repository(machine, settings)
-        if settings.cuda_repo is False:
+        if is_vendors := vendors.keeps_repositories(machine, settings):
+            cuda, insisted = {}, False
+        if is_vendors and not apt_files.cuda_entries(machine, settings):
+            missing = f"NVIDIA's repository is not added to {vendors.owner(machine)}, unless dlbox_cuda_repo is True."
+        elif settings.cuda_repo is False and not is_vendors:
             missing = "NVIDIA's repository is not used, since dlbox_cuda_repo is False."
         else:
             try:

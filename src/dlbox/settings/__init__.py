@@ -1,6 +1,7 @@
 """Every `dlbox_*` inventory key, typed and validated once. docs/settings.md describes them."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -10,6 +11,10 @@ from dlbox.settings.window import Window, as_window
 from dlbox.text import without_passwords
 
 PREFIX = "dlbox_"
+# What goes with CUDA on a host that gets only its driver, whatever its groups ask for.
+_ABOVE_THE_DRIVER: dict[str, Any] = {"cuda_extra": (), "bazel": None} | dict.fromkeys(
+    ("cudnn", "tensorflow", "torch", "jax", "nsight"), False
+)
 
 
 class SettingsError(ValueError):
@@ -29,11 +34,12 @@ class Settings:
     A version that is True takes any, and False leaves that part alone.
     """
 
+    manage: Annotated[bool, read.as_flag] = True
     driver: Annotated[str | bool, read.as_switch_or(read.as_driver)] = True
     driver_updates: Annotated[bool, read.as_flag] = False
     driver_module: Annotated[str | None, read.as_one_of("open", "proprietary")] = None
     driver_source: Source = None
-    cuda: Annotated[str | None, read.as_version("12.9")] = None
+    cuda: Annotated[str | bool, read.as_switch_or(read.as_version("12.9"))] = True
     cuda_source: Source = None
     cuda_extra: Annotated[tuple[str, ...], read.as_version("11.8")] = ()
     cuda_repo: Annotated[bool | None, read.as_flag] = None
@@ -110,6 +116,10 @@ class Settings:
     sandbox_hardware: Text = None
     sandbox_os: Text = None
 
+    @property
+    def cuda_version(self) -> str | None:
+        return self.cuda if isinstance(self.cuda, str) else None
+
 
 def load(data: Mapping[str, Any]) -> Settings:
     """Pick the `dlbox_*` keys out of a host's data. A key set to None counts as unset."""
@@ -124,7 +134,12 @@ def load(data: Mapping[str, Any]) -> Settings:
                 problems.append(str(error))
     if problems:
         raise SettingsError(" ".join(problems))
-    return Settings(**values)
+    return Settings(**(values | _ABOVE_THE_DRIVER if values.get("cuda") is False else values))
+
+
+def is_managed(data: Mapping[str, Any]) -> bool:
+    """Whether a host with this data may be changed. It raises SettingsError if dlbox_manage cannot be understood."""
+    return load({key: one for key, one in data.items() if re.fullmatch(r"(?i)\s*dlbox[-_]manage\s*", str(key))}).manage
 
 
 def value(name: str, given: Any) -> Any:

@@ -7,7 +7,7 @@ from dlbox import paths
 from dlbox.configuration import apt_files, driver_pins
 from dlbox.configuration.apt_files import Files
 from dlbox.errors import Unreachable
-from dlbox.plan import driver_packages, presence
+from dlbox.plan import driver_packages, presence, vendors
 from dlbox.plan.stack import Stack
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File, Packages, Purpose
@@ -31,6 +31,8 @@ def sources(host: Context, always: str | None = None) -> Iterator[File | Note]:
         theirs = (one.file for one in machine.sources if apt_files.is_archive(machine, one))
         private = any(not machine.files[path].mode & 0o4 for path in theirs if path != paths.COMPONENTS)
         yield File(paths.COMPONENTS, apt_files.components(machine)[paths.COMPONENTS], 0o600 if private else 0o644)
+    if vendors.keeps_repositories(machine, settings):
+        return
     if settings.cuda_repo is False:
         yield from files({paths.REPO_SOURCE: None, paths.APT_PROXY: None})
         return

@@ -45,7 +45,8 @@ def _source(host: Context, version: str) -> Source:
     release, _, candidate = version.partition("rc")
     site = catalog.table("frameworks")["bazel_site"]
     folder = f"{site}/{release}/rc{candidate}" if candidate else f"{site}/{version}/release"
-    url = f"{f'{settings.bazel_mirror}/{version}' if settings.bazel_mirror else folder}/bazel-{version}-linux-x86_64"
+    arch = "arm64" if host.machine.os.is_arm else "x86_64"
+    url = f"{f'{settings.bazel_mirror}/{version}' if settings.bazel_mirror else folder}/bazel-{version}-linux-{arch}"
     return Source(url, settings.bazel_sha256 or _checksum_in(host.lookups.text_at(f"{url}.sha256"), f"{url}.sha256"))
 
 

@@ -239,6 +239,11 @@ def gpu_step(name: str, title: str, declare: Callable[[Context, Stack], Iterable
     return Step(name, title, on_cards(declare), needs_cards=True, **more)
 
 
+def cuda_step(name: str, title: str, declare: Callable[[Context, Stack], Iterable[Declared]], **more: Any) -> Step:
+    """As `gpu_step`, for a part that a host does not get if it is to have only its driver."""
+    return gpu_step(name, title, lambda host, stack: declare(host, stack) if stack.toolkits else (), **more)
+
+
 def why_left_alone(machine: Machine) -> str:
     if machine.gpus:
         return "Left alone: every NVIDIA card here is kept for a virtual machine."

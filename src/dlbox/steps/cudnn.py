@@ -13,7 +13,7 @@ from dlbox.records.libraries import CudnnInstall
 from dlbox.remote.script import Script
 from dlbox.resources import Action, Later, Limits, Link, Packages, Source, Tree
 from dlbox.steps import apt, venvs
-from dlbox.steps.context import Context, Declared, Note, gpu_step
+from dlbox.steps.context import Context, Declared, Note, cuda_step
 
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
@@ -111,4 +111,4 @@ def _keep_for_others(host: Context, choice: CudnnChoice, root: str) -> Iterator[
                 yield Link(f"{user}/{name}", f"{home}/{copy}", f"link cuDNN {old.version} into {user}")
 
 
-STEP = gpu_step("cudnn", "cuDNN", _declare, installs=("cudnn",))
+STEP = cuda_step("cudnn", "cuDNN", _declare, installs=("cudnn",))

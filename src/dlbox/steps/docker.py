@@ -9,6 +9,7 @@ from dlbox import catalog, paths, versions
 from dlbox.checks.services import has_own_engine
 from dlbox.configuration.apt_files import Files, owned
 from dlbox.errors import HostError
+from dlbox.plan.systems import codename_of
 from dlbox.records.extras import Docker
 from dlbox.records.machine import Machine
 from dlbox.records.packages import Offer
@@ -161,23 +162,25 @@ def _repository(host: Context, name: str) -> Files:
     """A maker's repository, unless the host has it from someone else."""
     machine, asked, row = host.machine, host.settings, catalog.table("systems")["repositories"][name]
     site = {"docker": asked.docker_mirror}.get(name, asked.container_toolkit_mirror) or row["site"]
-    release = catalog.os_release(machine.os.name)
     uri, key, suite = (
-        row[part].format(site=site, os=machine.os.id, codename=release.codename if release else "")
+        row[part].format(site=site, os=machine.os.id, codename=codename_of(machine.os), arch=machine.os.arch)
         for part in ("uri", "key", "suite")
     )
     path, keyring = f"/etc/apt/sources.list.d/dlbox-{name}.sources", f"/usr/share/keyrings/dlbox-{name}.gpg"
-    if any(_place(one.uri) == _place(uri) and one.file != path for one in machine.sources):
+    if any(
+        _place(one.uri, machine.os.arch) == _place(uri, machine.os.arch) and one.file != path for one in machine.sources
+    ):
         return {}
     fingerprint = (asked.container_key_fingerprint or row["fingerprint"]).upper()
+    arch = machine.os.arch
     components = f"Components: {row['components']}\n" if "components" in row else ""
-    source = f"Types: deb\nURIs: {uri}/\nSuites: {suite}\n{components}Architectures: amd64\nSigned-By: {keyring}\n"
+    source = f"Types: deb\nURIs: {uri}/\nSuites: {suite}\n{components}Architectures: {arch}\nSigned-By: {keyring}\n"
     return {keyring: host.lookups.key(key, fingerprint, "dlbox_container_key_fingerprint"), path: owned(source)}
 
 
-def _place(uri: str) -> str:
+def _place(uri: str, arch: str) -> str:
     """To apt, the scheme and the login make no other source."""
-    return re.sub(r"^[\w+]+://([^/]*@)?", "", uri.replace("$(ARCH)", "amd64")).rstrip("/")
+    return re.sub(r"^[\w+]+://([^/]*@)?", "", uri.replace("$(ARCH)", arch)).rstrip("/")
 
 
 _READS = Reads(files=(paths.DOCKER_CONF, "/usr/share/keyrings/dlbox-*"), extras=(Extra.DOCKER,))

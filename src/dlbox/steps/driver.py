@@ -44,8 +44,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     else:
         yield from obstacles(blockers.driver_change(machine, stack))
     if not chosen.managed:
-        why = "dlbox_driver is False" if chosen.hands_off else "no package owns it"
-        yield Note(f"Driver {chosen.version} fits and {why}, so it is left alone.")
+        yield Note(f"Driver {chosen.version} fits and {chosen.hands_off or 'no package owns it'}, so it is left alone.")
         yield from apt.files(driver_pins.NONE | dict.fromkeys(kernel_steps.NO_HOOK))
         return
 

@@ -8,7 +8,6 @@ from dlbox.configuration.apt_files import owned
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File, Link, Source, Tree
-from dlbox.settings import Settings
 from dlbox.steps import apt, venvs
 from dlbox.steps.context import Context, Declared, Note
 from dlbox.text import without_passwords
@@ -41,15 +40,18 @@ def uv(host: Context) -> Iterator[Declared]:
         yield Tree(f"install uv {_PINNED['uv']['version']}", PLACES["uv"], venvs.online(host, script))
 
 
-def _micromamba_url(settings: Settings) -> str:
-    in_channel = f"{settings.conda_channel}/linux-64/micromamba-{_PINNED['micromamba']['version']}-0.tar.bz2"
-    return settings.micromamba_url or (in_channel if settings.conda_channel else str(_PINNED["micromamba"]["url"]))
+def _micromamba_url(host: Context) -> str:
+    settings, platform = host.settings, "linux-aarch64" if host.machine.os.is_arm else "linux-64"
+    in_channel = f"{settings.conda_channel}/{platform}/micromamba-{_PINNED['micromamba']['version']}-0.tar.bz2"
+    return settings.micromamba_url or (
+        in_channel if settings.conda_channel else str(_PINNED["micromamba"]["url"]).format(platform=platform)
+    )
 
 
 def micromamba(host: Context) -> Iterator[Tree]:
     place, pinned = PLACES["micromamba"], _PINNED["micromamba"]
     if place not in host.machine.links:
-        source = Source(_micromamba_url(host.settings), pinned["sha256"])
+        source = Source(_micromamba_url(host), pinned["sha256"][host.machine.os.arch])
         yield Tree(
             f"install micromamba {pinned['version']}", place, Script("change/micromamba", program=place), source=source
         )
@@ -59,7 +61,7 @@ def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
     """The stack works without these two, so a host that cannot fetch one is told of that, and goes on."""
     if PLACES[name] in host.machine.links:
         return
-    url = _micromamba_url(host.settings) if name == "micromamba" else None
+    url = _micromamba_url(host) if name == "micromamba" else None
     why = host.lookups.why_not_fetchable(url) if url else _why_no_uv(host)
     if isinstance(why, Unknown):
         yield unseen_finding(host.machine, why)

@@ -26,13 +26,17 @@ _REFRESH = "refresh the loader's cache"
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     machine = host.machine
+    login_message = File(paths.LOGIN_MESSAGE, b"#!/bin/sh\n" + owned(contents("installed/login-message")), 0o755)
+    if not stack.toolkits:
+        yield login_message
+        return
     ours = loader_files.cuda_conf(host.file(paths.LOADER_CONF), (one.path for one in stack.extra_toolkits))
     wanted = loader_files.without_stubs(machine) | {paths.LOADER_CONF: ours}
     # ldconfig made those links while the stubs were listed, and they stay when the line goes.
     conf: list[Resource] = [*apt.files(wanted), *(Link(link, None) for link in machine.stub_links)]
     yield from conf
     yield File(paths.PROFILE, _PROFILE)
-    yield File(paths.LOGIN_MESSAGE, b"#!/bin/sh\n" + owned(contents("installed/login-message")), 0o755)
+    yield login_message
     # These shells do not read /etc/profile.d.
     if machine.has("tcsh") or machine.has("csh"):
         yield File(paths.CSH_PROFILE, owned(f"setenv CUDA_HOME {paths.CUDA}\nset path = ({paths.CUDA}/bin $path:q)\n"))

@@ -16,7 +16,7 @@ from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, gpu_ste
 
 
 def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
-    if presence.lacking(host.machine, stack):
+    if presence.lacking(host.machine, stack) or not host.machine.has_met_dlbox:
         yield from map(Note, stack.reasons)
     damaged = [one.name for one in host.machine.packages.values() if one.half_installed]
     # A driver that is unpacked but not set up is left to its own step, which can take it back.

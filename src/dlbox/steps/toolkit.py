@@ -14,7 +14,7 @@ from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, DefaultToolkit, File, Handling, Limits, Link, Packages, Tree
 from dlbox.steps import apt
-from dlbox.steps.context import Context, Declared, gpu_step
+from dlbox.steps.context import Context, Declared, cuda_step
 from dlbox.unknown import required
 
 # Parts of the last release's toolkit, such as libcupti11.8, which an upgrade leaves behind.
@@ -108,4 +108,4 @@ def _require_free(host: Context, choice: ToolkitChoice, default: str | None) -> 
 
 
 _READS = Reads(files=(paths.LOADER_CONF,), links=(paths.CUDA, f"{paths.CUDA}-*", f"{paths.CUDA}*/nvvm/bin/g??"))
-STEP = gpu_step("toolkit", "toolkit", _declare, reads=_READS, installs=("toolkit",))
+STEP = cuda_step("toolkit", "toolkit", _declare, reads=_READS, installs=("toolkit",))

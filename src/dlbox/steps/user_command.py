@@ -13,7 +13,7 @@ from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Action, File, Later
 from dlbox.steps import installers
-from dlbox.steps.context import Context, Declared, gpu_step
+from dlbox.steps.context import Context, Declared, cuda_step
 
 _SHARED_NVCC = "point PyTorch's venv at the nvcc that matches it"
 
@@ -28,7 +28,7 @@ def program(host: Context, branch: int) -> bytes:
         "conda_channel": installers.public(settings.conda_channel) or "conda-forge",
         "proxy": installers.public(settings.proxy),
     }
-    table = wheels.table(Cards(cards, settings) if cards else None, branch)
+    table = wheels.table(Cards.of(host.machine, settings) if cards else None, branch)
     return programs.user_command(places | {"default_toolkit": paths.CUDA} | mirrors | table)
 
 
@@ -75,4 +75,4 @@ _READS = installers.READS | Reads(
     files=(paths.USER_COMMAND, paths.DEAD_ENVIRONMENTS, f"{paths.VENVS}/torch-*/cuda.json"),
     links=(paths.LEASES, f"{paths.CUDA}*/bin/nvcc"),
 )
-STEP = gpu_step("frameworks", "frameworks", _declare, reads=_READS)
+STEP = cuda_step("frameworks", "frameworks", _declare, reads=_READS)

@@ -27,7 +27,7 @@ _PROOFS = {
 def online(host: Context, script: Script) -> Script:
     """A script with the host's index and proxy, and the version of uv to use."""
     uv = catalog.table("frameworks")["uv"]
-    pinned, asked = f"{uv['version']} {uv['sha256']}", host.settings
+    pinned, asked = f"{uv['version']} {uv['sha256'][host.machine.os.arch]}", host.settings
     return Script("change/network", uv_pinned=pinned, pip_index=asked.pip_index, proxy=asked.proxy, script=script)
 
 

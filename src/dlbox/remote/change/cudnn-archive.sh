@@ -18,7 +18,7 @@ fi
 [ -e "$staging/lib/libcudnn.so.$major" ] || { echo "error: the archive has no lib/libcudnn.so.$major"; exit 1; }
 for library in "$staging"/lib/libcudnn*.so."$major"; do
     if ! said=$(ldd "$library" 2>&1) || printf '%s\n' "$said" | grep 'version .GLIBC.*not found'; then
-        echo "error: the archive's ${library##*/} cannot be loaded here. Is it for Linux on x86-64, and for this glibc?"
+        echo "error: the archive's ${library##*/} cannot be loaded here. Is it for Linux on $(uname -m), and for this glibc?"
         exit 1
     fi
 done

@@ -9,7 +9,7 @@ dpkg-query -Wf '${db:Status-Abbrev} ${source:Package} ${binary:Package}\n' |
     xargs dpkg -L | sed -nE '
         s#^/usr/bin/[^/]+$#bin &#p
         s#^/usr/include/[^/]+$#include &#p
-        s#^/usr/lib/x86_64-linux-gnu/(lib[^/]+|stubs)$#lib64 &#p
+        s#^/usr/lib/\w+-linux-gnu/(lib[^/]+|stubs)$#lib64 &#p
         s#^/usr/lib/nvidia-cuda-toolkit/libdevice$#nvvm &#p
         s#^/usr/lib/nvidia-cuda-toolkit/bin/(cicc)$#nvvm/bin &#p
         s#^/usr/lib/nvidia-cuda-toolkit/bin/(crt)$#bin &#p' | sort -u |

@@ -10,7 +10,7 @@ list_files() {
         file=$(must realpath "$path") version=''
         case $path in */nvcc)
             version=$(search -hE '^#\s*define\s+CUDA_VERSION\s' "${file%/bin/nvcc}/include/cuda.h" \
-                "${file%/bin/nvcc}/targets/x86_64-linux/include/cuda.h") ;;
+                "${file%/bin/nvcc}"/targets/*-linux/include/cuda.h) ;;
         esac
         printf 'file\t%s\t%s\t%s\n' "$path" "$file" "${version%%
 *}"

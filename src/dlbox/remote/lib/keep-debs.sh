@@ -38,7 +38,8 @@ package_states() {
 }
 
 automatic_packages() {
-    awk '/^Package/ { name = $2 } /^Architecture/ { if ($2 != "amd64") name = name ":" $2 }
+    awk -v native="$(dpkg --print-architecture)" '/^Package/ { name = $2 }
+        /^Architecture/ { if ($2 != native) name = name ":" $2 }
         /^Auto-Installed: 1/ { print name }' /var/lib/apt/extended_states 2>/dev/null || true
 }
 
@@ -84,7 +85,8 @@ restore_packages() {
         xargs -r dpkg $force --install <"$1/packages.debs"
         dpkg --force-confdef --force-confold --configure -a
         purge_harmlessly $new
-        awk '$1 != "config-files" { sub(/:(amd64|all)$/, "", $2); print $2 }' "$1/packages.before" >"$work/names"
+        awk -v own=":($(dpkg --print-architecture)|all)$" '$1 != "config-files" { sub(own, "", $2); print $2 }' \
+            "$1/packages.before" >"$work/names"
         grep -Fxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark auto
         grep -vFxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark manual
     } >>"$DL_LOGS/rollback.log" 2>&1
@@ -100,7 +102,7 @@ purge_harmlessly() {
     harmless=''
     for name; do
         # To dpkg, a name without an architecture also means a 32-bit twin that someone else has installed.
-        case $name in *:*) wanted=$name ;; *) wanted="$name:amd64 $name:all" ;; esac
+        case $name in *:*) wanted=$name ;; *) wanted="$name:$(dpkg --print-architecture) $name:all" ;; esac
         # shellcheck disable=SC2086 # a list of words
         package=$(dpkg-query -Wf '${db:Status-Status} ${Package}:${Architecture}\n' $wanted 2>/dev/null |
             sed -n 's/^config-files //p')

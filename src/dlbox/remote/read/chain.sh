@@ -15,9 +15,10 @@ read -r value </proc/cmdline && case $value in *nvidia*) printf '/proc/cmdline:%
 search -HE '^\s*(nouveau|nova\w*)\b' /etc/initramfs-tools/modules /etc/modules /etc/modules-load.d/*.conf
 
 # Whether the last boot had all that the next one would have. It matters only if the driver is not running.
+. lib/libraries.sh
 . lib/module.sh
 read -r loaded </sys/module/nvidia/version
-if [ ! -e "/usr/lib/x86_64-linux-gnu/libcuda.so.$loaded" ] && [ ! -e /sys/simulated ] && release=$(must uname -r); then
+if [ ! -e "$libraries/libcuda.so.$loaded" ] && [ ! -e /sys/simulated ] && release=$(must uname -r); then
     module=/lib/modules/$release/$(module_path "/lib/modules/$release/modules.dep")
     changed=$(stat -Lc %Z "$module" "/boot/initrd.img-$release" /boot/grub/grub.cfg /etc/modprobe.d /lib/modprobe.d "$@" \
         /etc/modules /etc/modules-load.d /etc/modules-load.d/* | sort -n | tail -n 1)

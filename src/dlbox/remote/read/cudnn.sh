@@ -1,6 +1,7 @@
 #!/bin/sh
 # cuDNN's files and version macros, wherever it may lie. A toolkit that has several names is listed under each.
-for folder in /usr/include/x86_64-linux-gnu /usr/include /usr/lib/x86_64-linux-gnu "$DL_CUDNN"/*/include "$DL_CUDNN"/*/lib \
+. lib/libraries.sh
+for folder in "/usr/include/$triplet" /usr/include "$libraries" "$DL_CUDNN"/*/include "$DL_CUDNN"/*/lib \
     "$DL_CUDA"/include "$DL_CUDA"/lib64 "$DL_CUDA"-*/include "$DL_CUDA"-*/lib64; do
     for file in "$folder"/cudnn*.h "$folder"/libcudnn*; do
         if [ -L "$file" ] || [ -e "$file" ]; then set -- "$@" "$file"; fi

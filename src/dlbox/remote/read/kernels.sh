@@ -13,6 +13,8 @@ initramfs_contents() {
     listing=$(lsinitramfs "$1" || lsinitrd "$1") || return
     case $listing in *"${DL_BLACKLIST#/}"*) echo yes ;; *) echo no ;; esac
     case $listing in */nvidia.ko* | */nvidia-current.ko* | */nvidia-current-open.ko*) echo initramfs-has-module ;; esac
+    # A module brings the firmware of its own version along.
+    printf 'firmware\t%s\n' "$(printf '%s\n' "$listing" | sed -nE 's|.*firmware/nvidia/([0-9]{3}[.][0-9.]+)/.*|\1|p' | sort -u | xargs)"
 }
 for image in /boot/vmlinuz-*; do
     [ -f "$image" ] || continue
@@ -26,7 +28,7 @@ for image in /boot/vmlinuz-*; do
     fi
     if [ -f "$module" ]; then printf 'module\t%s\n' "$module"; memo module_info "$module"; fi
     if [ -f "$module" ] && [ "$module" -nt "$initramfs" ]; then echo module-is-newer; fi
-    if [ -z "$quick" ] && [ -e "$DL_BLACKLIST" ] && [ -r "$initramfs" ]; then
+    if [ -z "$quick" ] && { [ -e "$DL_BLACKLIST" ] || [ -f "$module" ]; } && [ -r "$initramfs" ]; then
         printf 'blacklist\t'; memo initramfs_contents "$initramfs" || echo unreadable
     fi
 done

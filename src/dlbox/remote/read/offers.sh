@@ -16,7 +16,7 @@ printf '%s\n' "$lists" | while read -r list uri origin; do
     case $list$origin in *-proposed*) continue ;; *-backports_* | *Backports*) source=backports ;; esac
     case $list in *-security_*) security=yes ;; *) security='' ;; esac
     must /usr/lib/apt/apt-helper cat-file "$list" |
-    grep -E '^(Package|Version|Architecture|Section|Depends|Filename|Size|Description): |^$' |
+    grep -E '^(Package|Version|Architecture|Section|Depends|Filename|Size|Description|Support): |^$' |
     (export URI="$uri"; must awk -v source=$source -v security="$security" -v names="$names" -v kernels="$kernels" -v installed=" $installed" '
         function wanted(name,    count, releases) {
             if (name !~ names) return 0
@@ -25,13 +25,14 @@ printf '%s\n' "$lists" | while read -r list uri origin; do
         }
         function flush() {
             if (!index(installed, " " name " ")) url = ""
-            if (name) print source, name, version, hollow, arch, size, url, security, source == "nvidia" ? "" : depends
-            name = hollow = depends = ""
+            if (name) print source, name, version, hollow, arch, size, url, security, source == "nvidia" ? "" : depends, support
+            name = hollow = depends = support = ""
         }
         BEGIN { OFS = "\t" }
         /^Package/ { if (wanted($2)) name = $2 }
         /^Version/ { version = $2 }
         /^Architecture/ { arch = $2 }
+        /^Support/ { support = $2 }
         /^Size/ { size = $2 }
         /^Filename/ { url = ENVIRON["URI"] $2 }
         /^Depends/ { depends = substr($0, 10) }

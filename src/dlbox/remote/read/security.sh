@@ -4,7 +4,7 @@
 . lib/memo.sh
 [ -e "$DL_DRIVER_PIN" ] && [ -d /var/lib/apt/lists ] || exit 0
 security_offers() {
-    for list in "$1"/*-security_*_binary-amd64_Packages*; do
+    for list in "$1"/*-security_*_binary-a[mr][dm]64_Packages*; do
         case $list in *_universe_* | *.diff_Index | *'*'*) continue ;; esac
         published=$(search -hm1 '^Date: ' "${list%%-security_*}"-security_*Release | cut -c 7- | head -n 1)
         listed=$(must date -d "${published:-now}" +%s)

@@ -26,7 +26,7 @@ while [ $# != 0 ]; do
     done | cat - "$scratch/new" >"$scratch/both"
     mv "$scratch/both" "$scratch/new"
     # Write the status file that dpkg would leave, and add up the sizes on the way.
-    must awk -v list="$scratch/touched" -v new="$scratch/new" -v out="$scratch/status-$#" '
+    must awk -v native="$(dpkg --print-architecture)" -v list="$scratch/touched" -v new="$scratch/new" -v out="$scratch/status-$#" '
         function field(name,    n) {
             for (n = 1; n <= NF; n++) if (index($n, name ": ") == 1) return substr($n, length(name) + 3)
         }
@@ -36,7 +36,7 @@ while [ $# != 0 ]; do
         }
         {
             arch = field("Architecture")
-            name = field("Package") (arch == "all" || arch == "amd64" ? "" : ":" arch)
+            name = field("Package") (arch == "all" || arch == native ? "" : ":" arch)
             if (FILENAME == new) {
                 if (seen[name]++) next
                 download += field("Size"); disk += field("Installed-Size")

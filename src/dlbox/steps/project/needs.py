@@ -59,7 +59,7 @@ def toolkit(place: ProjectPlace, cudnn: str | None) -> Iterator[Declared]:
 
 def _cudnn(place: ProjectPlace, cuda: int, wanted: str) -> Iterator[Declared]:
     """From NVIDIA's wheel, into a folder of the project's own: the debs of two CUDAs cannot be installed together."""
-    cards = Cards(place.host.machine.cards, place.host.settings)
+    cards = Cards.of(place.host.machine, place.host.settings)
     usable = [version for version in catalog.cudnn_wheels(cuda) if not cards.cudnn_problem(version)]
     fitting = [version for version in usable if versions.matches(version, wanted)]
     if not fitting:

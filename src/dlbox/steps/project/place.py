@@ -50,7 +50,9 @@ class ProjectPlace:
 
     @property
     def toolkit(self) -> ToolkitChoice:
-        wanted = ".".join(self.cuda.split(".")[:2]) if self.cuda else None
+        wanted = ".".join(self.cuda.split(".")[:2]) if self.cuda else self.stack.toolkit.version
+        if not self.stack.toolkits:
+            raise HostError("The project needs CUDA, and dlbox_cuda is False.")
         return next(one for one in self.stack.toolkits if versions.matches(one.version, wanted))
 
     def _as_owner(self, script: Script) -> Script:

@@ -85,7 +85,7 @@ def torch(
 ) -> Iterator[Declared]:
     if wanted_python is None:
         raise HostError("Call the project's conda() or venv() before its torch().")
-    python, cards = settings.value("python", wanted_python), Cards(place.host.machine.cards, place.host.settings)
+    python, cards = settings.value("python", wanted_python), Cards.of(place.host.machine, place.host.settings)
     release, tag = torch_plan.for_project(cards, place.toolkit.version, python, settings.value("torch", version))
     yield from venvs.compilers(place.host, python)
     yield from pip(place, [f"torch=={release}+{tag}", *companions], ())
@@ -97,7 +97,7 @@ def jax(
     if wanted_python is None:
         raise HostError("Call the project's conda() or venv() before its jax().")
     branch, python = place.stack.driver.branch, settings.value("python", wanted_python)
-    cards = Cards(place.host.machine.cards, place.host.settings)
+    cards = Cards.of(place.host.machine, place.host.settings)
     pick = jax_plan.fitting(cards, branch, python, settings.value("jax", version))
     yield from venvs.compilers(place.host, python)
     yield from pip(place, [*pick.requirements, *companions], ())

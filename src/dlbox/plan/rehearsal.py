@@ -1,0 +1,145 @@
+"""What an upgrade to another release of the OS would mean for a host, by what the catalog says of that release."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dlbox import versions
+from dlbox.catalog import OsRelease
+from dlbox.plan import driver_packages, presence, vendors
+from dlbox.plan.cards import Cards
+from dlbox.plan.offers import Offers, from_catalog
+from dlbox.plan.stack import Conflict, Stack
+from dlbox.records.driver import DriverState
+from dlbox.records.extras import DeadEnvironments
+from dlbox.records.libraries import CudaState
+from dlbox.records.machine import Machine
+from dlbox.settings import Settings
+from dlbox.text import several
+from dlbox.unknown import Unknown
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    stack: Stack | Conflict | None
+    lost_cards: list[str]
+    holds: list[str]
+    # The files of the repositories that the upgrade would turn off.
+    repositories: list[str]
+    builds_tensorflow: bool
+    # The shared venvs that a deploy would make again, and people's own that would die, as owner and folder.
+    shared_venvs: list[str]
+    environments: list[tuple[str, str]]
+    remarks: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        plan: dict[str, Any] = self.stack.to_json() if self.stack else {"ok": True, "reasons": []}
+        upgrade = {name: value for name, value in vars(self).items() if name not in ("stack", "remarks")}
+        upgrade["environments"] = [{"owner": owner, "folder": folder} for owner, folder in self.environments]
+        return plan | {"reasons": [*plan["reasons"], *self._in_words(), *self.remarks], "upgrade": upgrade}
+
+    def _in_words(self) -> Iterator[str]:
+        if self.lost_cards:
+            yield f"That release has no driver for these cards: {', '.join(self.lost_cards)}."
+        if self.holds:
+            yield f"Held packages stop the upgrade. If their holder agrees: apt-mark unhold {' '.join(self.holds)}"
+        if self.repositories:
+            yield f"The upgrade turns off {', '.join(self.repositories)}. A deploy adds what it needs."
+        if self.shared_venvs:
+            yield f"The next deploy makes these shared venvs again: {', '.join(self.shared_venvs)}."
+        if isinstance(self.stack, Stack) and self.stack.tensorflow:
+            yield "TensorFlow must be built again." if self.builds_tensorflow else "TensorFlow needs no build."
+        for owner in dict.fromkeys(owner for owner, _ in self.environments):
+            folders = several([folder for one, folder in self.environments if one == owner], 10)
+            yield f"These environments of {owner}'s would die, until `dlbox-venv rebuild` is run on each: {folders}."
+
+
+def rehearse(
+    machine: Machine,
+    settings: Settings,
+    release: OsRelease,
+    environments: DeadEnvironments | Unknown,
+    choose: Callable[[Machine, Offers], Stack],
+    must_build: Callable[[Stack], bool],
+    foreign_sources: list[str],
+) -> Rehearsal:
+    """`choose` plans for a host, and `must_build` tells whether a stack's TensorFlow has yet to be built."""
+    after = machine
+    stack: Stack | Conflict | None = None
+    try:
+        if machine.cards:
+            after, offers = _upgraded(machine, settings, release)
+            stack = choose(after, offers)
+    except Conflict as conflict:
+        stack = conflict
+    lacking = (
+        [one for one in stack.frameworks if not presence.has_framework(after, one)] if isinstance(stack, Stack) else []
+    )
+    gone = f"/usr/bin/python{machine.default_python}" if machine.default_python != release.python else None
+    living = {} if isinstance(environments, Unknown) else environments.living
+    unseen = [environments] if isinstance(environments, Unknown) else environments.unseen_homes
+    remarks = [f"{one}, so more environments may die." for one in unseen]
+    if vendor := vendors.owner(machine):
+        remarks.append(f"{vendor} has an upgrade of its own, which may bring another driver.")
+    return Rehearsal(
+        stack,
+        list(_lost_cards(machine, settings, release)),
+        sorted(name for name, one in machine.packages.items() if one.held),
+        foreign_sources,
+        isinstance(stack, Stack) and stack.tensorflow in lacking and must_build(stack),
+        [one.title for one in lacking if one.name in machine.venvs],
+        sorted(key for key, python in living.items() if python == gone),
+        remarks,
+    )
+
+
+def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple[Machine, Offers]:
+    """The host as the upgrade leaves it, and what it could then get."""
+    old = machine.default_python
+    pythons = {version: path for version, path in machine.pythons.items() if version != old}
+    pythons[release.python] = f"/usr/bin/python{release.python}"
+    venvs = {
+        name: replace(one, python=None) if one.python == old != release.python else one
+        for name, one in machine.venvs.items()
+    }
+    after = machine.edited(
+        os=replace(machine.os, version=release.version, codename=release.codename),
+        pythons=pythons,
+        default_python=release.python,
+        venvs=venvs,
+        cuda=_toolkits_after(machine.cuda, release),
+        other_packages={name: one for name, one in machine.other_packages.items() if name != "libc6"},
+        driver=replace(machine.driver, default_gcc=None),
+    )
+    offers, present = from_catalog(release), driver_packages.installed(machine)
+    if not present or present.source != "distro" or vendors.why_hands_off(machine, settings):
+        return after, offers
+    # The distribution's driver moves to the new release's build of its branch, or else to the next branch there.
+    branch = min((one for one in release.distro_drivers if one >= present.branch), default=None)
+    heirs = [one for one in offers.drivers if (one.source, one.branch) == ("distro", branch)]
+    heirs = [one for one in heirs if one.flavour == present.flavour] or heirs
+    is_allowed = not isinstance(settings.driver, str) or versions.major(settings.driver) == branch
+    if branch and is_allowed and not Cards.of(machine, settings).driver_problem(branch):
+        offers = replace(offers, drivers=heirs)
+    old_driver = {one.name for one in driver_packages.members(machine)}
+    packages = {name: one for name, one in machine.packages.items() if name not in old_driver}
+    return after.edited(driver=DriverState(), packages=packages, has_nvswitch=False), offers
+
+
+def _toolkits_after(state: CudaState, release: OsRelease) -> CudaState:
+    """The distribution's toolkit gives way to the new release's. The others stay."""
+    version = release.distro_toolkit
+    kept = (one for one in state.toolkits if one.path != "/usr" or version)
+    toolkits = tuple(replace(one, version=str(version)) if one.path == "/usr" else one for one in kept)
+    return replace(state, toolkits=toolkits)
+
+
+def _lost_cards(machine: Machine, settings: Settings, release: OsRelease) -> Iterator[str]:
+    branches = (*release.distro_drivers, *(release.nvidia_drivers if settings.cuda_repo is not False else ()))
+    for gpu in machine.cards:
+        try:
+            card = Cards([gpu], settings)
+        except Conflict:  # the plan says that it is unknown
+            continue
+        if all(map(card.driver_problem, branches)):
+            yield str(gpu)
