@@ -81,9 +81,9 @@ def test_blackwell_on_debian_takes_nvidias_driver(lab):
     box = lab.host("debian", "rtx5090", torch=True, tensorflow=False)
     lab.converge(box)
 
-    assert box.packages()["nvidia-kernel-open-dkms"] == "610.57.04-1"
+    assert box.packages()["nvidia-kernel-open-dkms"] == "595.58.03-1"
     assert box.sh(f"modinfo -k {DEBIAN_KERNEL} -F license nvidia") == "Dual MIT/GPL"
-    assert box.host.file("/usr/local/cuda").linked_to == "/usr/local/cuda-13.3"
+    assert box.host.file("/usr/local/cuda").linked_to == "/usr/local/cuda-13.1"
     assert box.loaded("libcudnn.so.9") == "9.14.0"
     assert venv_packages(box, "torch")["torch"] == "2.16.0"
 

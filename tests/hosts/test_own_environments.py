@@ -131,7 +131,7 @@ def test_jax_suits_the_cards_and_a_project_is_refused_what_does_not(lab):
             "PyTorch for CUDA 13.0 cannot",
         ),
         (f'p.pip("/srv/{direct}")', "PyTorch for CUDA 13.0 cannot"),
-        ('p.jax(version="0.13")', "JAX 0.13 is asked for, but dlbox knows no such release"),
+        ('p.jax(version="0.3")', "JAX 0.3 is asked for, but dlbox knows no such release"),
         ('p.pip("JAX[cuda13]")', "needs compute capability 7.5"),
         ('p.pip("torchvision")', "would install torch==2.16.0. PyTorch 2.16 for CUDA 13.2 cannot run here"),
         ('p.pip("jax[cuda12]", "nvidia-cudnn-cu12>9.11")', "cuDNN 9.10 is the last with code for the GTX 1080 Ti"),

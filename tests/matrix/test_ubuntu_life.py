@@ -171,7 +171,7 @@ def test_a_driver_that_someone_else_looks_after(lab):
     run = lab.converge(box, driver=False)
     assert box.sh(theirs) == before and "Frozen" not in run.log
     assert box.host.file("/usr/local/cuda").linked_to == "/usr/local/cuda-12.8"
-    assert lab.doctor(box).keys() == {"not-verified"}
+    assert lab.doctor(box).keys() == {"not-verified", "driver-unsupported"}
     assert "it needs driver 580 or newer, not 570" in lab.refused(box, cuda="13.0")
 
     # dlbox's own freeze would stand in that person's way.

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import is_dataclass, replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -12,7 +13,7 @@ from dlbox.checks import blockers, builds, environments, packages
 from dlbox.checks.diagnosis import across, diagnose
 from dlbox.checks.verdict import stack_of
 from dlbox.commands.doctor import examine, unreachable
-from dlbox.errors import NoRoot
+from dlbox.errors import HostError, NoRoot
 from dlbox.records.driver import KernelTrial
 from dlbox.records.extras import BuildState, DeadEnvironments
 from dlbox.records.hardware import Fault
@@ -495,6 +496,13 @@ def test_the_advice_to_update_names_every_hold_in_its_way():
 def test_a_working_host_that_has_never_met_dlbox_needs_no_attention():
     assert {one.severity for one in examined(UNTOUCHED)} == {"info"}
     assert {one.severity for one in examined(UNTOUCHED, cuda="13")} == {"info"}
+
+
+def test_an_apt_that_cannot_work_is_an_error_even_before_adoption():
+    session = snapshots.replay(RECORDING)
+    session.reader._snapshot = lambda: host(UNTOUCHED)
+    session.reader.repositories.offers = Mock(side_effect=HostError("apt cannot work: Malformed entry"))
+    assert_found(examine(session, ask_repositories=True).findings, "deploy-blocked", "error", "Malformed")
 
 
 def test_one_lane_is_no_fault_where_the_link_carries_no_data():

@@ -3,7 +3,8 @@
 import pytest
 
 import snapshots
-from dlbox import plan, settings
+from dlbox import catalog, plan, settings
+from dlbox.commands import rehearse
 from dlbox.commands.doctor import examine
 from dlbox.facts import display
 from dlbox.facts.driver import Driver
@@ -88,3 +89,20 @@ def test_x_writes_an_address_in_decimal():
 def test_an_initramfs_that_is_newer_than_its_module_may_hold_an_old_one(firmware, is_stale):
     said = f"kernel\t6.8.0-1-generic\nmodule\t/m.ko\nversion\t580.142\ninitramfs-has-module\nfirmware\t{firmware}\n"
     assert Driver().parse(snapshots.only({"kernels": said})).kernels[0].initramfs_stale == is_stale
+
+
+def test_on_a_vendors_machine_old_cards_get_a_cudnn_that_no_update_can_replace():
+    cudnn = plan.choose(answering({"ARCH=": "DGX=yes\nARCH="}).machine, settings.load({})).cudnn
+    assert (cudnn.source, cudnn.version, cudnn.held) == ("wheel", "9.10.2.21", False)
+
+
+def test_a_rehearsal_counts_on_no_repository_that_the_host_would_lack():
+    release = catalog.os_release("ubuntu26.04")
+    for has_repository in (True, False):
+        session = answering({"0x1b06": "0x2684"}, cuda="13.3", cuda_repo=has_repository)
+        assert rehearse.upgrade(session, release)["ok"] == has_repository
+
+
+def test_a_rehearsal_names_the_cards_that_lose_their_driver():
+    found = rehearse.upgrade(answering({"0x1b06": "0x102d"}), catalog.os_release("ubuntu26.04"))
+    assert not found["ok"] and found["upgrade"]["lost_cards"] == ["Tesla K80 (01:00.0)"]

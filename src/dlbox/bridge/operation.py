@@ -27,8 +27,8 @@ Steps = Sequence[Step] | Callable[[Settings], Sequence[Step]]
 
 def is_managed() -> bool:
     try:
-        return settings.is_managed(compat.current_host().data.dict())
-    except SettingsError:
+        return settings.load(compat.current_host().data.dict()).manage
+    except SettingsError:  # it may be dlbox_manage that is misspelt
         return False
 
 

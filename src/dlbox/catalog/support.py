@@ -34,7 +34,8 @@ class Support:
             return f"NVIDIA's support ended in {self.ends}" if self.ends else "NVIDIA's support has ended"
         words = f"{self.kind} support" if self.is_promised else "no promised support"
         if self.is_new:
-            return f"newer than dlbox's catalog, with {words} as far as its package says"
+            said = f", and its package says that it has {words}" if self.kind else ""
+            return f"newer than dlbox's catalog{said}"
         return f"{words} until {self.ends}" if self.is_promised else words
 
 

@@ -48,7 +48,15 @@ class Examination:
 
     @property
     def is_adopted(self) -> bool:
-        return not any(finding.code in ("watched", "not-managed") for finding in self.findings)
+        """Whether dlbox looks after it, and can."""
+        is_out_of_reach = any(finding.code in ("watched", "no-root") for finding in self.findings)
+        return not is_out_of_reach and bool(if_known(lambda: self.machine and self.machine.has_met_dlbox))
+
+    @property
+    def has_whole_stack(self) -> bool:
+        """Whether it is meant to have CUDA from dlbox, and so to be like its peers and to pass the benchmark."""
+        is_watched = any(finding.code == "watched" for finding in self.findings)
+        return not is_watched and (self.stack is None or bool(self.stack.toolkits))
 
 
 def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[Finding]:

@@ -39,14 +39,14 @@ class Fleet:
             raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
 
     def leave_out_watched(self) -> list[str]:
-        """For a command that writes to its hosts. It gives the names of those that are only watched."""
+        """For a command that works on what dlbox manages. It gives the names of those that are only watched."""
         watched = []
         for host in self.hosts:
             with suppress(SettingsError):  # that host is refused when it is visited
                 watched += [] if is_managed(host.data.dict()) else [host.name]
         self.hosts = [host for host in self.hosts if host.name not in watched]
         if not self.hosts:
-            raise click.UsageError(f"This command changes hosts, and dlbox_manage is False for {several(watched)}.")
+            raise click.UsageError(f"dlbox_manage is False for {several(watched)}, so this command has no host.")
         return watched
 
     def members(self, group: str) -> list[str]:

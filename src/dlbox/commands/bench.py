@@ -17,6 +17,8 @@ from dlbox.steps.benchmark import measurement
 class Measured:
     verdict: Verdict
     machine: Machine | None = None
+    # Whether its settings give it the toolkit that a benchmark takes.
+    wants_cuda: bool = True
 
     @classmethod
     def unreachable(cls, cause: str) -> "Measured":
@@ -29,7 +31,9 @@ class Measured:
 
     @property
     def has_passed(self) -> bool:
-        has_nothing_to_prove = bool(self.machine and not self.machine.cards and self.verdict.status != "failed")
+        has_nothing_to_prove = bool(
+            self.machine and not (self.machine.cards and self.wants_cuda) and self.verdict.status != "failed"
+        )
         return self.verdict.status == "verified" or has_nothing_to_prove
 
     def to_json(self) -> dict[str, object]:
@@ -48,7 +52,9 @@ def measure(session: Session, soak: float, programs: Sequence[str], say: Callabl
     if not obstacle(session.machine):
         say(f"{session.name}: measuring")
         apply.converge(session, [measurement(soak, programs)])
-    return Measured(fresh_verdict(session.machine, session.settings, RUN_ID), session.machine)
+    return Measured(
+        fresh_verdict(session.machine, session.settings, RUN_ID), session.machine, bool(session.settings.cuda)
+    )
 
 
 def compared(fleet: Mapping[str, Measured]) -> dict[str, Measured]:

@@ -11,7 +11,7 @@ from dlbox.checks.diagnosis import Examination, across, diagnose, unseen_finding
 from dlbox.checks.verdict import verdict
 from dlbox.engine import other_runs
 from dlbox.engine.compare import Preview, preview
-from dlbox.errors import HostError
+from dlbox.errors import HostError, Unreachable
 from dlbox.plan.driver_packages import installed, on_hold
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.plan.systems import refuse_jetson
@@ -26,6 +26,7 @@ from dlbox.unknown import Unknown, attempt, if_known
 
 # These are about what a deploy needs, and harm nobody who uses the host.
 _ONLY_STOP_A_DEPLOY = ("deploy-blocked", "disk-space", "driver-held", "gpu-busy", "repo-disabled", "repo-key")
+_OF_DLBOXS_OWN_FILES = ("driver-unpinned", "nouveau-not-blocked")
 
 
 def unreachable(cause: str) -> Examination:
@@ -58,12 +59,14 @@ def examine(
     machine = session.reader.machine_as_far_as_allowed()
     if session.reader.no_root or not session.settings.manage:
         return _from_outside(session, machine)
-    stack, blocked = None, []
+    stack, blocked, is_only_a_conflict = None, [], True
     try:
         stack = session.reader.stack()
         if stack and ask_repositories:
             session.reader.repositories.offers(machine)
     except (Conflict, HostError) as error:
+        # That no stack fits troubles only a deploy. An apt that cannot work troubles everyone.
+        is_only_a_conflict = isinstance(error, Conflict | Unreachable)
         blocked = [Finding("deploy-blocked", "error", str(error), "A deploy stops here until that is mended.")]
     # Asking apt takes seconds, and is worth it only where apt may refuse.
     with_apt = ask_repositories and bool(if_known(lambda: machine.unmet))
@@ -85,7 +88,7 @@ def examine(
     elif not (pending.changes or pending.waits or playbook):
         instead = "A deploy would change nothing here, so this takes a person."
     if if_known(lambda: bool(machine.cards) and not machine.has_met_dlbox):
-        found = _before_adoption(machine, found)
+        found = _before_adoption(machine, found, is_only_a_conflict)
     waits = [f"{one.part} {one.version}" for one in updates[0]]
     return Examination(worst_first(checked(found, machine, instead)), machine, stack, session.connection.groups, waits)
 
@@ -93,7 +96,8 @@ def examine(
 def _from_outside(session: Session, machine: Machine) -> Examination:
     """For a host that is only watched, or that gives dlbox no root. No deploy is planned, and apt is not asked."""
     is_watched, no_root = not session.settings.manage, session.reader.no_root
-    found = [one for one in diagnose(machine, session.settings, None) if one.code not in _ONLY_STOP_A_DEPLOY]
+    passed_over = (*_ONLY_STOP_A_DEPLOY, *(_OF_DLBOXS_OWN_FILES if is_watched else ()))
+    found = [one for one in diagnose(machine, session.settings, None) if one.code not in passed_over]
     if machine_os := if_known(lambda: machine.os):
         try:
             refuse_jetson(machine_os)
@@ -118,10 +122,10 @@ def _from_outside(session: Session, machine: Machine) -> Examination:
     return Examination(worst_first(checked(found, machine, instead)), machine, None, session.connection.groups)
 
 
-def _before_adoption(machine: Machine, found: list[Finding]) -> list[Finding]:
+def _before_adoption(machine: Machine, found: list[Finding], is_only_a_conflict: bool) -> list[Finding]:
     """A deploy's work is no fault of a host that dlbox has never changed, nor is its refusal of one that works."""
     works = if_known(lambda: live.should_work(machine))
-    harmless = {"drift", *(_ONLY_STOP_A_DEPLOY if works else ())}
+    harmless = {"drift", *(_ONLY_STOP_A_DEPLOY if works and is_only_a_conflict else ())}
     fix = "Run the deploy to adopt it, or set dlbox_manage = False to only watch it."
     return [
         Finding("not-managed", "info", "dlbox does not manage it yet.", fix),
@@ -164,6 +168,8 @@ def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iter
 def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
     """Add what shows only across hosts."""
     machines = {name: one.machine for name, one in fleet.items() if one.machine}
-    for name, found in across(machines, {name: one.groups for name, one in fleet.items()}).items():
+    for name, found in across(
+        machines, {name: one.groups for name, one in fleet.items() if one.has_whole_stack}
+    ).items():
         fleet[name].findings = worst_first([*fleet[name].findings, *found])
     return fleet

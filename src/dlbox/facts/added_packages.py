@@ -12,7 +12,8 @@ from dlbox.remote.probe import Probe, Question
 
 # What dlbox asks for in any venv, besides pins.
 _OURS = ("tensorflow[and-cuda]", "tensorflow-gpu", "torch", "jax[cuda12,cuda13]", "numpy", "pip")
-_LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
+_LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux"}
+_PROCESSORS = ("x86_64", "aarch64")
 
 
 def added_packages(venv: str, pins: Iterable[str]) -> Question[dict[str, str]]:
@@ -42,7 +43,8 @@ def find(answer: str, pins: Iterable[str]) -> dict[str, str]:
                 needs.setdefault(name, []).append(Requirement(text))
     roots = [*_OURS, *pins, *(name for name in installers if re.fullmatch(r"nvidia-cudnn-cu\d+", name))]
     asked = [Requirement(root) for root in roots]
-    required = _closure(asked, needs, _LINUX | {"python_version": python, "python_full_version": f"{python}.0"})
+    markers = _LINUX | {"python_version": python, "python_full_version": f"{python}.0"}
+    required = {name for one in _PROCESSORS for name in _closure(asked, needs, markers | {"platform_machine": one})}
     own = {canonicalize_name(one.name) for one in asked}
     return {
         name: again[name] for name, by in installers.items() if name not in own and (by != "uv" or name not in required)

@@ -136,8 +136,8 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
 def _is_stale(block: dict[str, str]) -> bool:
     """A package's files keep the date on which it was built, so a module may look older than an image that lacks it."""
     firmware, version = block.get("firmware", "").split(), _version(block.get("version"))
-    is_other = version not in firmware if firmware and version else False
-    return "initramfs-has-module" in block and (is_other or "module-is-newer" in block)
+    is_other = version not in firmware if firmware and version else "module-is-newer" in block
+    return "initramfs-has-module" in block and is_other
 
 
 def _module(block: dict[str, str]) -> Module:

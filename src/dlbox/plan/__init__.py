@@ -38,7 +38,7 @@ def choose(
         settings,
         release,
         Cards.of(machine, settings),
-        cache(offers or (lambda: from_catalog(release))),
+        cache(offers or (lambda: from_catalog(release, machine, settings))),
         digest,
         is_stored,
     )
@@ -212,10 +212,11 @@ def _stack(
 
 
 def _if_newer_than_known(choice: FrameworkChoice) -> str:
-    newest = catalog.table("frameworks")[choice.name][0]["version"]
-    if versions.between(choice.version, None, versions.series(newest)):
+    known = [row["version"] for row in catalog.table("frameworks")[choice.name]]
+    like = next((one for one in known if versions.between(choice.version, versions.series(one), None)), choice.version)
+    if versions.key(choice.version) <= versions.key(like):
         return ""
-    return f" It is newer than dlbox's catalog, and is taken to be like {newest} until the benchmark has tried it."
+    return f" It is newer than dlbox's catalog, and is taken to be like {like} until the benchmark has tried it."
 
 
 def _has_pins(venv: Venv, pins: Sequence[str]) -> bool:

@@ -83,9 +83,7 @@ def _offered(request: Request, toolkit: ToolkitChoice) -> list[CudnnChoice]:
     if published and isinstance(wanted, str) and wanted.count(".") == 3 and wanted not in published:
         published.append(wanted)  # the catalog lists only the last of each series
     wheels = [CudnnChoice(version, major, "wheel") for version in published]
-    source = request.settings.cudnn_source
-    would_pin_vendors = _needs_pin(request) and vendors.owner(request.machine) and not source
-    return wheels if source == "wheel" or would_pin_vendors else [*request.offers().cudnn, *wheels]
+    return wheels if request.settings.cudnn_source == "wheel" else [*request.offers().cudnn, *wheels]
 
 
 def _needs_pin(request: Request) -> bool:
@@ -119,6 +117,13 @@ def _problem(request: Request, toolkit: ToolkitChoice, cudnn: CudnnChoice) -> st
         _archive(request).version,
     ):
         return "dlbox_cudnn_archive names another"
+    if (
+        cudnn.source == "nvidia"
+        and not settings.cudnn_source
+        and _needs_pin(request)
+        and vendors.owner(request.machine)
+    ):
+        return "the vendor's updates would replace it, and dlbox adds no pin there"
     if cudnn.cuda not in (None, versions.major(toolkit.version)):
         return f"it is built for CUDA {cudnn.cuda}"
     if row is None and not (cudnn.found_in or isinstance(settings.cudnn, str) or settings.cudnn_archive):
@@ -135,5 +140,5 @@ def _rank(cudnn: CudnnChoice, favourite: str | None) -> tuple[object, ...]:
 
 def _finish(request: Request, cudnn: CudnnChoice, reason: str) -> CudnnChoice:
     limit = request.cards.cudnn_ceiling()
-    held = cudnn.source == "nvidia" and _needs_pin(request) and not vendors.owner(request.machine)
+    held = cudnn.source == "nvidia" and _needs_pin(request)
     return replace(cudnn, held=held, reason="; ".join(filter(None, (reason, limit))) + ".")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from dlbox import catalog, versions
 from dlbox.catalog import OsRelease
-from dlbox.plan import driver_packages, kernels
+from dlbox.plan import driver_packages, kernels, vendors
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
 from dlbox.records.machine import Machine
 from dlbox.records.packages import Offer
+from dlbox.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,11 @@ def _cudnn(archive: Archive) -> Iterator[CudnnChoice]:
                 yield CudnnChoice(version, int(cuda[1]), "nvidia", tuple(f"{part}={build}" for part in parts))
 
 
-def from_catalog(release: OsRelease) -> Offers:
+def from_catalog(release: OsRelease, machine: Machine, settings: Settings) -> Offers:
+    """What that release usually has, in the repositories that such a host would use."""
+    lacks_nvidias = vendors.keeps_repositories(machine, settings) and not vendors.has_nvidias_repository(machine)
+    if settings.cuda_repo is False or lacks_nvidias:
+        release = replace(release, nvidia_drivers=(), nvidia_toolkits=())
     limits = catalog.table("drivers")
     drivers = [
         DriverChoice(str(branch), flavour, source, ("driver",))

@@ -24,7 +24,7 @@ class Rehearsal:
     stack: Stack | Conflict | None
     lost_cards: list[str]
     holds: list[str]
-    # The files of the repositories that the upgrade would turn off.
+    # The files of the repositories that must be off for the upgrade.
     repositories: list[str]
     builds_tensorflow: bool
     # The shared venvs that a deploy would make again, and people's own that would die, as owner and folder.
@@ -44,7 +44,7 @@ class Rehearsal:
         if self.holds:
             yield f"Held packages stop the upgrade. If their holder agrees: apt-mark unhold {' '.join(self.holds)}"
         if self.repositories:
-            yield f"The upgrade turns off {', '.join(self.repositories)}. A deploy adds what it needs."
+            yield f"These repositories must be off during the upgrade: {', '.join(self.repositories)}."
         if self.shared_venvs:
             yield f"The next deploy makes these shared venvs again: {', '.join(self.shared_venvs)}."
         if isinstance(self.stack, Stack) and self.stack.tensorflow:
@@ -75,10 +75,17 @@ def rehearse(
     lacking = (
         [one for one in stack.frameworks if not presence.has_framework(after, one)] if isinstance(stack, Stack) else []
     )
-    gone = f"/usr/bin/python{machine.default_python}" if machine.default_python != release.python else None
+    gone = f"/usr/bin/python{machine.default_python}" if _changes_python(machine, release) else None
     living = {} if isinstance(environments, Unknown) else environments.living
     unseen = [environments] if isinstance(environments, Unknown) else environments.unseen_homes
     remarks = [f"{one}, so more environments may die." for one in unseen]
+    if release.like:
+        remarks.append(f"The Python of {release.name} is not known, so it is taken to be another than today's.")
+    staying = (gone, f"/usr/bin/python{release.python}")
+    if others := [
+        folder for (_, folder), python in living.items() if python.startswith("/usr/bin/") and python not in staying
+    ]:
+        remarks.append(f"These run on other Pythons from apt, which the upgrade may remove too: {several(others, 10)}.")
     if vendor := vendors.owner(machine):
         remarks.append(f"{vendor} has an upgrade of its own, which may bring another driver.")
     return Rehearsal(
@@ -93,13 +100,17 @@ def rehearse(
     )
 
 
+def _changes_python(machine: Machine, release: OsRelease) -> bool:
+    return bool(release.like) or machine.default_python != release.python
+
+
 def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple[Machine, Offers]:
     """The host as the upgrade leaves it, and what it could then get."""
     old = machine.default_python
     pythons = {version: path for version, path in machine.pythons.items() if version != old}
     pythons[release.python] = f"/usr/bin/python{release.python}"
     venvs = {
-        name: replace(one, python=None) if one.python == old != release.python else one
+        name: replace(one, python=None) if one.python == old and _changes_python(machine, release) else one
         for name, one in machine.venvs.items()
     }
     after = machine.edited(
@@ -111,7 +122,7 @@ def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple
         other_packages={name: one for name, one in machine.other_packages.items() if name != "libc6"},
         driver=replace(machine.driver, default_gcc=None),
     )
-    offers, present = from_catalog(release), driver_packages.installed(machine)
+    offers, present = from_catalog(release, machine, settings), driver_packages.installed(machine)
     if not present or present.source != "distro" or vendors.why_hands_off(machine, settings):
         return after, offers
     # The distribution's driver moves to the new release's build of its branch, or else to the next branch there.

@@ -34,8 +34,11 @@ def why_hands_off(machine: Machine, settings: Settings) -> str | None:
     return "dlbox_driver is False" if settings.driver is False else None
 
 
+def has_nvidias_repository(machine: Machine) -> bool:
+    return any("/cuda/" in one.uri for one in machine.sources)
+
+
 def keeps_repositories(machine: Machine, settings: Settings) -> bool:
     """Whether apt's sources and pins are left as the vendor has them. Only dlbox_cuda_repo = True adds NVIDIA's."""
-    has_nvidias = any("/cuda/" in one.uri for one in machine.sources)
     is_ours = any(one.file == paths.REPO_SOURCE for one in machine.sources)
-    return bool(owner(machine)) and not (settings.cuda_repo and (is_ours or not has_nvidias))
+    return bool(owner(machine)) and not (settings.cuda_repo and (is_ours or not has_nvidias_repository(machine)))

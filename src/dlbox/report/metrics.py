@@ -31,7 +31,8 @@ def render(fleet: Mapping[str, Examination]) -> str:
             continue
         row = table.row(name, host)
         put("stack_info", "What is installed.", 1, host=name, **{part: table.cell(row[part]) for part in _STACK})
-        put("verified", "Whether the present stack has passed the benchmark.", row["verdict"] == "verified", host=name)
+        is_verified = row["verdict"] == "verified" if host.has_whole_stack else None
+        put("verified", "Whether the present stack has passed the benchmark.", is_verified, host=name)
         put("reboot_pending", "Whether a reboot is due.", row["reboot_pending"], host=name)
         put("updates_waiting", "Kernel and driver updates that are held back.", len(host.updates), host=name)
         for use in table.part_of(host, lambda machine: usage.cards(machine.status)) or ():

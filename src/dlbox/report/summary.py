@@ -42,7 +42,11 @@ def show_previews(sessions: Collection[Session], diff: bool) -> None:
 def show(sessions: Collection[Session]) -> None:
     compared = across(
         {one.name: one.outcome.last_seen.machine for one in sessions if one.outcome.last_seen},
-        {one.name: one.connection.groups for one in sessions},
+        {
+            one.name: one.connection.groups
+            for one in sessions
+            if one.outcome.last_seen and one.outcome.last_seen.settings.cuda
+        },
     )
     click.echo("--> Summary:", err=True)
     for session in sessions:

@@ -53,7 +53,7 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
     if other := someone_elses_change(machine):
         return replace(status, state=State.WAITING, words=f"for {other}", is_busy=True, wants_drain=status.is_drained)
     if found.error and not isinstance(found.error, Deferred):
-        if held := " ".join(driver_packages.on_hold(machine)):
+        if held := " ".join(driver_packages.on_hold(machine, with_kernel=bool(stack and stack.driver.kernels))):
             words = f"for someone's hold on its driver or its kernel. If they agree, run `apt-mark unhold {held}`."
             return replace(status, state=State.WAITING, words=words, target=None, has_work=False, is_busy=False)
         return replace(status, state=State.FAILED, words=printable(str(found.error)))
@@ -100,8 +100,10 @@ def _kind(session: Session) -> str:
     cards = " and ".join(sorted({gpu.name for gpu in machine.cards})) or "no GPU"
     if not stack:
         return f"{machine.os.name}, {cards}"
+    # A host with no toolkit has no benchmark, so it can be no canary for those that have.
+    extent = "" if stack.toolkits else ", driver only"
     module = f"{stack.driver.flavour} and {'pre-signed' if stack.driver.signed else 'built here'}"
-    return f"{machine.os.name}, {cards}, driver {stack.driver.branch} from {stack.driver.source}, {module}"
+    return f"{machine.os.name}, {cards}, driver {stack.driver.branch} from {stack.driver.source}, {module}{extent}"
 
 
 def _target(session: Session, found: Preview) -> Target:

@@ -12,6 +12,7 @@ from dlbox.controller import files as controller_files
 from dlbox.controller.wheel_store import WheelStore
 from dlbox.errors import HostError, NoRoot
 from dlbox.facts import questions, workload
+from dlbox.facts.driver import KERNELS, KERNELS_AT_A_GLANCE
 from dlbox.facts.environments import DEAD_ENVIRONMENTS
 from dlbox.facts.logins import LOGINS
 from dlbox.facts.snapshot import snapshot
@@ -122,6 +123,8 @@ class Reader:
         """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""
         question = snapshot(self._reads, self.settings.data_drive, self.settings.data_mount)
         asked = [probe for probe in question.probes if probe not in self._stuck]
+        if not self.settings.manage:  # lsinitramfs copies an image into /var/tmp
+            asked = [KERNELS_AT_A_GLANCE if probe == KERNELS else probe for probe in asked]
         fresh = self.shell.read(*asked, may_remember=self.may_remember, needs_root=self.no_root is None)
         readings = Readings({**fresh.answers, **{probe.name: answer for probe, answer in self._stuck.items()}})
         machine = question.parse(readings)

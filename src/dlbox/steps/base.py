@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dlbox import paths, settings
 from dlbox.checks.in_use import jobs_on
 from dlbox.configuration import apt_files, driver_pins
+from dlbox.plan import vendors
 from dlbox.plan.driver_packages import installed
 from dlbox.plan.updates import follows_series
 from dlbox.records.reads import Extra, Reads
@@ -36,6 +37,9 @@ def step(packages: Sequence[str] = ()) -> Step:
 
 def _upgrade(host: Context) -> Iterator[Declared]:
     machine, stack, present = host.machine, host.stack, installed(host.machine)
+    if vendor := vendors.owner(machine):
+        yield Note(f"Its packages are not upgraded, since {vendor} is updated as a whole, by its own tools.")
+        return
     pins = {paths.DRIVER_PIN: driver_pins.files(machine)[paths.DRIVER_PIN]}
     if present and present.source == "unmanaged" and not follows_series(machine):
         yield Note(f"The kernel is not upgraded, since nothing would build driver {present.version} for a new one.")

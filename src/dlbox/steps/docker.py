@@ -9,6 +9,7 @@ from dlbox import catalog, paths, versions
 from dlbox.checks.services import has_own_engine
 from dlbox.configuration.apt_files import Files, owned
 from dlbox.errors import HostError
+from dlbox.plan import vendors
 from dlbox.plan.systems import codename_of
 from dlbox.records.extras import Docker
 from dlbox.records.machine import Machine
@@ -129,7 +130,8 @@ def _engine(host: Context, wanted: str | None) -> Iterator[Declared]:
 
 def _container_toolkit(host: Context, wanted: str | None) -> Iterator[Declared]:
     if not host.machine.has(_TOOLKIT[0], wanted):
-        yield from apt.files(repository := _repository(host, "container-toolkit"))
+        is_vendors = vendors.owner(host.machine) and _at(_offered(host, {}), _TOOLKIT, wanted)
+        yield from apt.files(repository := {} if is_vendors else _repository(host, "container-toolkit"))
         packages = _insist(_offered(host, repository), _TOOLKIT, wanted)
         description = f"install the NVIDIA Container Toolkit {wanted or ''}".strip()
         yield from apt.transaction(host, Packages("docker:toolkit", description, packages))
