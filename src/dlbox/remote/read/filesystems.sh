@@ -1,6 +1,7 @@
 #!/bin/sh
 # The size, the room and the inodes of each local disk that can be written to. A file server is not asked: it may hang.
-while read -r _ place kind options _; do
+seen=' '
+while read -r device place kind options _; do
     case $options in ro | ro,*) continue ;; esac
     case $place in /boot | /boot/* | /run/* | /snap/* | /var/snap/* | /var/lib/docker/* | /var/lib/kubelet/*) continue ;; esac
     case $kind:$place in
@@ -9,6 +10,11 @@ while read -r _ place kind options _; do
         *) continue ;;
     esac
     case $place in *\\*) place=$(printf %b "$(printf %s "$place" | sed 's/\\/\\0/g')") ;; esac
-    [ ! -d "$place" ] || set -- "$@" "$place"
+    # One disk may be mounted in many places.
+    [ "$kind" != tmpfs ] || device=$place
+    case $seen in *" $device "*) continue ;; esac
+    [ -d "$place" ] || continue
+    seen="$seen$device "
+    set -- "$@" "$place"
 done </proc/self/mounts || exit
 [ $# = 0 ] || must df -k --output=size,avail,itotal,iavail,target "$@"
