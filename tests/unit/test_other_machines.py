@@ -99,10 +99,10 @@ def test_on_a_vendors_machine_old_cards_get_a_cudnn_that_no_update_can_replace()
 def test_a_rehearsal_counts_on_no_repository_that_the_host_would_lack():
     release = catalog.os_release("ubuntu26.04")
     for has_repository in (True, False):
-        session = answering({"0x1b06": "0x2684"}, cuda="13.3", cuda_repo=has_repository)
+        session = answering({"0x1b06": "0x2684"}, cuda="13.3", cuda_repo=has_repository, manage=False)
         assert rehearse.upgrade(session, release)["ok"] == has_repository
 
 
 def test_a_rehearsal_names_the_cards_that_lose_their_driver():
-    found = rehearse.upgrade(answering({"0x1b06": "0x102d"}), catalog.os_release("ubuntu26.04"))
+    found = rehearse.upgrade(answering({"0x1b06": "0x102d"}, manage=False), catalog.os_release("ubuntu26.04"))
     assert not found["ok"] and found["upgrade"]["lost_cards"] == ["Tesla K80 (01:00.0)"]

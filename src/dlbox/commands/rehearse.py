@@ -7,11 +7,13 @@ from dlbox.catalog import OsRelease
 from dlbox.configuration import apt_files
 from dlbox.controller.files import digest_of_setting
 from dlbox.controller.wheel_store import WheelStore
+from dlbox.errors import HostError
 from dlbox.plan import rehearsal, systems
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import Conflict, Stack
 from dlbox.records.machine import Machine
 from dlbox.session import Session
+from dlbox.session.repositories import Repositories
 
 
 def upgrade(session: Session, release: OsRelease) -> dict[str, Any]:
@@ -22,6 +24,21 @@ def upgrade(session: Session, release: OsRelease) -> dict[str, Any]:
     if present.name == release.name:
         return {"ok": True, "reasons": [f"It has {release.name} already."]}
 
+    def ask_archives(after: Machine) -> Offers | None:
+        """apt needs a folder on the host in order to be asked, and the new release's codename."""
+        if not (settings.manage and release.codename):
+            return None
+        files, sources = apt_files.after_upgrade(machine, release.codename)
+        if not any(one.suite == release.codename for one in sources):  # as when it follows Debian's "stable"
+            return None
+        try:
+            found = Repositories(session.reader.shell, settings, lambda _: None, files).offers(
+                after.edited(sources=sources)
+            )
+        except HostError:
+            return None
+        return found if not found.silent and any(one.source == "distro" for one in found.drivers) else None
+
     def choose(after: Machine, offers: Offers) -> Stack:
         return plan.choose(after, settings, lambda: offers, digest_of_setting, store.has)
 
@@ -30,4 +47,6 @@ def upgrade(session: Session, release: OsRelease) -> dict[str, Any]:
 
     foreign = sorted({one.file for one in machine.sources if not apt_files.is_archive(machine, one)})
     environments = session.reader.dead_environments
-    return rehearsal.rehearse(machine, settings, release, environments, choose, must_build, foreign).to_json()
+    return rehearsal.rehearse(
+        machine, settings, release, environments, ask_archives, choose, must_build, foreign
+    ).to_json()

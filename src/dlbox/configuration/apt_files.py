@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from dlbox import catalog, paths, versions
@@ -190,3 +191,12 @@ def _pin(patterns: str, rule: str, priority: int) -> str:
 def pin(packages: Iterable[str], rule: str, priority: int) -> str:
     names = " ".join(f"{name}:any" for name in packages)  # 32-bit libraries too
     return f"Package: {names}\nPin: {rule}\nPin-Priority: {priority}\n"
+
+
+def after_upgrade(machine: Machine, codename: str) -> tuple[Files, tuple[AptSource, ...]]:
+    """The source files and the sources with the distribution's archive on another release, and no other repository."""
+    old, own = codename_of(machine.os), [one for one in machine.sources if is_archive(machine, one)]
+    files: Files = dict.fromkeys(one.file for one in machine.sources)
+    for path in {one.file for one in own}:
+        files[path] = re.sub(rf"(?<=\s){old}\b".encode(), codename.encode(), machine.files[path].content)
+    return files, tuple(replace(one, suite=re.sub(f"^{old}", codename, one.suite)) for one in own)

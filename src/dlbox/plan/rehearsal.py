@@ -1,4 +1,4 @@
-"""What an upgrade to another release of the OS would mean for a host, by what the catalog says of that release."""
+"""What an upgrade to another release of the OS would mean for a host."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -59,17 +59,22 @@ def rehearse(
     settings: Settings,
     release: OsRelease,
     environments: DeadEnvironments | Unknown,
+    ask_archives: Callable[[Machine], Offers | None],
     choose: Callable[[Machine, Offers], Stack],
     must_build: Callable[[Stack], bool],
     foreign_sources: list[str],
 ) -> Rehearsal:
-    """`choose` plans for a host, and `must_build` tells whether a stack's TensorFlow has yet to be built."""
-    after = machine
+    """
+    `ask_archives` gives what the upgraded host could get, if that can be asked. `choose` plans for a host, and
+    `must_build` tells whether a stack's TensorFlow has yet to be built.
+    """
+    after = _upgraded(machine, release)
+    asked = ask_archives(after) if machine.cards else None
+    offers = asked or from_catalog(release, machine, settings)
     stack: Stack | Conflict | None = None
     try:
         if machine.cards:
-            after, offers = _upgraded(machine, settings, release)
-            stack = choose(after, offers)
+            stack = choose(*_with_driver_moved(after, settings, offers))
     except Conflict as conflict:
         stack = conflict
     lacking = (
@@ -79,6 +84,10 @@ def rehearse(
     living = {} if isinstance(environments, Unknown) else environments.living
     unseen = [environments] if isinstance(environments, Unknown) else environments.unseen_homes
     remarks = [f"{one}, so more environments may die." for one in unseen]
+    if machine.cards and not asked:
+        remarks.append(
+            "That release's archives were not asked, so its versions are those that dlbox's catalog expects."
+        )
     if release.like:
         remarks.append(f"The Python of {release.name} is not known, so it is taken to be another than today's.")
     staying = (gone, f"/usr/bin/python{release.python}")
@@ -90,7 +99,7 @@ def rehearse(
         remarks.append(f"{vendor} has an upgrade of its own, which may bring another driver.")
     return Rehearsal(
         stack,
-        list(_lost_cards(machine, settings, release)),
+        list(_lost_cards(machine, settings, offers)),
         sorted(name for name, one in machine.packages.items() if one.held),
         foreign_sources,
         isinstance(stack, Stack) and stack.tensorflow in lacking and must_build(stack),
@@ -104,8 +113,8 @@ def _changes_python(machine: Machine, release: OsRelease) -> bool:
     return bool(release.like) or machine.default_python != release.python
 
 
-def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple[Machine, Offers]:
-    """The host as the upgrade leaves it, and what it could then get."""
+def _upgraded(machine: Machine, release: OsRelease) -> Machine:
+    """The host as the upgrade leaves it, but for its driver."""
     old = machine.default_python
     pythons = {version: path for version, path in machine.pythons.items() if version != old}
     pythons[release.python] = f"/usr/bin/python{release.python}"
@@ -113,7 +122,7 @@ def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple
         name: replace(one, python=None) if one.python == old and _changes_python(machine, release) else one
         for name, one in machine.venvs.items()
     }
-    after = machine.edited(
+    return machine.edited(
         os=replace(machine.os, version=release.version, codename=release.codename),
         pythons=pythons,
         default_python=release.python,
@@ -122,19 +131,30 @@ def _upgraded(machine: Machine, settings: Settings, release: OsRelease) -> tuple
         other_packages={name: one for name, one in machine.other_packages.items() if name != "libc6"},
         driver=replace(machine.driver, default_gcc=None),
     )
-    offers, present = from_catalog(release, machine, settings), driver_packages.installed(machine)
-    if not present or present.source != "distro" or vendors.why_hands_off(machine, settings):
-        return after, offers
-    # The distribution's driver moves to the new release's build of its branch, or else to the next branch there.
-    branch = min((one for one in release.distro_drivers if one >= present.branch), default=None)
-    heirs = [one for one in offers.drivers if (one.source, one.branch) == ("distro", branch)]
+
+
+def _with_driver_moved(machine: Machine, settings: Settings, offers: Offers) -> tuple[Machine, Offers]:
+    """If the upgrade replaces the driver: the host without it, and the offers narrowed to the one that it brings."""
+    present = driver_packages.installed(machine)
+    if not present or present.source == "unmanaged" or vendors.why_hands_off(machine, settings):
+        return machine, offers
+    own = [one for one in offers.drivers if one.source == "distro"]
+    if present.source == "nvidia":
+        # Its packages stay, unless the new release has a later version under the same names.
+        heirs = [one for one in own if one.series == present.series and versions.newer(one.version, present.version)]
+        if not heirs:
+            return machine, offers
+    else:
+        later = min((one.branch for one in own if one.branch >= present.branch), default=None)
+        heirs = [one for one in own if one.branch == (offers.archive.successor(present.series) or later)]
     heirs = [one for one in heirs if one.flavour == present.flavour] or heirs
-    is_allowed = not isinstance(settings.driver, str) or versions.major(settings.driver) == branch
-    if branch and is_allowed and not Cards.of(machine, settings).driver_problem(branch):
-        offers = replace(offers, drivers=heirs)
+    cards, asked = Cards.of(machine, settings), settings.driver
+    heirs = [one for one in heirs if not cards.driver_problem(one.branch)]
+    heirs = [one for one in heirs if not isinstance(asked, str) or versions.major(asked) == one.branch]
     old_driver = {one.name for one in driver_packages.members(machine)}
     packages = {name: one for name, one in machine.packages.items() if name not in old_driver}
-    return after.edited(driver=DriverState(), packages=packages, has_nvswitch=False), offers
+    without = machine.edited(driver=DriverState(), packages=packages, has_nvswitch=False)
+    return without, replace(offers, drivers=heirs or offers.drivers)
 
 
 def _toolkits_after(state: CudaState, release: OsRelease) -> CudaState:
@@ -145,8 +165,8 @@ def _toolkits_after(state: CudaState, release: OsRelease) -> CudaState:
     return replace(state, toolkits=toolkits)
 
 
-def _lost_cards(machine: Machine, settings: Settings, release: OsRelease) -> Iterator[str]:
-    branches = (*release.distro_drivers, *(release.nvidia_drivers if settings.cuda_repo is not False else ()))
+def _lost_cards(machine: Machine, settings: Settings, offers: Offers) -> Iterator[str]:
+    branches = {one.branch for one in offers.drivers}
     for gpu in machine.cards:
         try:
             card = Cards([gpu], settings)

@@ -82,16 +82,23 @@ def _for_building(request: Request, found: list[Candidate]) -> list[Candidate]:
 def to_build(
     request: Request, fitting: list[Candidate], toolkit: ToolkitChoice, cudnn: CudnnChoice | None
 ) -> FrameworkChoice:
-    """The first candidate, unless that would be a new build and a newer release has been built for such hosts."""
-    best = build.finish(request, fitting[0].release, fitting[0].choice, toolkit, cudnn)
-    assert best.build
-    if presence.has_framework(request.machine, best) or request.is_stored(best.build.need):
-        return best
-    for other in (one for one in fitting if versions.newer(one.release.version, best.version)):
-        choice = build.finish(request, other.release, other.choice, toolkit, cudnn)
-        if choice.build and request.is_stored(choice.build.need):
-            return choice
-    return best
+    """The first candidate, unless that would be a new build and another patch or a newer release has been built."""
+    best = fitting[0]
+    newer = (one for one in fitting if versions.newer(one.release.version, best.release.version))
+    for candidate in (best, *newer):
+        for version in _patches(request, candidate.release.version):
+            release, choice = replace(candidate.release, version=version), replace(candidate.choice, version=version)
+            choice = build.finish(request, release, choice, toolkit, cudnn)
+            assert choice.build
+            if presence.has_framework(request.machine, choice) or request.is_stored(choice.build.need):
+                return choice
+    return build.finish(request, best.release, best.choice, toolkit, cudnn)
+
+
+def _patches(request: Request, last: str) -> list[str]:
+    """The releases of a series that the settings allow, the newest first."""
+    earlier = (f"{versions.series(last)}.{patch}" for patch in range(versions.key(last).micro - 1, -1, -1))
+    return [last, *(one for one in earlier if versions.matches(one, request.settings.tensorflow))]
 
 
 def _given(request: Request) -> Candidate:

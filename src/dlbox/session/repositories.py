@@ -25,7 +25,12 @@ from dlbox.unknown import Unknown, required
 
 
 class Repositories:
-    def __init__(self, shell: Shell, settings: Settings, warn: Callable[[str], None]) -> None:
+    """`imagined` stands in for some of the host's source files whenever apt is asked for the stack's packages."""
+
+    def __init__(
+        self, shell: Shell, settings: Settings, warn: Callable[[str], None], imagined: Files | None = None
+    ) -> None:
+        self._imagined = imagined or {}
         self._shell = shell
         self._settings = settings
         self._warn = warn
@@ -91,7 +96,7 @@ class Repositories:
                 missing = str(error)
                 if not isinstance(error, Absent):
                     silent["nvidia"] = missing
-        files = apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda
+        files = self._imagined | apt_files.components(machine) | apt_files.proxy(machine, settings) | cuda
         self.staged_files = dict(files)
         packages, problems = required(self._shell.ask(offers(files)))
         if outage := _outage(machine, problems):
