@@ -125,7 +125,9 @@ def test_8_libraries_upgraded_under_a_job(lab):
 def test_9_a_hold_on_the_metapackage_alone(lab):
     box = lab.provisioned()
     box.sh("rm /etc/apt/preferences.d/dlbox-driver; apt-mark hold nvidia-driver-580")
-    heals(lab, box, "driver-unpinned")
+    assert "driver-unpinned" in lab.doctor(box)
+    lab.converge(box)
+    assert "nvidia-driver-580" in is_reported(lab, box, "packages-held") and "driver-unpinned" not in lab.doctor(box)
     lab.mirror.go_to(3)
     box.sh("apt-mark unhold nvidia-driver-580; apt-get -qq update")
     box.apt("dist-upgrade")
