@@ -357,7 +357,7 @@ def diagnosed(faults, settings=None, planned=None):
 
 def examined(faults=None, offered="", **settings):
     """`offered` is more lines for apt's list of packages."""
-    answers = RECORDING["answers"] | {"offers": RECORDING["answers"]["offers"] + offered}
+    answers = RECORDING["answers"] | {"offers": RECORDING["answers"]["offers"] + offered, "environments": ""}
     session = snapshots.replay(RECORDING | {"answers": answers}, **settings)
     session.reader._snapshot = lambda: host(faults or {})
     return examine(session).findings
