@@ -213,3 +213,4 @@ def test_a_rehearsed_upgrade_names_what_would_die_and_what_is_in_the_way(lab, bo
     assert [one["folder"] for one in upgrade["environments"]] == ["/home/ada/plain", "/home/ada/standing"]
     assert (upgrade["holds"], upgrade["shared_venvs"]) == (["zsh"], ["TensorFlow", "PyTorch"])
     assert "no upgrade leads to debian13" in lab.dlbox("plan", box, "--os", "debian13").stdout
+    assert "refused" in lab.dlbox("plan", box, "--os", "noble", "--torch", "0.1").stdout

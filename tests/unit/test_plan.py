@@ -170,10 +170,16 @@ def test_names_in_any_spelling():
     assert plan(["4090"], "Debian GNU/Linux 12 (bookworm)") == plan(["4090"], "debian12")
 
 
+def test_a_card_too_old_for_every_branch_is_not_blamed_on_its_module():
+    assert "470 is the last driver branch" in " ".join(plan(["Tesla K80"], "debian14")["reasons"])
+
+
 def test_bad_usage_exits_2():
     for cards, flags, said in (
         (["RTX 4099"], [], "Did you mean RTX 4090?"),
         (["4090"], ["--os", "fedora"], "is not one of"),
+        (["4090"], ["--os", ""], "is not one of"),
+        (["4090"], ["--os", "ubunutu26.04"], "Did you mean ubuntu26.04?"),
         (["4090"], ["--cuda", "latest"], "must be a version"),
         ([], [], "either an INVENTORY"),
     ):

@@ -32,11 +32,13 @@ def plan(runner: Runner, gpus: tuple[str, ...], system: str | None, **pins: str 
     if fleet:
         from dlbox.commands.rehearse import upgrade
 
-        look = partial(upgrade, release=release_named(system)) if system else for_host
+        look = partial(upgrade, release=release_named(system)) if system is not None else for_host
         plans = fleet.visit(look, lambda why: {"ok": False, "reasons": [why]})
         runner.print_json(plans, ok=all(one["ok"] for one in plans.values()))
+        if system is not None and not runner.as_json:
+            click.echo(f"After an upgrade to {release_named(system).name}:")
     else:
-        system = system or "ubuntu24.04"
+        system = "ubuntu24.04" if system is None else system
         plans = {f"{' + '.join(gpus)} on {system}": (imagined := for_cards(gpus, system, runner.data))}
         if runner.as_json:
             click.echo(json.dumps(imagined, indent=2))

@@ -34,8 +34,10 @@ def for_host(session: "Session") -> dict[str, Any]:
 def release_named(system: str) -> OsRelease:
     if release := catalog.find_os(system):
         return release
-    known = ", ".join(row.name for row in catalog.os_releases())
-    raise click.BadParameter(f"{system!r} is not one of {known}, or a later release.", param_hint="--os")
+    names = [row.name for row in catalog.os_releases()]
+    raise click.BadParameter(
+        f"{system!r} is not one of {', '.join(names)}, or a later release.{suggest(system, names)}", param_hint="--os"
+    )
 
 
 def _imagined(release: OsRelease, gpus: list[Gpu]) -> Machine:

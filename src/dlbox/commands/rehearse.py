@@ -4,6 +4,7 @@ from typing import Any
 
 from dlbox import plan, versions
 from dlbox.catalog import OsRelease
+from dlbox.commands.plan import for_host
 from dlbox.configuration import apt_files
 from dlbox.controller.files import digest_of_setting
 from dlbox.controller.wheel_store import WheelStore
@@ -22,7 +23,8 @@ def upgrade(session: Session, release: OsRelease) -> dict[str, Any]:
     if present.family != release.family or versions.key(release.version) < versions.key(present.version):
         raise Conflict(f"It has {present.name}, from which no upgrade leads to {release.name}.")
     if present.name == release.name:
-        return {"ok": True, "reasons": [f"It has {release.name} already."]}
+        today = for_host(session)
+        return today | {"reasons": [f"It has {release.name} already.", *today["reasons"]]}
 
     def ask_archives(after: Machine) -> Offers | None:
         """apt needs a folder on the host in order to be asked, and the new release's codename."""

@@ -123,6 +123,8 @@ def _none_fits(request: Request) -> Conflict:
     newest = max(offers.drivers, key=lambda offer: (offer.branch, not objection(offer.flavour)), default=None)
     why = f" Against the newest: {_problem(request, newest)}." if newest else ""
     usable = [offer.version for offer in offers.drivers if not request.cards.driver_problem(offer.branch)]
+    if newest and not usable and wanted is True:  # no other module would help
+        why = f" Against the newest: {request.cards.driver_problem(newest.branch)}."
     if isinstance(wanted, str) and usable and not any(versions.matches(one, wanted) for one in usable):
         why = f" dlbox_driver asks for {wanted}; the nearest is {versions.nearest(wanted, usable)}."
     if isinstance(wanted, str) and (successor := offers.archive.successor(wanted[:3])):
