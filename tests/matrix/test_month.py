@@ -148,7 +148,8 @@ def test_a_month(lab):
 
     # The next release of the OS.
     ws4.upgrade_release("22.04", "24.04")
-    admin.run("pyinfra inventory.py deploys/dl_box.py --limit ws4").ok()
+    mended = admin.run("pyinfra inventory.py deploys/dl_box.py --limit ws4")
+    assert mended.status == 1 and "580.142 module is still loaded. Reboot." in mended.log, mended.log
     reboot(ws4)
     assert "ws4: healthy" in admin.run("dlbox doctor inventory.py --limit ws4").ok().log
 
