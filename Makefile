@@ -4,7 +4,8 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
 
 SANDBOX_PACKAGES := mmdebstrap debian-archive-keyring openssh-client
-TEST_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg git procps chromium systemd-container socat
+STANDIN_PACKAGES := $(SANDBOX_PACKAGES) gcc libc6-dev gnupg procps
+TEST_PACKAGES := $(STANDIN_PACKAGES) git chromium systemd-container socat
 
 # Only the sandbox needs root and system packages on this machine. Real hosts need neither.
 USES_SANDBOX := $(findstring @sandbox,$(INVENTORY))$(shell grep -s '^[^#]*@sandbox' '$(INVENTORY)')
@@ -24,16 +25,16 @@ define need
 fi
 endef
 
-.PHONY: deploy demo test test-matrix test-slow lint bytecode test-tools clean
+.PHONY: deploy demo test test-matrix test-slow lint reference bytecode test-tools clean
 
 deploy: $(BIN)/dlbox bytecode
 	$(if $(USES_SANDBOX),$(call need,$(SANDBOX_PACKAGES)))
 	$(if $(USES_SANDBOX),@echo "A first run on a sandbox host takes about 10 minutes and 20 GB. Later ones take seconds.")
 	$(if $(USES_SANDBOX),$(SUDO)) $(BIN)/pyinfra $(if $(USES_SANDBOX),$$($(ONLY_SANDBOXES) && echo -y)) $(ARGS) '$(INVENTORY)' deploys/dl_box.py
 
-demo: $(BIN)/dlbox bytecode
-	$(call need,$(SANDBOX_PACKAGES))
-	@$(SUDO) sh scripts/demo.sh
+demo: $(BIN)/pytest bytecode
+	$(call need,$(STANDIN_PACKAGES))
+	@$(SUDO) $(BIN)/python tests/demo.py
 
 test: test-tools
 	$(SUDO) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
@@ -51,6 +52,9 @@ lint: $(BIN)/pytest
 	$(BIN)/shellcheck -x -P src/dlbox/remote $$(find src scripts tests -name '*.sh')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(BIN)/dlbox
+	$(BIN)/python scripts/reference.py
 
 # pyinfra writes no bytecode, so without this it would compile dlbox on every run.
 bytecode: | $(BIN)/uv

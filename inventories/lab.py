@@ -1,4 +1,4 @@
-"""A mixed lab. Hosts are reached as `ssh NAME` would reach them; see docs/settings.md for the keys."""
+"""A mixed lab. Hosts are reached as `ssh NAME` would reach them; docs/reference/settings.md has the keys."""
 
 # No settings: each gets the best stack for its cards, or keeps the one that it has.
 desks = ["ws1", "ws2", "ws3"]

@@ -1,3 +1,3 @@
-"""This machine itself. Look before you leap: pyinfra --dry inventories/local.py deploys/dl_box.py"""
+"""This machine itself. To see what it would get: pyinfra --dry inventories/local.py deploys/dl_box.py"""
 
 workstations = ["@local"]

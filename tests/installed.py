@@ -76,6 +76,8 @@ def command(*arguments, cwd=WORK, typed="", password=None, **options):
     """Run one of the installed programs. It has a terminal only if something is typed. A traceback fails the test."""
     install()
     program = [BIN / arguments[0], *arguments[1:]]
+    environment = options.pop("env", os.environ)
+    options["env"] = {**environment, "PATH": f"{BIN}:{environment.get('PATH', os.defpath)}"}
     with terminal(typed, password) if typed or password else nullcontext(subprocess.DEVNULL) as keyboard:
         done = subprocess.run(program, cwd=cwd, stdin=keyboard, capture_output=True, text=True, **options)
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr

@@ -228,7 +228,7 @@ class Lab:
         return str(path)
 
     def deploy(self, *boxes, playbook="dl_box", flags=("-y",), release=None, **settings):
-        """Every real run is held to its preview."""
+        """Every real run is held to its preview, for which -v lists each package."""
         for box in boxes:
             box.data |= {f"dlbox_{name}": value for name, value in settings.items()}
         path = playbook if playbook.endswith(".py") else f"deploys/{playbook}.py"
@@ -237,7 +237,7 @@ class Lab:
         options = as_released(release) if release else {}
         if release:  # an earlier one takes no uv from an index that speaks plain HTTP
             flags = [*flags, "--data", f"_env={json.dumps({'PIP_TRUSTED_HOST': NAME})}"]
-        run = command("pyinfra", "--json", *flags, self.inventory(*boxes), path, **options)
+        run = command("pyinfra", "--json", "-v", *flags, self.inventory(*boxes), path, **options)
         for witness in witnesses:
             witness.check(run.log, finished=run.status == 0 and "Ignored" not in run.log)
         return run

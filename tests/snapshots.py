@@ -28,7 +28,7 @@ class _Shell(Shell):
 
 
 def _session(read, data):
-    session = Session(SimpleNamespace(name="desktop", groups=(), log=lambda *_: None), data, Peers())
+    session = Session(SimpleNamespace(name="desktop", groups=(), operator=None, log=lambda *_: None), data, Peers())
     session.reader.shell = _Shell(read)
     return session
 

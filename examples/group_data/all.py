@@ -2,7 +2,7 @@
 Settings for every host. A file here that is named after a group, such as training.py, holds that group's.
 
 None is required: dlbox chooses a stack that suits each host's cards, and keeps one that already works. Put versions
-in quotes. docs/settings.md, in dlbox's repository, lists every key.
+in quotes. docs/reference/settings.md, in dlbox's repository, lists every key.
 """
 
 from dlbox.connections import use_safe_defaults as _use_safe_defaults

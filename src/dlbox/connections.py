@@ -7,12 +7,14 @@ import os
 import signal
 
 from dlbox.bridge import compat, passwords
+from dlbox.bridge.failures import why_unreachable
 from dlbox.bridge.host_keys import Destination
 
 
 def use_safe_defaults() -> None:
     """
-    Judge host keys as `ssh` would, keep sudo's password off command lines, and exit with 130 on Ctrl-C.
+    Have the pyinfra command judge host keys as `ssh` would, say why a host cannot be reached, keep sudo's password off
+    command lines, take `--limit ws1,ws2`, and exit with 130 on Ctrl-C. Call it in `config.py`.
 
     .. code:: python
 
@@ -21,6 +23,9 @@ def use_safe_defaults() -> None:
         use_safe_defaults()
     """
     compat.judge_host_keys_with(Destination)
+    compat.explain_failures_with(why_unreachable)
     passwords.keep_off_command_lines()
+    if compat.is_command_line():
+        compat.allow_commas_in_limit()
     if compat.is_command_line() and getattr(signal.getsignal(signal.SIGINT), "__name__", "") == "_handle_interrupt":
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))

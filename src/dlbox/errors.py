@@ -21,6 +21,10 @@ class NoRoot(HostError):
     """The host answers, and does not let dlbox become root."""
 
 
+class NoPassword(NoRoot):
+    """sudo wants a password, and dlbox has none."""
+
+
 class Unhealthy(HostError):
     """The run has done what it can, and the rest takes a person."""
 

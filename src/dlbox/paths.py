@@ -1,4 +1,35 @@
-"""Where things are on a host. docs/hosts.md describes each of them."""
+"""
+Where things are on a host.
+
+| Path | What |
+|---|---|
+| `/etc/apt/sources.list.d/dlbox-*`, `/usr/share/keyrings/{cuda-archive-keyring,dlbox-*}.gpg` | Repositories |
+| `/etc/apt/preferences.d/dlbox-*`, `/etc/apt/apt.conf.d/90dlbox-*`, `/opt/dlbox/apt-hook` | Pins, freeze, proxy |
+| `/etc/default/grub.d/zz-dlbox.cfg` | The kernel to boot, while that is not the newest |
+| `/etc/update-motd.d/95-dlbox` | What users are told at login when CUDA cannot start |
+| `/run/motd.d/dlbox-update` | The notice of an update that waits |
+| `/etc/modprobe.d/dlbox-*.conf`, `/etc/dracut.conf.d/dlbox.conf` | The blacklist, and who may profile |
+| `/etc/fstab`, `/etc/docker/daemon.json` | The data drive's line and Docker's settings, if asked for |
+| `/etc/systemd/system/*.service.d/dlbox-data-drive.conf` | Has Docker and containerd wait for the data drive |
+| `/etc/systemd/system/dlbox-*.service`, `/opt/dlbox/at-boot/` | What must be done again at each boot |
+| `/etc/ld.so.conf.d/cuda.conf` | The loader's folders |
+| `/etc/profile.d/dlbox-cuda.sh`, `/etc/{csh/login.d,fish/conf.d}/dlbox-cuda.*` | Login shells |
+| `/etc/zsh/zprofile` | One line that reads `dlbox-cuda.sh`, where zsh is installed |
+| `/opt/dlbox/` | Venvs, cuDNN from wheels and archives, downloaded Pythons, the installers and Bazel |
+| `/usr/local/bin/{*-python,dlbox-venv,dlbox-hold,uv,micromamba,bazel*}` | Commands for every user |
+| `/etc/uv/uv.toml`, `/etc/conda/.mambarc` | The lab's mirrors, unless someone else has written these files |
+| `/opt/dlbox/environments/` | A link to each environment that `dlbox-venv` made. Any user may add one |
+| `/var/backups/dlbox/RUN/` | Every file that dlbox replaced and had not written, and the debs of replaced packages |
+| `.dlbox-backups/` | A folder that was put aside on another disk than `/var`. The backups have a link to it |
+| `/var/cache/dlbox/` | Downloads, which are safe to delete |
+| `/var/lib/dlbox-build/` | TensorFlow's source and Bazel's cache. Delete it, or link it to a larger disk |
+| `/var/lib/dlbox-round/`, `/var/lib/dlbox-holds/` | The round of updates, and users' holds |
+| `/var/lib/dlbox-journal/` | The journal |
+| `/var/lib/dlbox/` | Benchmark results, files on their way in, and a note of a reboot that is underway |
+| `/var/log/dlbox/STEP.log`, `tensorflow-build.log` | Each step's output, which only root can read |
+| `/var/log/dlbox/changes.jsonl` | Each change's `format` (1), `run`, `step`, `change`, `key`, `time`, `status` |
+| `/run/dlbox-memo/` | Answers of slow reads, kept in memory until their file changes |
+"""
 
 CUDA = "/usr/local/cuda"
 HOME = "/opt/dlbox"

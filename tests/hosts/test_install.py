@@ -1,4 +1,4 @@
-"""The main job, as the README has a user do it: from an installed package, on the ordinary desktop."""
+"""Every command in turn, from an installed package, on the ordinary desktop."""
 
 import os
 import re
@@ -63,6 +63,7 @@ def test_every_command_on_an_ordinary_desktop_with_a_source_build(programs, lab)
     before = box.disk()
     assert ": not changed" in run("pyinfra inventory.py deploys/dl_box.py", "\n").ok().log
 
+    assert ": not changed" in run("dlbox deploy").ok().stdout
     assert "healthy" in run("dlbox doctor inventory.py").ok().stdout
     assert "idle, safe to reboot" in run("dlbox status inventory.py").ok().stdout
     assert "idle, as far as" in command(programs / "dlbox", "status", "inventory.py", cwd=work).ok().stdout
@@ -88,4 +89,4 @@ def test_every_command_on_an_ordinary_desktop_with_a_source_build(programs, lab)
     assert box.sh("ls /etc/apt/preferences.d") == ""
 
     listed = re.findall(r"^  (\w+)  ", command(programs / "dlbox", "--help").ok().stdout, re.MULTILINE)
-    assert set(listed) - used == {"init", "sandbox"}
+    assert set(listed) - used == {"completion", "init", "sandbox"}

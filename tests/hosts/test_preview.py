@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 import previews
 from installed import command
 from standins.build import Deb
@@ -14,7 +16,7 @@ def section(log):
 def test_a_dry_run_lists_what_the_real_run_then_does(lab):
     box = lab.host("ubuntu", "rtx4090", proxy=lab.mirror.url.replace("//", "//ada:hunter2@"))
     twin, before = lab.clone(box), box.disk()
-    run = command("pyinfra", "-y", "--dry", "--diff", lab.inventory(box, twin), "deploys/dl_box.py").ok()
+    run = command("pyinfra", "-y", "--dry", "--diff", "-v", lab.inventory(box, twin), "deploys/dl_box.py").ok()
     shown = section(run.log)
     assert box.disk() == before and box.sh("find /run /var/tmp -name 'dlbox*' -o -name 'tmp.*'") == ""
     assert f"{box.name}, {twin.name}:" in shown and shown.count("add cuda-nvcc-12-9 12.9.1-1") == 1
@@ -56,3 +58,25 @@ def test_every_change_is_journalled_with_what_it_replaced(lab):
     box.sh("rm /etc/profile.d/dlbox-cuda.sh")
     box.mount("-t", "tmpfs", "-o", "ro", "none", "/var/lib/dlbox-journal")
     assert "/var/lib/dlbox-journal cannot be written, since its disk is read-only" in lab.refused(box)
+
+
+def test_a_preview_counts_what_is_alike_unless_it_is_asked_for_all(lab):
+    box = lab.provisioned("ubuntu", "rtx4090")
+    box.fake_reboots()
+    links = box.sh("find /usr/local/cuda/ -name '*cudnn*' -type l -print -delete").splitlines()
+    box.data |= {"dlbox_driver": 580, "dlbox_reboot": True}
+    short, whole = (lab.dlbox("deploy", box, "--dry", *flags).ok().stdout for flags in ([], ["-v"]))
+    assert len(links) > 3 and f"make {len(links)} links in /usr/local/cuda-12.9\n" in short
+    assert "libcudnn.so" not in short and whole.count(" -> /usr/") == len(links)
+    removed = re.findall(r"(?m)^ +remove ([a-z]\S+) \d", whole)
+    assert len(removed) > 10 and f"remove {len(removed)} packages: {', '.join(removed)}\n" in short
+    assert re.search(r"add \d+ packages: \S+, \S+, \S+ and \d+ more\n", short)
+    assert lab.dlbox("deploy", box, "--dry", "--json").json["hosts"][box.name]["preview"][1] in whole
+
+
+@pytest.mark.parametrize("setting", ["torch_mirror", "pip_index"])
+def test_an_index_that_cannot_be_reached_is_found_before_anything_changes(lab, setting):
+    box = lab.host("ubuntu", "gtx1080ti", torch=True, tensorflow=False, **{setting: "http://127.0.0.1:9/none"})
+    for flags in (["--dry"], ["-y"]):
+        said = lab.refused(box, flags=flags)
+        assert "cannot fetch http://127.0.0.1:9/none/" in said and f"name a mirror in dlbox_{setting}" in said

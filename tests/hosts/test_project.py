@@ -18,7 +18,7 @@ def playbook(lab, text):
 
 
 def test_the_manuals_example(lab, monkeypatch):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/playbooks.md").read_text(), re.DOTALL)[1]
+    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)[-1]
     path, box = playbook(lab, example), lab.provisioned()
     box.data["demo_git"] = "/home/lab/origin/demo.git"
     box.write("/usr/bin/make", "#!/bin/sh\nset -x; env; nvcc $MAKEFLAGS >kernels.so\n", "755")

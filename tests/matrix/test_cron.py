@@ -58,8 +58,8 @@ def test_a_slurm_node_is_drained_updated_and_given_back(lab):
 
 def test_a_month_from_crons_line_alone(lab):
     early, held, queued = boxes = [booted(lab) for _ in range(3)]
-    line = re.search(r"^    0 \* \* \* \*  (.*)$", (ROOT / "docs/round.md").read_text(), re.MULTILINE)[1]
-    line = line.replace("/srv/lab/.venv/bin", str(BIN)).replace("/srv/lab", str(lab.folder))
+    line = re.search(r"^    0 \* \* \* \*  (.*)$", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE)[1]
+    line = line.replace("/home/admin/.local/bin", str(BIN)).replace("/srv/lab", str(lab.folder))
 
     def cron(window="daily 00:00-24:00"):
         """Its exit status. It mails nothing."""

@@ -158,7 +158,7 @@ def test_nvidia_uvm(lab, box):
     box.sh("pkill firefox")
     heals(lab, box, "uvm-suspended")
     box.card_faults(asleep="0")  # reloading has been tried, so it is not advised again
-    assert "Run the deploy" not in lab.doctor(box)["cuda-fails"]["fix"]
+    assert "dlbox deploy" not in lab.doctor(box)["cuda-fails"]["fix"]
 
     box.sysfs("power/suspend_stats/success", "2")
     box.kernel_says("nvidia: module verification failed: signature and/or required key missing - tainting kernel")

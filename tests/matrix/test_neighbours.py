@@ -50,7 +50,7 @@ def test_holds_and_a_saved_error_page_are_named_and_no_deploy_is_advised(lab):
     box.sh("apt-mark hold libnvidia-compute-595 nvidia-utils-595; rm /etc/profile.d/dlbox-cuda.sh")
     assert "apt-mark unhold libnvidia-compute-595 nvidia-utils-595" in lab.refused(box, driver=580)
     found = lab.doctor(box)
-    assert "driver-held" in found and not [one for one in found.values() if "Run the deploy" in one["fix"]]
+    assert "driver-held" in found and not [one for one in found.values() if "dlbox deploy" in one["fix"]]
 
     box.sh("apt-mark unhold $(apt-mark showhold)")
     path = "/etc/apt/sources.list.d/nvidia-container-toolkit.list"
@@ -74,7 +74,7 @@ def test_other_unmet_dependencies(lab):
     box.sh("dpkg -i --force-depends /tmp/a.deb /tmp/b.deb; ! apt-get check")
     assert "libnccl-dev: Depends: libnccl2 (= 2.18.1-1)" in is_reported(lab, box, "unmet-dependencies")
     box.data |= {"dlbox_driver": 580, "dlbox_reboot": True}
-    assert not [one for one in lab.findings(box) if "Run the deploy" in one["fix"]]
+    assert not [one for one in lab.findings(box) if "dlbox deploy" in one["fix"]]
 
 
 @pytest.mark.parametrize("left_behind", ["libnvidia-compute-580", "libnvidia-decode-580"])

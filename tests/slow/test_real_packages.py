@@ -1,9 +1,13 @@
 """Debian's real driver and toolkit, NVIDIA's real cuDNN wheel, and real TensorFlow."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
+from dlbox.sandbox.host import Sandbox
+from installed import REPOSITORY
 from shared import ROOT
 
 pytestmark = pytest.mark.slow
@@ -46,6 +50,15 @@ def test_debian_13(lab):
     trained = json.loads(box.host.check_output("tensorflow-python /tmp/train.py tensorflow").rpartition("dlbox ")[2])
     print(trained)
     assert trained["device"] == "cpu" and trained["last_loss"] < trained["first_loss"] / 2
+
+
+def test_make_deploy_in_a_fresh_clone(lab):
+    subprocess.run(["git", "clone", "-q", REPOSITORY, clone := lab.folder / "clone"], check=True)
+    lab.sandboxes.append(Sandbox("devbox"))
+    options = {"cwd": clone, "env": os.environ | {"PYTHONPATH": ""}, "stdin": subprocess.DEVNULL, "text": True}
+    for outcome in ("devbox: changed", "devbox: not changed"):
+        done = subprocess.run(["make", "deploy"], capture_output=True, **options)
+        assert done.returncode == 0 and outcome in done.stderr, done.stderr
 
 
 def test_debian_12_is_upgraded_to_13_and_its_new_kernel_comes_without_headers(lab):

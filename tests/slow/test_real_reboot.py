@@ -208,7 +208,9 @@ def test_a_real_kernel_gets_its_driver_by_one_reboot_and_the_next_by_none(lab):
         guest.sh("insmod /root/module/nvidia_uvm.ko")
         guest.data |= {"dlbox_reboot": False, "dlbox_driver_updates": True}
         module = base64.b64decode(guest.sh("base64 /root/newer/nvidia.ko"))
-        publish(lab, NEW, module.replace(b"vermagic=6", b"vermagic=5"))
+        # A kernel with versioned symbols ignores the release in a module's vermagic, but not the options after it.
+        assert b" mod_unload " in module
+        publish(lab, NEW, module.replace(b" mod_unload ", b" mod_reload "))
         run = lab.deploy(guest, playbook="driver")
         assert run.status == 1 and f"the module of driver {NEW} does not load" in run.log, run.log
         assert guest.sh(version) == OLD and guest.packages()["libcuda1"] == f"{OLD}-2"

@@ -2,12 +2,14 @@
 
 import hashlib
 import io
+import math
 import os
 import re
 import socket
 import subprocess
 import sys
 import threading
+import time
 from email.utils import formatdate
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +20,7 @@ from urllib.parse import urlsplit
 from dlbox import catalog
 from shared import once
 from standins import nvidia, packages, ubuntu
+from standins.build import Deb
 
 # Each worker has a mirror of its own, since tests change them. All go by one name and one port, which each host's
 # /etc/hosts leads to its worker's, so that a host's disk can be copied between workers.
@@ -65,6 +68,8 @@ class Key:
 class Mirror:
     def __init__(self, root, address):
         self.root, self.requests, self.flaky = root, [], set()
+        # How fast each path that is slow is served.
+        self.bytes_a_second = {}
         self.distro_key, self.nvidia_key = Key("distro"), Key("nvidia")
         mirror = self
 
@@ -79,6 +84,11 @@ class Mirror:
                 if self.path in mirror.flaky:
                     return self.send_part()
                 return super().send_head()
+
+            def copyfile(self, source, target):
+                while chunk := source.read(100_000):
+                    target.write(chunk)
+                    time.sleep(len(chunk) / mirror.bytes_a_second.get(self.path, math.inf))
 
             def send_part(self):
                 """Promise the rest of the file, and hang up after 100 kB of it."""
@@ -130,6 +140,15 @@ class Mirror:
         self.put(name, content)
         self.put(f"{name}.sha256", f"{hashlib.sha256(content).hexdigest()}  bazel\n".encode())
         return name
+
+    def offer_slowly(self, box, name, megabytes, seconds):
+        """Give a host a repository with one package, which takes that long to download."""
+        deb = Deb(name, "1", files={f"usr/share/{name}": os.urandom(megabytes * 10**6)})
+        deb.description = f"of {megabytes} MB"  # a package is built once for each control file
+        self.flat("slow", "key", [deb], self.distro_key, "Slow")
+        self.bytes_a_second[f"/slow/pool/{name}_1_amd64.deb"] = megabytes * 10**6 / seconds
+        keyring = "/usr/share/keyrings/ubuntu-archive-standin.gpg"
+        box.write("/etc/apt/sources.list.d/slow.list", f"deb [signed-by={keyring}] {self.url}/slow /\n")
 
     def index(self, path, wheels):
         for name, content in wheels:

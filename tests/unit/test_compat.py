@@ -135,4 +135,8 @@ def test_the_command_that_finishes_a_swap_keeps_its_key_and_hides_its_password(m
     from dlbox.report.commands import again_with_reboot
 
     monkeypatch.setattr(sys, "argv", ["pyinfra", "a.py", "--ssh-key=/id", "--ssh-password", "hunter2", "b.py"])
-    assert again_with_reboot(["ws1"]).startswith("pyinfra a.py --ssh-key=/id --ssh-password '***' b.py --limit ws1")
+    assert (
+        again_with_reboot(["ws1"])
+        .rpartition("bin/")[2]
+        .startswith("pyinfra a.py --ssh-key=/id --ssh-password '***' b.py --limit ws1")
+    )

@@ -203,7 +203,7 @@ FAULTS = [
         {"modules/rules": (Rule("/usr/lib/modprobe.d/blacklist-nvidia.conf", "alias nvidia off"),)},
     ),
     ("module-not-loading", "error", "did not load", {"driver/loaded": None, "modules/module_predates_boot": True}),
-    ("dkms-dangling", "warning", "Run the deploy", {"modules/dkms_dangling": ("/var/lib/dkms/nvidia/535.183",)}),
+    ("dkms-dangling", "warning", "Run `dlbox deploy`", {"modules/dkms_dangling": ("/var/lib/dkms/nvidia/535.183",)}),
     ("driver-held", "error", "unhold nvidia-utils-580", {"packages/nvidia-utils-580/held": True}, *NEW_DRIVER_PLANNED),
     ("stray-library", "error", "Move it away", {"driver_files/strays": ("/opt/conda/lib/libcuda.so.1",)}),
     (
@@ -465,7 +465,7 @@ def test_a_fault_of_the_run_or_the_fleet(code, severity, words, find):
 
 
 def test_every_finding_of_the_manual_is_tested():
-    listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
     assert sorted({one[0] for one in (*FAULTS, *OTHERS)}) == sorted(listed)
 
 

@@ -181,7 +181,7 @@ def test_bad_usage_exits_2():
         (["4090"], ["--os", ""], "is not one of"),
         (["4090"], ["--os", "ubunutu26.04"], "Did you mean ubuntu26.04?"),
         (["4090"], ["--cuda", "latest"], "must be a version"),
-        ([], [], "either an INVENTORY"),
+        (["4090"], ["inventory.py"], "either an INVENTORY"),
     ):
         result = invoke(cards, *flags)
         assert (result.exit_code, result.stdout) == (2, "") and said in result.stderr

@@ -49,5 +49,5 @@ def test_a_bad_value_names_its_key_and_the_way_out(key, typed, said):
 
 
 def test_the_manual_lists_exactly_the_settings():
-    listed = re.findall(r"^\| `dlbox_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `dlbox_(\w+)`", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(Settings.__annotations__)

@@ -25,6 +25,7 @@ from dlbox.records.usage import Activity, Holders, Job, Usage
 from dlbox.report import preview as display
 from dlbox.resources import Change, Limits, Packages, Present, Resource
 from dlbox.resources import File as WantedFile
+from dlbox.resources.base import Detail
 from dlbox.steps.context import Context, Obstacle
 from dlbox.unknown import Cause, Unknown
 
@@ -90,7 +91,8 @@ def test_what_follows_an_install_is_marked_as_unknown():
     assert [change.known for change in changes] == [True, True, False]
     later, _ = declared(steps.loader.STEP, bare, changes)
     assert (
-        list(display.lines(later, "would", False))[-1] == "  would refresh the loader's cache [known after the install]"
+        list(display.lines(later, "would", Detail()))[-1]
+        == "  would refresh the loader's cache [known after the install]"
     )
 
 
@@ -125,7 +127,7 @@ def test_the_data_drive_adds_one_line_to_a_private_fstab_and_shows_no_other():
     machine = replace(HOST, files={paths.FSTAB: File(table + b"\n", 0o600)}, drive=drive)
     changes, _ = declared(steps.data_drive.STEP, machine, data_drive="/dev/disk/by-id/x")
     assert changes[0].after.content.startswith(table + b"\nUUID=1234 /data ext4") and changes[0].after.mode == 0o600
-    shown = "\n".join(display.lines(changes, "would", True))
+    shown = "\n".join(display.lines(changes, "would", Detail(has_diff=True)))
     assert "| +UUID=1234 /data" in shown and "hunter2" not in shown
 
 

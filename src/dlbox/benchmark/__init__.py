@@ -6,7 +6,7 @@ It needs Python 3.8, pynvml (which is sent along) and the host's own CUDA librar
 
 from typing import Any, Dict
 
-# The version of the JSON that it writes. docs/verify.md describes it.
+# The version of the JSON that it writes. `dlbox.records.results` describes it.
 FORMAT = 1
 
 # One measurement, as JSON. One that could not be made is {"failed": cause}.

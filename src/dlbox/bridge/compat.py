@@ -8,7 +8,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
@@ -18,6 +18,7 @@ from typing import Any
 
 import click
 import gevent
+import gevent.subprocess
 import paramiko.file
 import pyinfra
 from pyinfra.api import Config, Host, Inventory, State, StringCommand
@@ -33,7 +34,10 @@ from dlbox.text import decode_saved
 # pyinfra knows these words only with "sudo-rs:" before them. Ubuntu 26.04 installs it as sudo.
 _SUDO_RS = "sudo: interactive authentication is required"
 _may_prompt = ContextVar("may_prompt", default=True)
+_is_apart = ContextVar("is_apart", default=False)
 _inventory_names: dict[State, str] = {}
+# pyinfra orders a playbook's operations only if it takes itself for the command, so dlbox's own commands tell it so.
+_is_posing = False
 
 
 # The command has just made a great many objects that last for good. Unless they are set aside, Python goes through
@@ -57,7 +61,7 @@ def current_host() -> Host:
 
 
 def is_command_line() -> bool:
-    return bool(pyinfra.is_cli)
+    return bool(pyinfra.is_cli) and not _is_posing
 
 
 @cache
@@ -130,9 +134,13 @@ def is_dry_run() -> bool:
     return bool(flags.get("dry") or (flags.get("json_output") and not flags.get("yes")))
 
 
-def detect_changes(state: State) -> None:
-    """-y turns that off, even under --dry."""
-    state.check_for_changes = True
+def is_verbose() -> bool:
+    return bool(_flags().get("verbosity"))
+
+
+def detect_changes(state: State, *, detects: bool = True) -> None:
+    """Whether operations are previewed as they are added. pyinfra's -y turns that off, even under --dry."""
+    state.check_for_changes = detects
 
 
 def operation_arguments(host: Host, op_hash: str | None = None) -> Mapping[str, Any]:
@@ -152,6 +160,11 @@ def sudo_password(host: Host, arguments: Mapping[str, Any]) -> str | None:
     """The one that was given, or else the one that was typed at pyinfra's prompt."""
     password: str | None = arguments.get("_sudo_password") or host.connector_data.get("prompted_sudo_password")
     return password
+
+
+def keep_sudo_password(host: Host, password: str | None) -> None:
+    """As if it had been typed at pyinfra's prompt."""
+    host.connector_data["prompted_sudo_password"] = password
 
 
 def command_line(command: str, arguments: Mapping[str, Any]) -> str:
@@ -180,6 +193,14 @@ def changing_operations(host: Host) -> list[str]:
     return [", ".join(sorted(state.get_op_meta(op_hash).names)) for op_hash in changing]
 
 
+def operations_that_changed(host: Host) -> list[str]:
+    """The names of those that have changed the host."""
+    state = host.state
+    metas = ((op_hash, data.operation_meta) for op_hash, data in state.ops[host].items())
+    changed = (op_hash for op_hash, meta in metas if meta.is_complete() and meta.did_change())
+    return [", ".join(sorted(state.get_op_meta(op_hash).names)) for op_hash in changed]
+
+
 def mark_failed(host: Host) -> None:
     """For the exit status. `State.fail_hosts` would end the run, and --no-wait never calls it."""
     host.state.failed_hosts.add(host)
@@ -205,6 +226,24 @@ def sudo_prompts(allowed: bool) -> Iterator[None]:
         yield
     finally:
         _may_prompt.reset(token)
+
+
+@contextmanager
+def apart_from_terminal() -> Iterator[None]:
+    """
+    Run the commands of @local in a session of their own, as SSH does. Otherwise Ctrl-C, or closing the window, would
+    reach dpkg in the middle of a change.
+    """
+    vars(util)["Popen"] = _popen
+    token = _is_apart.set(True)
+    try:
+        yield
+    finally:
+        _is_apart.reset(token)
+
+
+def _popen(*arguments: Any, **options: Any) -> Any:
+    return gevent.subprocess.Popen(*arguments, start_new_session=_is_apart.get(), **options)
 
 
 def hang_up(host: Host) -> None:
@@ -245,6 +284,35 @@ def judge_host_keys_with(destination: Callable[..., Any]) -> None:
 
     client.SSHClient.connect = before_settings  # type: ignore[method-assign,assignment]
     paramiko.SSHClient.connect = before_connecting  # type: ignore[method-assign]
+
+
+@cache
+def explain_failures_with(why_unreachable: Callable[[BaseException | None], str | None]) -> None:
+    """Have a host that cannot be reached fail in these words, where there are any."""
+    from pyinfra.connectors.ssh import SSHConnector
+
+    original = SSHConnector.connect
+
+    def connect(self: Any) -> None:
+        try:
+            original(self)
+        except ConnectError as error:
+            raise ConnectError(why_unreachable(error.__context__) or str(error)) from None
+
+    SSHConnector.connect = connect  # type: ignore[method-assign]
+
+
+@cache
+def allow_commas_in_limit() -> None:
+    """Have the pyinfra command read `--limit ws1,ws2` as dlbox does."""
+    from pyinfra_cli import cli as command_line
+
+    original = command_line._get_inventory_pattern_matches
+
+    def matches(inventory: Inventory, patterns: Iterable[str], option: str) -> Any:
+        return original(inventory, [name for given in patterns for name in given.replace(",", " ").split()], option)
+
+    vars(command_line)["_get_inventory_pattern_matches"] = matches
 
 
 def _spare_the_others(host: Host) -> None:
@@ -294,9 +362,33 @@ def on(host: Host) -> Iterator[None]:
 
 
 def prepare_playbook(host: Host, path: str) -> None:
-    """Add a playbook's operations for one host, as `pyinfra --dry` does."""
+    """Add a playbook's operations for one host, as the pyinfra command does."""
     from pyinfra_cli.util import exec_file
 
-    pyinfra.is_cli = True
+    global _is_posing
+    pyinfra.is_cli = _is_posing = sys.dont_write_bytecode = True
+    if host.state.cwd not in sys.path:
+        sys.path.append(str(host.state.cwd))
     host.state.current_stage, host.state.current_deploy_filename = StateStage.Prepare, path
     exec_file(path)
+
+
+def execute(state: State, hosts: Iterable[Host]) -> None:
+    """Run the operations that have been added for these hosts. It raises PyinfraError if too many of them fail."""
+    from pyinfra.api.operations import run_ops
+
+    state.limit_hosts = list(hosts)
+    for host in state.limit_hosts:
+        state.activate_host(host)
+    state.current_stage = StateStage.Execute
+    run_ops(state)
+
+
+@cache
+def log_only_what_operations_say() -> None:
+    """Print what pyinfra logs of a playbook's own operations, such as a diff or an error, without its commentary."""
+    from pyinfra_cli.log import setup_logging
+
+    setup_logging(logging.INFO)
+    commentary = ("connect", "log_operation_start", "run_host_op", "_run_host_op", "log_error_or_warning")
+    pyinfra.logger.addFilter(lambda record: record.funcName not in commentary)

@@ -1,6 +1,7 @@
 """A pyinfra host as a `dlbox.remote.shell.Connection`."""
 
 import os
+import pwd
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,8 +13,11 @@ from pyinfra.api import Host, StringCommand
 from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
-from dlbox.errors import HostError, NoRoot
+from dlbox.bridge.failures import cause_of
+from dlbox.errors import HostError, NoPassword, NoRoot
 from dlbox.remote.script import Script
+from dlbox.report.commands import Commands
+from dlbox.settings import LOCAL
 from dlbox.text import printable
 
 _BROKEN = (OSError, EOFError, SSHException)
@@ -22,7 +26,7 @@ _RUN_INPUT = 'eval "$(cat)"'
 _SCRIPT_FOLLOWS = "dlbox-script-follows"
 
 
-def _with_password(script: str, password: str, arguments: Mapping[str, Any]) -> str:
+def _with_password(script: str, password: str, arguments: Mapping[str, Any], *, is_tried: bool) -> str:
     """
     A script that runs the given one through sudo. pyinfra's own way would put the password on a command line, and
     needs a helper in /tmp, which may be full or forbid programs.
@@ -34,13 +38,24 @@ def _with_password(script: str, password: str, arguments: Mapping[str, Any]) -> 
     # login shell would expand any variable in this command.
     command = compat.command_line(f'eval "$(sed 1,/^{_SCRIPT_FOLLOWS}/d)"', arguments)
     fed = f"\n{_SCRIPT_FOLLOWS}\n{script}"
-    return Script("with-password", *options, *shlex.split(command), password=password, script=fed).text
+    trial = None if is_tried else shlex.join([*options, "true"])
+    return Script("with-password", *options, *shlex.split(command), password=password, script=fed, trial=trial).text
+
+
+def _operator(host: Host) -> str | None:
+    """Whoever comes over SSH may share the account with the person who sits there."""
+    if host.name != LOCAL or not os.isatty(0) or "SSH_CONNECTION" in os.environ:
+        return None
+    return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
 
 
 class HostConnection:
-    def __init__(self, host: Host) -> None:
-        self._host, self.name = host, host.name
-        self.groups = compat.named_groups(host)
+    def __init__(self, host: Host, commands: Commands) -> None:
+        self._host, self.name, self._commands = host, host.name, commands
+        self.groups, self.operator = compat.named_groups(host), _operator(host)
+        # Whether pyinfra may ask for sudo's password, which it does in the middle of a command.
+        self.may_prompt = len(host.state.inventory) == 1 and os.isatty(0)
+        self._tried_password: str | None = None
         self._listener: Callable[[str], None] | None = None
         # Whether dlbox itself is closing it, as against pyinfra at the end of the run.
         self.is_closing = False
@@ -67,6 +82,24 @@ class HostConnection:
         self._elevate = True
         return self.run(script)
 
+    def wants_password(self) -> bool:
+        """Whether sudo wants a password that has not been given."""
+        may_prompt, self.may_prompt = self.may_prompt, False
+        try:
+            self.run("true")
+        except NoPassword:
+            return True
+        finally:
+            self.may_prompt = may_prompt
+        return False
+
+    def takes_password(self, password: str) -> bool:
+        """Try a password once. One that works is used from then on, by pyinfra's own operations too."""
+        compat.keep_sudo_password(self._host, password)
+        if not (ok := self.run("true")[0]):
+            compat.keep_sudo_password(self._host, None)
+        return ok
+
     def do_without_root(self) -> None:
         self._is_password_refused = True
 
@@ -83,19 +116,20 @@ class HostConnection:
         password = compat.sudo_password(self._host, arguments)
         variables = (shlex.quote(f"{name}={value}") for name, value in (arguments.get("_env") or {}).items())
         script, arguments = "".join(f"export {one}\n" for one in variables) + script, arguments | {"_env": None}
-        if password and arguments.get("_sudo") and not arguments.get("_su_user"):
-            script, arguments = (
-                _with_password(script, password, arguments),
-                arguments | {"_sudo": False, "_chdir": None},
-            )
+        is_fed = bool(arguments.get("_sudo") and not arguments.get("_su_user"))
+        if password and is_fed:
+            script = _with_password(script, password, arguments, is_tried=password == self._tried_password)
+            arguments = arguments | {"_sudo": False, "_chdir": None}
         arguments = arguments | {"_stdin": script, "_get_pty": False, "_timeout": None}
         try:
-            with compat.sudo_prompts(allowed=len(self._host.state.inventory) == 1 and os.isatty(0)):
+            with compat.sudo_prompts(allowed=self.may_prompt), compat.apart_from_terminal():
                 ok, output = self._host.run_shell_command(StringCommand(_RUN_INPUT), **arguments)
         except compat.PasswordNeeded:
-            raise NoRoot("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
+            raise NoPassword("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
         except (*_BROKEN, PyinfraError) as error:
-            raise HostError(f"The connection failed ({error or type(error).__name__}). Run again.") from error
+            raise HostError(f"The connection failed ({cause_of(error)}). Run again.") from error
+        if ok and is_fed:
+            self._tried_password = password
         if not ok and compat.has_lost_connection(self._host):
             raise self._abandoned or HostError("The connection was lost. A change that had begun goes on. Run again.")
         return ok, output.stdout_lines if ok else output.output_lines
@@ -107,7 +141,7 @@ class HostConnection:
             if not self._host.put_file(source, target):
                 raise OSError("the host refused it")
         except (*_BROKEN, PyinfraError) as error:
-            raise self._abandoned or HostError(f"Could not upload {source}: {error}.") from error
+            raise self._abandoned or HostError(f"Could not upload {source}: {cause_of(error)}.") from error
 
     def download(self, source: str, target: str) -> None:
         """Of a file that everyone may read: with sudo, pyinfra would first copy it to /tmp."""
@@ -115,7 +149,7 @@ class HostConnection:
             if not self._host.get_file(source, target):
                 raise OSError("the host refused it")
         except _BROKEN as error:
-            raise HostError(f"Could not fetch {source} to {target} on the controller: {error}.") from error
+            raise HostError(f"Could not fetch {source} to {target} on the controller: {cause_of(error)}.") from error
 
     def abandon(self, why: HostError) -> None:
         self._abandoned = why
@@ -146,11 +180,10 @@ class HostConnection:
         self._listener = listener
 
     def log(self, text: str, level: str = "info") -> None:
+        text = printable(self._commands.completed(text, self.name))
         if self._listener:
-            self._listener(printable(text))
+            self._listener(text)
         elif level == "info":
-            self._host.log(printable(text))
+            self._host.log(text)
         else:
-            self._host.log_styled(
-                printable(text), log_func=getattr(logger, level), fg="red" if level == "error" else "yellow"
-            )
+            self._host.log_styled(text, log_func=getattr(logger, level), fg="red" if level == "error" else "yellow")

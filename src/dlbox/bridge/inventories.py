@@ -6,6 +6,7 @@ import pyinfra_cli  # noqa: F401
 # isort: split
 import logging
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,10 +16,12 @@ from pyinfra.api import Host
 from pyinfra.api.exceptions import PyinfraError
 
 from dlbox.bridge import compat
+from dlbox.bridge.failures import why_unreachable
 from dlbox.bridge.host_keys import Destination
 from dlbox.bridge.runs import misplaced_settings, run_of
 from dlbox.session import Session
 from dlbox.session.outcome import STOPS
+from dlbox.text import decode_saved
 
 __all__ = ["Host", "each", "load"]
 
@@ -27,9 +30,9 @@ T = TypeVar("T")
 
 def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[Host]:
     compat.judge_host_keys_with(Destination)
+    compat.explain_failures_with(why_unreachable)
     try:
-        config_file = "config.py" if Path("config.py").exists() else None
-        state, inventory, config = compat.load_inventory(name, data, config_file, os.getcwd())
+        state, inventory, config = compat.load_inventory(name, data, _config_file(), os.getcwd())
     except SyntaxError as error:
         raise click.UsageError(f"Cannot load {error.filename}: line {error.lineno}: {error.msg}.") from None
     except (PyinfraError, click.ClickException, OSError, ValueError, TypeError, IndexError) as error:
@@ -42,6 +45,15 @@ def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[
     return list(inventory)
 
 
+def _config_file() -> str | None:
+    """Many a research project has a config.py too, which is not to be run."""
+    path = Path("config.py")
+    is_pyinfras = path.is_file() and re.search(
+        r"(?m)^\s*(from|import) (pyinfra|dlbox)\b", decode_saved(path.read_bytes())
+    )
+    return str(path) if is_pyinfras else None
+
+
 def each(
     hosts: Sequence[Host], action: Callable[[Session], T], failure: Callable[[str], T], *, stay_connected: bool = False
 ) -> dict[str, T]:
@@ -50,7 +62,6 @@ def each(
     logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
     state = hosts[0].state
     run = run_of(state)
-    run.is_quiet, run.chosen = True, run.chosen or hosts
 
     def one(host: Host) -> T:
         member = run.member(host)

@@ -14,6 +14,7 @@ from dlbox.bridge import compat
 from dlbox.bridge.runs import Member, Run, misplaced_settings, run_of
 from dlbox.engine import apply, compare
 from dlbox.engine.compare import Preview
+from dlbox.errors import HostError
 from dlbox.report import preview as display
 from dlbox.session import Operation, Session
 from dlbox.session.outcome import STOPS, Stop
@@ -77,6 +78,8 @@ def converge(steps: Steps, data: dict[str, Any]) -> Generator[FunctionCommand, N
         preview = apply.prepare(session, chosen, lambda found: _show(run, host, member, found, "will"))
         if not preview.changes:
             _apply(session, chosen, preview)
+        elif run.is_only_a_check:
+            raise HostError("The host has changed since the preview. Run again.")
     # Raising here would abort every host. A command that fails stops this one alone.
     if session.outcome.stop:
         yield FunctionCommand(_fail, [], {})
@@ -90,9 +93,10 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
     try:
         chosen = steps(session.settings) if callable(steps) else steps
         session.begin(replace(session.operation, ahead=[*session.operation.ahead, *chosen]))
-        preview = compare.preview(session, chosen, with_apt=not run.is_quiet)
+        preview = compare.preview(session, chosen, with_apt=run.simulates)
         session.begin(replace(session.operation, coming=[*session.operation.coming, *preview.changes]))
         session.remember_state()
+        member.put_off += preview.waiting
         if run.is_dry:
             session.outcome.findings += preview.findings
             session.outcome.put_off += preview.waiting
@@ -127,7 +131,7 @@ def _show(run: Run, host: Host, member: Member, preview: Preview, verb: str) -> 
     """Log a host's preview, unless it was shown before the prompt. Hosts with the same changes share one list."""
 
     def lines(verb: str) -> tuple[str, ...]:
-        return tuple(display.lines(preview.changes, verb, host.state.config.DIFF))
+        return tuple(display.lines(preview.changes, verb, member.session.detail))
 
     if not preview.changes or (verb == "will" and "\n".join(lines("would")) in member.shown):
         return

@@ -12,14 +12,18 @@ from pathlib import Path
 import click
 from pyinfra.api import BaseStateCallback, Host, State
 
+from dlbox import progress
 from dlbox.bridge import compat, passwords
 from dlbox.bridge.connection import HostConnection
 from dlbox.build import elections
 from dlbox.errors import exit_status
 from dlbox.report import summary
+from dlbox.report.commands import INVENTORY, Commands
+from dlbox.resources.base import Detail
 from dlbox.session import Operation, Peers, Session
 from dlbox.session.outcome import STOPS, Ending, Stop
 from dlbox.settings import PREFIX, Settings
+from dlbox.steps.context import PutOff
 from dlbox.text import decode_saved, printable
 
 
@@ -31,9 +35,10 @@ class Member:
     operations: list[str] = field(default_factory=list)
     # How many operations have started since dlbox's last one did. One is dlbox's next.
     started: int = 0
-    # The preview that was shown before the prompt, and the errors in it.
+    # The preview that was shown before the prompt, the errors in it, and the work that it puts off.
     shown: list[str] = field(default_factory=list)
     stops: list[str] = field(default_factory=list)
+    put_off: list[PutOff] = field(default_factory=list)
 
 
 class Run(BaseStateCallback):
@@ -41,8 +46,16 @@ class Run(BaseStateCallback):
         self._state = state
         self._members: dict[Host, Member] = {}
         self.is_dry = compat.is_dry_run()
-        # Whether dlbox's own command is looking at a playbook, and prints what it finds itself.
-        self.is_quiet = False
+        # Whether apt is asked what each transaction of a preview would do.
+        self.simulates = True
+        # Whether nothing may be changed, since the preview had nothing to agree to.
+        self.is_only_a_check = False
+        # These two hold for the sessions that are made from then on.
+        self.detail = Detail(compat.is_verbose(), state.config.DIFF)
+        inventory = compat.inventory_name(state)
+        self.commands = Commands(
+            None if inventory == INVENTORY else inventory, state.inventory.get_override_data(), len(state.inventory)
+        )
         self.has_begun = False
         # Each preview that has been printed, with the first host that had it.
         self.previews: dict[tuple[str, ...], str] = {}
@@ -54,14 +67,16 @@ class Run(BaseStateCallback):
         self._started = time.monotonic()
         state.add_callback_handler(self)
         if compat.is_command_line():
-            signal.signal(signal.SIGINT, self._interrupted)
+            signal.signal(signal.SIGINT, self.interrupt)
             compat.end_with(state, self._exit_status, self._why_empty)
+            if progress.is_live():  # pyinfra's spinner would draw over the hosts' lines
+                os.environ["PYINFRA_PROGRESS"] = "off"
         passwords.keep_off_command_lines()
 
     def member(self, host: Host) -> Member:
         if host not in self._members:
-            connection = HostConnection(host)
-            self._members[host] = Member(connection, Session(connection, host.data.dict(), self._peers))
+            connection = HostConnection(host, self.commands)
+            self._members[host] = Member(connection, Session(connection, host.data.dict(), self._peers, self.detail))
         return self._members[host]
 
     def begin(self) -> None:
@@ -120,12 +135,12 @@ class Run(BaseStateCallback):
         return None
 
     def _end(self) -> None:
-        if compat.is_command_line() and not (self._has_ended or self.is_quiet):
+        if compat.is_command_line() and not self._has_ended:
             self._has_ended = True
             if self.is_dry:
-                summary.show_previews(self._sessions(), self._state.config.DIFF)
-            summary.show(self._sessions())
-            summary.show_next(self._sessions(), compat.inventory_name(self._state), time.monotonic() - self._started)
+                summary.show_previews(self._sessions())
+            summary.show(self._sessions(), self.commands)
+            summary.show_next(self._sessions(), self.commands, time.monotonic() - self._started)
             self.do_last_acts()
 
     def sessions(self) -> list[Session]:
@@ -142,14 +157,14 @@ class Run(BaseStateCallback):
                     click.echo(printable(f"{host.name} is not rebooted, so reboot it yourself. {error}"), err=True)
                     self.has_failed_last_act = True
 
-    def _interrupted(self, *_: object) -> None:
+    def interrupt(self, *_: object) -> None:
         """End at once on Ctrl-C. pyinfra's own handler exits 0, and only once every command in flight has ended."""
         try:
             for session in self._sessions():
                 session.outcome.stopped(
                     Stop(Ending.INTERRUPTED, "A change that had begun goes on; run again to finish.")
                 )
-            summary.show(self._sessions())
+            summary.show(self._sessions(), self.commands)
         finally:
             os._exit(130)
 

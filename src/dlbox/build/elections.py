@@ -136,7 +136,10 @@ def _choose(group: list[_Candidate]) -> Mandate:
     able = [one for one in present if one.wheel_for(group) or not one.problem]
     if not able:
         reasons = "; ".join(f"on {one.session.name}, {one.problem}" for one in present)
-        raise HostError(f"No host can build TensorFlow: {reasons}. See docs/build.md, or set dlbox_tensorflow = False.")
+        raise HostError(
+            f"No host can build TensorFlow: {reasons}. "
+            "Name a wheel in dlbox_tensorflow_wheel, or set dlbox_tensorflow = False."
+        )
 
     def fitness(one: _Candidate) -> tuple[object, ...]:
         has_source = one.state and one.state.source == one.need.key

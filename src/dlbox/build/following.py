@@ -1,10 +1,11 @@
 """Follow a build on its host, take its wheel, and wait for one that another host makes."""
 
+import re
 import time
 
 import gevent
 
-from dlbox import paths
+from dlbox import paths, progress
 from dlbox.build import elections
 from dlbox.checks.builds import way_out
 from dlbox.controller.wheel_store import WheelStore
@@ -12,6 +13,7 @@ from dlbox.errors import HostError
 from dlbox.facts import questions
 from dlbox.facts.builds import BUILD_STATE
 from dlbox.plan.stack import Build
+from dlbox.progress import Progress
 from dlbox.records.extras import BuildState
 from dlbox.remote.shell import PROGRESS_SECONDS
 from dlbox.session import Session
@@ -28,15 +30,24 @@ def follow(session: Session, wheel: str | None) -> None:
     """Show a build's progress until it ends, and fail unless it has left the wheel of that name, if one is named."""
     elections.mandate(_build(session).need).begun = True
     start = shown = time.monotonic()
-    while (state := required(session.reader.ask(BUILD_STATE))).running:
-        now = time.monotonic()
-        # Often at first, when most failures come; then a line every few minutes.
-        if now - shown > min(300, max(PROGRESS_SECONDS, (now - start) / 10)):
-            shown = now
-            session.connection.log(f"  {time.strftime('%H:%M:%S', time.gmtime(now - start))} {state.last_line[:110]}")
-        gevent.sleep(min(PROGRESS_SECONDS, 0.5 + (now - start) / 10))
+    with progress.line(session.name, "build TensorFlow") as show:
+        while (state := required(session.reader.ask(BUILD_STATE))).running:
+            now = time.monotonic()
+            show(_progress(state))
+            # Often at first, when most failures come; then a line every few minutes.
+            if not progress.is_live() and now - shown > min(300, max(PROGRESS_SECONDS, (now - start) / 10)):
+                shown, so_far = now, time.strftime("%H:%M:%S", time.gmtime(now - start))
+                session.connection.log(f"  {so_far} {state.last_line[:110]}")
+            gevent.sleep(min(PROGRESS_SECONDS, 0.5 + (now - start) / 10))
     if wheel and wheel not in state.wheels:
         raise _failure(state)
+
+
+def _progress(state: BuildState) -> Progress:
+    """Bazel starts its lines with the actions that it has done and those that it knows of: [1,234 / 20,000]."""
+    if not (counts := re.match(r"\[(\d+) / (\d+)\]", state.last_line.replace(",", ""))):
+        return Progress(last_line=state.last_line)
+    return Progress("", int(counts[1]), int(counts[2]), is_in_bytes=False, last_line=state.last_line.partition("] ")[2])
 
 
 def _failure(state: BuildState) -> HostError:

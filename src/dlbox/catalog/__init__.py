@@ -187,6 +187,14 @@ def os_release(name: str) -> OsRelease | None:
     )
 
 
+def release_after(name: str) -> OsRelease | None:
+    """The known release to which the OS of that name is upgraded next, if there is one."""
+    found = re.fullmatch(r"([a-z]+)([\d.]+)", name)
+    family, version = found.groups() if found else ("", "0")
+    later = (row for row in os_releases() if row.family == family and versions.key(row.version) > versions.key(version))
+    return next(later, None)
+
+
 @cache
 def tensorflow_releases() -> list[TensorflowRelease]:
     """Newest first."""

@@ -14,7 +14,7 @@ class Deploy:
     first: str = ""
 
     def __str__(self) -> str:
-        return f"{self.first} Run the deploy. {self.then}".strip()
+        return f"{self.first} Run `dlbox deploy`. {self.then}".strip()
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,7 @@ class TakeUpdate:
     then: str = ""
 
     def __str__(self) -> str:
-        return (
-            f"Run `dlbox update`, or deploy with dlbox_driver_updates = True when the host is idle. {self.then}".strip()
-        )
+        return f"Run `dlbox update`. {self.then}".strip()
 
 
 # `dlbox.checks.advice` checks the first three against the host. Plain words are for a person to act on.
@@ -50,12 +48,18 @@ class Finding:
     severity: Severity
     message: str
     fix: Fix
+    # A list that the message leads up to, where one is too long for a sentence.
+    items: tuple[str, ...] = ()
+
+    @property
+    def whole_message(self) -> str:
+        return f"{self.message} {'; '.join(self.items)}." if self.items else self.message
 
     def __str__(self) -> str:
-        return f"{self.message} {self.fix}"
+        return f"{self.whole_message} {self.fix}"
 
     def to_json(self) -> dict[str, str]:
-        return {"code": self.code, "severity": self.severity, "message": self.message, "fix": str(self.fix)}
+        return {"code": self.code, "severity": self.severity, "message": self.whole_message, "fix": str(self.fix)}
 
 
 def warned(warning: str, fix: Fix) -> Fix:

@@ -25,7 +25,7 @@ def _checked(fix: Fix, machine: Machine, instead_of_deploy: str | None) -> Fix:
                 return f"Do not reboot yet: {danger}. Once that is mended: {fix.words[0].lower()}{fix.words[1:]}"
         case TakeUpdate():
             if held := " ".join(if_known(lambda: driver_packages.on_hold(machine)) or ()):
-                return f"Someone has put packages on hold. If they agree, run `apt-mark unhold {held}`. {fix}"
+                return f"Someone has put packages on hold. If they agree, run `sudo apt-mark unhold {held}`. {fix}"
     return fix
 
 

@@ -45,7 +45,7 @@ def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
     held = " ".join(on_hold(machine, with_kernel=bool(driver.kernels)))
     if held and needs_idle(machine, driver):
         message = f"The driver must change to {driver.version}, but someone has put these on hold: {held}."
-        yield Finding("driver-held", "error", message, f"If they agree, run `apt-mark unhold {held}`.")
+        yield Finding("driver-held", "error", message, f"If they agree, run `sudo apt-mark unhold {held}`.")
     if needs_idle(machine, driver) and (jobs := jobs_on(machine)):
         users = f"a GPU is in use by {jobs}."
         message = (
@@ -74,7 +74,8 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
         "secure-boot-key",
         "error",
         f"Secure Boot is on and no DKMS key is enrolled, so the kernel would reject driver {driver.version}.",
-        f"Someone at the console must run `apt install dkms mokutil && {make} && mokutil --import {key}`, "
+        f"Someone at the console must run "
+        f"`sudo apt install dkms mokutil && sudo {make} && sudo mokutil --import {key}`, "
         "reboot, and choose Enroll MOK. Then run again.",
     )
 

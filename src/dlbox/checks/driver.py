@@ -55,11 +55,12 @@ def _initramfs(machine: Machine, kernel: Kernel, *, ours: bool) -> Iterator[Find
     if lacks_initramfs(machine.driver, kernel):
         message = f"Kernel {kernel.release} boots next and has no initramfs, so the host would not start."
         fix = (
-            f"Do not reboot yet. Make room in /boot, and run `update-initramfs -c -k {kernel.release} && update-grub`."
+            f"Do not reboot yet. Make room in /boot, and run "
+            f"`sudo update-initramfs -c -k {kernel.release} && sudo update-grub`."
         )
         yield Finding("initramfs-missing", "error", message, fix)
     elif kernel.initramfs_stale and not ours:
-        yield _stale(kernel, f"Run `update-initramfs -u -k {kernel.release}`.")
+        yield _stale(kernel, f"Run `sudo update-initramfs -u -k {kernel.release}`.")
 
 
 def _stale(kernel: Kernel, fix: Fix) -> Finding:
@@ -93,27 +94,33 @@ def _last_boot(machine: Machine) -> tuple[str, str] | None:
     """What happened instead, and what to do, unless a deploy has yet to prepare the next boot."""
     state, kernel = machine.driver, machine.driver.next_kernel
     if not (state.loaded or others(machine)):
-        return "did not load", "`modprobe nvidia` shows the cause."
+        return "did not load", "`sudo modprobe nvidia` shows the cause."
     if not (kernel and kernel.module and kernel.module.version == state.library) or kernel.initramfs_stale:
         return None
     if others(machine):
         if any(blacklist(machine, kernel)):
             return None
         files = " and ".join(machine.modules.forcing)
-        fix = f"Take it out of {files}, and run `update-initramfs -u`." if files else "Find what loads that driver."
+        fix = (
+            f"Take it out of {files}, and run `sudo update-initramfs -u`." if files else "Find what loads that driver."
+        )
         return f"{others(machine)} took the cards in spite of the blacklist", fix
     if state.loaded != state.library:
-        fix = "Find the other copy with `modinfo -n nvidia` and `lsinitramfs`, and remove it."
+        fix = (
+            "Find the other copy with "
+            "`modinfo -n nvidia; sudo lsinitramfs /boot/initrd.img-$(uname -r) | grep nvidia`, and remove it."
+        )
         return f"a module of {state.loaded} was loaded in its place", fix
     return None
 
 
 def _unblock(place: str) -> str:
     if place.endswith("/blacklist-nvidia.conf"):
-        return "Run `prime-select on-demand`, or delete that file and run `update-initramfs -u`. Then reboot."
+        return "Run `sudo prime-select on-demand`, or delete that file and run `sudo update-initramfs -u`. Then reboot."
     if place == "/proc/cmdline":
         return "Take it off the kernel's command line in the boot loader, and then reboot."
-    return f"Remove that, run `{'update-initramfs -u' if place.endswith('.conf') else 'update-grub'}`, and then reboot."
+    command = "update-initramfs -u" if place.endswith(".conf") else "update-grub"
+    return f"Remove that, run `sudo {command}`, and then reboot."
 
 
 def others(machine: Machine) -> str:

@@ -51,7 +51,7 @@ def judge(machine: Machine, settings: Settings) -> Iterator[Finding]:
         file = next(path for path, owner in machine.driver_files.damaged.items() if owner == name)
         fix = Deploy(then="If the archive no longer has that version, set dlbox_driver_updates = True.")
         message = f"{file} is missing, or is not what the package {name} installed."
-        yield Finding("package-damaged", "error", message, fix if ours else f"Run `apt reinstall {name}`.")
+        yield Finding("package-damaged", "error", message, fix if ours else f"Run `sudo apt reinstall {name}`.")
     for path in machine.modules.dkms_dangling:
         message = f"{path}/source is missing or leads nowhere, so DKMS stops before it builds any module."
         can_mend = ours and path in removable_builds(machine)

@@ -32,7 +32,7 @@ def judge(machine: Machine) -> Iterator[Finding]:
     # One such card among others may be meant for the screen alone.
     if machine.smi.cards and all(card.prohibited for card in machine.smi.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
-        yield Finding("compute-prohibited", "error", message, "Run `nvidia-smi -c DEFAULT` as root.")
+        yield Finding("compute-prohibited", "error", message, "Run `sudo nvidia-smi -c DEFAULT`.")
     names, empty = (
         {gpu.address: str(gpu) for gpu in machine.gpus},
         [one for one in machine.smi.cards if one.lacks_instances],
@@ -40,7 +40,7 @@ def judge(machine: Machine) -> Iterator[Finding]:
     leaves_none = bool(empty) and len(empty) == len(machine.smi.cards)
     for card in empty:
         message = f"The {names.get(card.address, 'card')} has MIG turned on and no instance, so no job can use it."
-        way_out = f"As root, run `nvidia-smi -i {card.address} -mig 0`, or make instances with `nvidia-smi mig -cgi`."
+        way_out = f"Run `sudo nvidia-smi -i {card.address} -mig 0`, or make instances with `sudo nvidia-smi mig -cgi`."
         yield Finding("mig-empty", "error" if leaves_none else "warning", message, way_out)
     if leaves_none:
         return
@@ -120,12 +120,12 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
     if machine.driver_files.strays or machine.driver_files.damaged or trial.status in _MISMATCHES:
         return Finding("cuda-fails", "error", f"{failure} {_library(machine, trial)}", _library_fix(machine))
     if trial.status == _NOT_READY:
-        fix = "See the finding about Fabric Manager, or else `journalctl -u nvidia-fabricmanager`."
+        fix = "See the finding about Fabric Manager, or else `sudo journalctl -u nvidia-fabricmanager`."
         return Finding("cuda-fails", "error", f"{failure} The cards wait for Fabric Manager to set up NVLink.", fix)
     if slept(machine):
         wait = once_jobs_end(machine)
         message = f"{failure} The host has been suspended.{kernel_log.quote(machine, kernel_log.WAKING)}"
-        fix = Deploy(then=f"It reloads nvidia_uvm{wait}. `systemctl mask sleep.target` keeps the host awake.")
+        fix = Deploy(then=f"It reloads nvidia_uvm{wait}. `sudo systemctl mask sleep.target` keeps the host awake.")
         return Finding("uvm-suspended", "error", message, fix)
     if trial.status == _NOT_INITIALIZED and machine.modules.hmm and machine.driver.loaded_flavour == "open":
         message = f"{failure} The open module has HMM turned on, which gives this error with some kernels."

@@ -28,7 +28,7 @@ def judge(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
         names = " ".join([name for name, package in machine.packages.items() if not package.configured][:8])
         message = f"dpkg was interrupted, or could not configure a package{f': {names}' if names else ''}."
         yield Finding(
-            "dpkg-interrupted", "error", message, Deploy(then="If it stays, see what `dpkg --configure -a` says.")
+            "dpkg-interrupted", "error", message, Deploy(then="If it stays, see what `sudo dpkg --configure -a` says.")
         )
     elif machine.unmet:
         yield _unmet(machine, settings)
@@ -43,7 +43,7 @@ def _unmet(machine: Machine, settings: Settings) -> Finding:
     message = f"apt refuses all work, since it says of {name}: {machine.unmet[name]}."
     if ours and not vendors.why_hands_off(machine, settings):
         return Finding("unmet-dependencies", "error", message, DEPLOY)
-    fix = "Run `apt --fix-broken install`, and read what it would remove before you agree."
+    fix = "Run `sudo apt --fix-broken install`, and read what it would remove before you agree."
     return Finding("unmet-dependencies", "error" if ours else "warning", message, fix)
 
 

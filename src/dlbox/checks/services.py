@@ -31,7 +31,7 @@ def _fabric(machine: Machine, settings: Settings) -> Iterator[Finding]:
             "fabric-manager", "error", "The cards are joined by an NVSwitch, and have no Fabric Manager.", fix
         )
     elif fabric.has_switch(machine) and live.should_work(machine) and service and "active" not in service:
-        again = "If it stops again, see `journalctl -u nvidia-fabricmanager`."
+        again = "If it stops again, see `sudo journalctl -u nvidia-fabricmanager`."
         fix = f"{fix} {again}" if hands_off else Deploy(then=again)
         if missing := fabric.prerequisites_missing(machine):
             fix = f"On this board it cannot start until you {' and '.join(_PREREQUISITES[name] for name in missing)}."
@@ -46,7 +46,7 @@ def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
         fix = fix if state.has_toolkit else "Install the NVIDIA Container Toolkit, or delete that file."
         yield Finding("cdi-stale", "warning", f"{spec} names {gone}, which is gone, so GPU containers fail.", fix)
     yield from docker_failure(machine, settings)
-    deploy = DEPLOY if settings.docker else "Set dlbox_docker = True, and run the deploy."
+    deploy = DEPLOY if settings.docker else "Set dlbox_docker = True, and run `dlbox deploy`."
     if state.uses_systemd_cgroups and state.lacks_device_links:
         message = "/dev/char has no links to the cards, so a reload of systemd takes them from --device containers."
         yield Finding("device-links-missing", "warning", message, deploy)
@@ -68,7 +68,7 @@ def _containers(machine: Machine, settings: Settings) -> Iterator[Finding]:
 
 def docker_failure(machine: Machine, settings: Settings) -> Iterator[Finding]:
     if failure := machine.containers.daemon_failure:
-        fix = "Mend that, and run `systemctl restart docker`."
+        fix = "Mend that, and run `sudo systemctl restart docker`."
         if "both as a flag and in the configuration file" in failure:
             fix = f"Keep that setting in {paths.DOCKER_CONF} or in Docker's unit, not in both. Then restart Docker."
         severity: Severity = "error" if settings.docker else "warning"

@@ -54,7 +54,7 @@ def judge(result: Result, card: Card) -> Iterator[Finding]:
             "cudnn-mismatch",
             "error",
             f"{paths.CUDA} has headers of cuDNN {cudnn.header}, but programs load {cudnn.loaded} ({cudnn.library}).",
-            "Run the deploy to link one cuDNN. If it stays, take that copy off LD_LIBRARY_PATH or remove it.",
+            "Run `dlbox deploy` to link one cuDNN. If it stays, take that copy off LD_LIBRARY_PATH or remove it.",
         )
 
 

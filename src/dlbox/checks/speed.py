@@ -65,7 +65,7 @@ def _rates(machine: Machine, card: Card, throttles: set[str]) -> Iterator[Findin
             fix = f"Its power limit is {card.power_limit_w:.0f} W, not {card.default_power_limit_w:.0f} W."
             fix += " nvidia-smi -pl sets it."
         elif "clock-setting" in throttles:
-            fix = "Its clocks are set low: reset them with nvidia-smi -rgc and -rac."
+            fix = "Its clocks are set low: reset them with `sudo nvidia-smi -rgc && sudo nvidia-smi -rac`."
         elif policies := sorted(throttles & {"board-limit", "reliability"}):
             fix = f"Its own policy ({', '.join(policies)}) held its clocks down. See nvidia-smi -q -d PERFORMANCE."
         else:

@@ -30,8 +30,8 @@ def held_back(
 def _way_out(update: Update, settings: Settings, planned: DriverChoice | None) -> Fix:
     if update.offer.source not in ("distro", "nvidia"):
         return (
-            "dlbox does not install from a PPA or from backports. When the host is idle, delete "
-            f"{paths.DRIVER_PIN}, run apt full-upgrade, and run the deploy."
+            "dlbox does not install from a PPA or from backports. When the host is idle, run "
+            f"`sudo rm {paths.DRIVER_PIN} && sudo apt full-upgrade` on it, and then `dlbox deploy`."
         )
     if update.part == "driver" and not versions.matches(update.version, settings.driver):
         return f"dlbox_driver asks for {settings.driver}. Change it to take the update."

@@ -1,7 +1,9 @@
 """What has run out or is running out: the support of the OS and the driver, updates that are on hold, and disks."""
 
+import shlex
 from collections.abc import Iterator
 
+from dlbox import catalog
 from dlbox.catalog import support
 from dlbox.checks import Finding
 from dlbox.plan import driver_packages, vendors
@@ -24,7 +26,9 @@ def system(machine: Machine) -> Iterator[Finding]:
         return
     has_pro = any("esm.ubuntu.com" in one.uri for one in machine.sources)
     message = f"The standard support of {machine.os.title or machine.os.name} ended in {month}."
-    fix = "Upgrade it. `dlbox plan INVENTORY --os RELEASE` shows what that would mean."
+    fix = "Upgrade it."
+    if following := catalog.release_after(machine.os.name):
+        fix += f" `dlbox plan --os {following.name}` shows what that would mean."
     yield Finding("os-unsupported", "info" if has_pro else "warning", message, fix)
 
 
@@ -50,7 +54,9 @@ def driver_branch(machine: Machine, cards: Cards) -> Iterator[Finding]:
 def holds(machine: Machine) -> Iterator[Finding]:
     if held := driver_packages.on_hold(machine):
         message = f"Someone has put {several(held)} on hold, which keeps security fixes from the driver or the kernel."
-        yield Finding("packages-held", "warning", message, f"If they agree, run `apt-mark unhold {' '.join(held)}`.")
+        yield Finding(
+            "packages-held", "warning", message, f"If they agree, run `sudo apt-mark unhold {' '.join(held)}`."
+        )
 
 
 def _is_full(disk: Filesystem) -> bool:
@@ -61,4 +67,5 @@ def disks(machine: Machine) -> Iterator[Finding]:
     for disk in filter(_is_full, required(machine.filesystems)):
         left = "no inodes left" if disk.is_out_of_inodes else f"{size(disk.free_bytes)} left of {size(disk.size_bytes)}"
         message = f"{disk.mount} has {left}, so jobs may fail to save their work."
-        yield Finding("disk-full", "warning", message, "Make room there. `du -xh --max-depth=2` shows what takes it.")
+        fix = f"Make room there. `sudo du -xh --max-depth=2 {shlex.quote(disk.mount)}` shows what takes it."
+        yield Finding("disk-full", "warning", message, fix)

@@ -89,7 +89,7 @@ def _running(machine: Machine, card: CardState, name: str) -> Iterator[Finding]:
     is_in_use = ((load or 0) >= 90 and used >= 1024) or (load == 0 and used >= 2048)
     if is_in_use and machine.driver.kernels and not (card.memory_by_process or is_held):
         message = f"The {name} holds {used} MiB at {load}% load for no living process."
-        fix = f"Reset it with `nvidia-smi -r -i {card.address}`, or restart the host when it is idle."
+        fix = f"Reset it with `sudo nvidia-smi -r -i {card.address}`, or restart the host when it is idle."
         yield Finding("gpu-ghost", "warning", message, fix)
 
 

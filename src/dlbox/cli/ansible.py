@@ -1,179 +1,116 @@
-"""Read an inventory of Ansible's, in INI or YAML."""
+"""Read an inventory of Ansible's, through Ansible's own `ansible-inventory`."""
 
-import ast
+import json
+import os
 import re
-import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
+from dlbox.text import decode, decode_saved, without_secrets
 
-from dlbox.text import decode
-
+_PROGRAM = "ansible-inventory"
 _MOST_HOSTS = 10_000
+_PATIENCE_SECONDS = 120
+# Without the first, it takes a file that it cannot parse for an empty one.
+_ENVIRONMENT = {
+    "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
+    "ANSIBLE_NOCOLOR": "true",
+    "PYTHONWARNINGS": "ignore",
+}
 
 
 class NotAnInventory(Exception):
     pass
 
 
-@dataclass
-class _Group:
-    hosts: list[str] = field(default_factory=list)
-    children: list[str] = field(default_factory=list)
-    variables: dict[str, Any] = field(default_factory=dict)
-
-
 class Inventory:
+    """What Ansible makes of it: each host's values, and where they were written."""
+
     def __init__(self, path: Path) -> None:
-        self._groups: dict[str, _Group] = {"all": _Group()}
-        self.hosts: dict[str, dict[str, Any]] = {}
-        self.encrypted: list[Path] = []
-        text = decode(path.read_bytes())
-        if path.suffix.lower() in (".yml", ".yaml", ".json") or re.match(r"(\s*#.*\n|\s*\n)*(---|[\w-]+:\s*\n)", text):
-            for name, body in _mapping(_yaml(text, path), "the file").items():
-                self._read_group(str(name), body)
-        else:
-            self._read_ini(text)
+        with _readable(path) as source:
+            effective, self._as_written = _listing(source), _listing(source, "--export")
+        self._values = effective["_meta"]["hostvars"]
+        self.hosts = list(dict.fromkeys(self._members("all")))
         if not self.hosts:
             raise NotAnInventory("it lists no host")
-        for name, group in self._groups.items():
-            group.variables |= self._files(path.parent / "group_vars", name)
-        for name, variables in self.hosts.items():
-            variables |= self._files(path.parent / "host_vars", name)
-        self.ranked = self._rank()
+        if len(self.hosts) > _MOST_HOSTS:
+            raise NotAnInventory(f"it has more than {_MOST_HOSTS} hosts")
 
-    def _group(self, name: str) -> _Group:
-        return self._groups.setdefault(name, _Group())
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """Each group's hosts. A child comes after its parent, so that its values win."""
+        depths = dict(sorted(self._below("all", 0), key=lambda pair: pair[1]))
+        names = sorted(depths, key=lambda name: (depths[name], name))
+        members = {name: list(dict.fromkeys(self._members(name))) for name in names}
+        return {name: hosts for name, hosts in members.items() if hosts or name != "ungrouped"}
 
-    def _add(self, group: str, pattern: str, variables: Mapping[str, Any]) -> None:
-        if found := re.fullmatch(r"((?:[^:\[]|\[[^]]*\])+):(\d+)", pattern):
-            pattern, variables = found[1], {"ansible_port": int(found[2]), **variables}
-        for name in _expand(pattern):
-            self._group(group).hosts.append(name)
-            self.hosts.setdefault(name, {}).update(variables)
-            if len(self.hosts) > _MOST_HOSTS:
-                raise NotAnInventory(f"it has more than {_MOST_HOSTS} hosts")
+    def of_group(self, name: str) -> dict[str, Any]:
+        return dict(self._as_written.get(name, {}).get("vars", {}))
 
-    def _read_ini(self, text: str) -> None:
-        group, kind = "all", None
-        for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-            try:
-                if not line or line[0] in "#;":
-                    continue
-                if section := re.fullmatch(r"\[([^:\]\s]+)(?::(vars|children))?\]\s*([#;].*)?", line):
-                    group, kind = section[1], section[2]
-                    self._group(group)
-                elif kind == "vars":
-                    key, value = line.split("=", 1)
-                    self._group(group).variables[key.strip()] = _literal(re.sub(r"\s+[#;].*", "", value).strip())
-                elif kind == "children":
-                    self._group(group).children.append(line.split()[0])
-                else:
-                    pattern, *pairs = shlex.split(re.sub(r"\s;.*", "", line), comments=True)
-                    self._add(
-                        group, pattern, {key: _literal(one) for key, one in (pair.split("=", 1) for pair in pairs)}
-                    )
-            except ValueError:
-                raise NotAnInventory(f"line {number} is not a section, a host or a variable") from None
+    def of_host(self, name: str) -> dict[str, Any]:
+        """Those that are written for this very host."""
+        return dict(self._as_written["_meta"]["hostvars"].get(name, {}))
 
-    def _read_group(self, name: str, body: Any) -> None:
-        parts, group = _mapping(body, name), self._group(name)
-        group.variables |= _mapping(parts.get("vars"), f"the vars of {name}")
-        for pattern, variables in _mapping(parts.get("hosts"), f"the hosts of {name}").items():
-            self._add(name, str(pattern), _mapping(variables, str(pattern)))
-        for child, child_body in _mapping(parts.get("children"), f"the children of {name}").items():
-            group.children.append(str(child))
-            self._read_group(str(child), child_body)
+    def values(self, host: str) -> dict[str, Any]:
+        """Those that the host ends up with, by Ansible's precedence."""
+        return dict(self._values.get(host, {}))
 
-    def _files(self, folder: Path, name: str) -> dict[str, Any]:
-        variables: dict[str, Any] = {}
-        named = [folder / f"{name}{suffix}" for suffix in ("", ".yml", ".yaml")]
-        for path in filter(Path.is_file, [*named, *sorted((folder / name).glob("*"))]):
-            if (text := decode(path.read_bytes())).startswith("$ANSIBLE_VAULT"):
-                self.encrypted.append(path)
-            else:
-                variables |= _mapping(_yaml(text, path), str(path))
-        return variables
+    def _below(self, name: str, depth: int) -> Iterator[tuple[str, int]]:
+        for child in self._as_written.get(name, {}).get("children", ()):
+            yield from ((child, depth), *self._below(child, depth + 1))
 
-    def _members(self, name: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, str, int]]:
-        """Each host under a group, with every group on its way there and that group's depth."""
-        if name in above:
-            raise NotAnInventory(f"the group {name} is its own descendant")
-        group = self._groups.get(name, _Group())
-        below = [row for child in group.children for row in self._members(child, (*above, name))]
-        yield from below
-        yield from ((host, name, len(above)) for host in dict.fromkeys([*group.hosts, *(row[0] for row in below)]))
-
-    def _rank(self) -> dict[str, list[str]]:
-        """Each group's hosts, in the order in which Ansible lets their variables win: a child after its parent."""
-        members: dict[str, dict[str, None]] = {name: {} for name in self._groups if name != "all"}
-        depths = dict.fromkeys(members, 0)
-        for host, group, depth in [row for name in members for row in self._members(name)]:
-            members[group][host], depths[group] = None, max(depth, depths[group])
-        grouped = {host for hosts in members.values() for host in hosts}
-        if loose := dict.fromkeys(host for host in self.hosts if host not in grouped):
-            members["ungrouped"] = members.get("ungrouped", {}) | loose
-        return {name: list(members[name]) for name in sorted(members, key=lambda name: (depths.get(name, 0), name))}
-
-    def variables_of(self, group: str) -> dict[str, Any]:
-        return self._groups.get(group, _Group()).variables
-
-    def value(self, host: str, key: str) -> Any:
-        groups = (name for name, hosts in self.ranked.items() if key in self.variables_of(name) and host in hosts)
-        layers = [*map(self.variables_of, ("all", *groups)), self.hosts[host]]
-        return next((layer[key] for layer in reversed(layers) if key in layer), None)
+    def _members(self, name: str) -> Iterator[str]:
+        group = self._as_written.get(name, {})
+        yield from group.get("hosts", ())
+        for child in group.get("children", ()):
+            yield from self._members(child)
 
 
-def _expand(pattern: str) -> Iterator[str]:
-    """ws[01:12:2] and rack-[a:c] are ranges."""
-    found = re.search(r"\[(\d{1,9}|[a-zA-Z]):(\d{1,9}|[a-zA-Z])(?::([1-9]\d{0,8}))?\]", pattern, re.ASCII)
-    if not found:
-        if not re.fullmatch(r"[\w.:@-]+", pattern):
-            raise NotAnInventory(f"{pattern[:60]!r} is not the name of a host")
-        yield pattern
+@contextmanager
+def _readable(path: Path) -> Iterator[Path]:
+    """The file, or a copy in plain UTF-8 if an editor of Windows has saved it in a way that Ansible does not read."""
+    content = path.read_bytes() if path.is_file() else b""
+    text = decode_saved(content)
+    if any(int(last) - int(first) > _MOST_HOSTS for first, last in re.findall(r"\[(\d{1,30}):(\d{1,30})\]", text)):
+        raise NotAnInventory(f"it has more than {_MOST_HOSTS} hosts")
+    if json.detect_encoding(content) == "utf-8":
+        yield path
         return
-    first, last, step = found[1], found[2], int(found[3] or 1)
-    if first.isdigit() != last.isdigit() or (first.zfill(9) > last.zfill(9)):
-        raise NotAnInventory(f"{found[0]} is not a range")
-    if first.isdigit():
-        parts = (str(number).zfill(len(first)) for number in range(int(first), int(last) + 1, step))
-    else:
-        parts = (chr(code) for code in range(ord(first), ord(last) + 1, step))
-    for part in parts:
-        yield from _expand(pattern[: found.start()] + part + pattern[found.end() :])
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("group_vars", "host_vars"):
+            Path(folder, name).symlink_to(path.absolute().with_name(name))
+        Path(folder, path.name).write_text(text, encoding="utf-8")
+        yield Path(folder, path.name)
 
 
-def _literal(text: str) -> Any:
-    """As Ansible reads it, except that 2.20 keeps its zero."""
-    with suppress(ValueError, SyntaxError):
-        return text if isinstance(value := ast.literal_eval(text), float) else value
-    return text
-
-
-class _Loader(yaml.SafeLoader):
-    pass
-
-
-_Loader.add_constructor("!vault", lambda loader, node: None)
-for _tag in ("!unsafe", "tag:yaml.org,2002:float", "tag:yaml.org,2002:timestamp"):
-    _Loader.add_constructor(_tag, lambda loader, node: node.value)
-
-
-def _yaml(text: str, path: Path) -> Any:
+def _listing(source: Path, *flags: str) -> dict[str, Any]:
+    program = shutil.which(_PROGRAM) or shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
+    if not program:
+        raise NotAnInventory(
+            f"Ansible's own {_PROGRAM} reads it, and that is not installed. "
+            "Get it with `sudo apt install ansible-core` or `pipx install ansible-core`"
+        )
+    command = [program, "--inventory", str(source.absolute()), "--list", *flags]
     try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise NotAnInventory(f"line {line} of {path.name} is not YAML: {error.problem}") from None
-    except yaml.YAMLError:
-        raise NotAnInventory(f"{path.name} is not text") from None
+        done = subprocess.run(
+            command, input=b"", capture_output=True, env=os.environ | _ENVIRONMENT, timeout=_PATIENCE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise NotAnInventory(f"{_PROGRAM} has not finished in {_PATIENCE_SECONDS} seconds") from None
+    if done.returncode:
+        raise NotAnInventory(_complaint(decode(done.stderr)))
+    return dict(json.loads(done.stdout, object_hook=lambda one: one.get("__ansible_unsafe", one)))
 
 
-def _mapping(value: Any, what: str) -> dict[Any, Any]:
-    if not isinstance(value, dict | None):
-        raise NotAnInventory(f"{what} must be a mapping of names, as in a static inventory")
-    return value or {}
+def _complaint(said: str) -> str:
+    """Only its warnings and errors, since the lines that it quotes from a file may hold secrets."""
+    lines = re.findall(r"(?m)^(?:\[WARNING\]:|\[ERROR\]:|ERROR!) *(.+(?:\n.+)*)", said)
+    words = " ".join(without_secrets(" ".join(line.split("\nOrigin:")[0].split())) for line in lines) or "nothing"
+    hint = ". Name the vault's password file in ANSIBLE_VAULT_PASSWORD_FILE" if "vault" in words else ""
+    return f"{_PROGRAM} says: {words.rstrip('.')}{hint}"

@@ -1,5 +1,6 @@
 """`dlbox doctor`: say what is wrong with each host, and change nothing."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -20,14 +21,24 @@ if TYPE_CHECKING:
     help="Look for drift from this playbook, not from dl_box.",
 )
 @fleet_command
-def doctor(runner: Runner, drift: bool, playbook: str | None) -> None:
-    """List each host's findings, with their fixes. Changes nothing. Exits 1 if a host has an error."""
+def doctor(runner: Runner, drift: bool) -> None:
+    """
+    List each host's findings, with their fixes. Changes nothing. Exits 1 if a host has an error.
+    For a host that dlbox has never changed, it first lists the OS and the end of its support, the kernel, the driver,
+    each toolkit and cuDNN, the holds and the disks. Without sudo, it shows what that user can see.
+
+    With `--drift` it prints nothing for a healthy fleet. With `--playbook`, pyinfra's own operations count too, so one
+    that always acts, such as `server.shell`, is always drift.
+
+    In the JSON, a host has `survey` and `findings`, each with `code`, `severity`, `message` and `fix`.
+    """
+    playbook = runner.playbook and os.path.abspath(runner.playbook)
     fleet = runner.fleet()
     from dlbox.bridge.playbook import pending
     from dlbox.commands.doctor import compare, examine, unreachable
 
     look = partial(examine, ask_repositories=not drift, playbook=partial(pending, playbook) if playbook else None)
-    hosts = compare(fleet.visit(look, unreachable))
+    hosts = compare(fleet.visit(look, unreachable), runner.commands)
     runner.print_json({name: _to_json(one) for name, one in hosts.items()})
     if not runner.as_json:
         _print(hosts, only_serious=drift)
@@ -54,5 +65,4 @@ def _print(hosts: Mapping[str, "Examination"], *, only_serious: bool) -> None:
         console.print(terminal.text(f"{name}: {'healthy' if is_healthy else 'needs attention'}", "bold"))
         if host.machine and not (host.is_adopted or only_serious):
             console.print(terminal.survey_table(survey.of(host.machine)))
-        if shown:
-            console.print(terminal.findings_table(shown))
+        terminal.print_findings(console, shown)

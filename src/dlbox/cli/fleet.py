@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Callable, Collection, Mapping
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,9 +16,16 @@ from dlbox.bridge import inventories
 # isort: split
 from contextlib import suppress
 
+from dlbox import paths
+from dlbox.bridge import compat, sudo
+from dlbox.bridge.inventories import Host
 from dlbox.bridge.runs import run_of
+from dlbox.catalog import FRAMEWORKS
+from dlbox.cli import lab
+from dlbox.report.commands import INVENTORY
 from dlbox.session import Session
-from dlbox.settings import SettingsError, is_managed
+from dlbox.settings import LOCAL, PREFIX, SettingsError, as_spelt, is_managed
+from dlbox.settings.read import suggest
 from dlbox.text import several
 
 T = TypeVar("T")
@@ -29,14 +37,26 @@ class Fleet:
     ) -> None:
         # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
-        self._listed = _load(inventory, data, sudo_password)
-        self.hosts = [
-            host
-            for host in self._listed
-            if not limit or any(fnmatch(host.name, pattern) or pattern in host.groups for pattern in limit)
-        ]
-        if not self.hosts:
-            raise click.UsageError(f"{inventory} has no host{' that matches --limit' if limit else ''}.")
+        named = _of_the_lab(inventory, data)
+        self.inventory = INVENTORY if named else inventory
+        self._listed = load(self.inventory, data, sudo_password)
+        if not self._listed:
+            raise click.UsageError(f"{inventory} has no host.")
+        self.hosts = _chosen(_chosen(self._listed, named), limit)
+        self.run = run_of(self.hosts[0].state)
+        # The hosts that have just been found unreachable, so that the next visit need not wait for them again.
+        self._unreachable: dict[str, str] = {}
+
+    def default_frameworks(self, *, has_named_some: bool) -> None:
+        """
+        Decide on the frameworks that no setting mentions. Where the command line names some, the others are not wanted.
+        This machine, if no inventory describes it, has those that it has been given before.
+        """
+        for host in self.hosts:
+            mentioned, is_bare = set(map(as_spelt, host.data.dict())), self.inventory == LOCAL
+            for name in FRAMEWORKS:
+                if PREFIX + name not in mentioned and (is_bare or has_named_some):
+                    setattr(host.data, PREFIX + name, is_bare and os.path.lexists(f"{paths.HOME}/{name}"))
 
     def leave_out_watched(self) -> list[str]:
         """For a command that works on what dlbox manages. It gives the names of those that are only watched."""
@@ -53,18 +73,16 @@ class Fleet:
         """The names of a group's hosts, with those that --limit leaves out."""
         return [host.name for host in self._listed if group == "all" or group in host.groups]
 
-    def sessions(self) -> list[Session]:
-        """Those of the hosts that have been visited."""
-        return run_of(self.hosts[0].state).sessions()
+    def ask_for_sudo_password(self) -> None:
+        """On a terminal, ask once for all the hosts whose sudo wants a password that the settings do not give."""
+        if sys.stdin.isatty() and (without := [host for host in self.hosts if not sudo.has_password(host)]):
+            self.run.chosen = self.hosts
+            self._unreachable = self.connect([host.name for host in without])
+            sudo.ask([host for host in without if host.name not in self._unreachable])
 
-    def do_last_acts(self) -> bool:
-        """Reboot the controller, if that is due. It gives False if that has failed."""
-        (run := run_of(self.hosts[0].state)).do_last_acts()
-        return not run.has_failed_last_act
-
-    def connect(self) -> dict[str, str]:
-        """Connect to every host, and give the cause for each that cannot be reached."""
-        causes = self.visit(lambda _: "", str, stay_connected=True)
+    def connect(self, names: Collection[str] | None = None) -> dict[str, str]:
+        """Connect to the hosts, and give the cause for each that cannot be reached."""
+        causes = self.visit(lambda _: "", str, names, stay_connected=True)
         return {name: cause for name, cause in causes.items() if cause}
 
     def visit(
@@ -76,16 +94,61 @@ class Fleet:
         stay_connected: bool = False,
     ) -> dict[str, T]:
         """`action`'s answer for each host, or `failure`'s for one that is unreachable or refused."""
+        self.run.chosen = self.hosts
         chosen = [host for host in self.hosts if names is None or host.name in names]
-        return inventories.each(chosen, action, failure, stay_connected=stay_connected) if chosen else {}
+        unreachable, self._unreachable = self._unreachable, {}
+        asked = [host for host in chosen if host.name not in unreachable]
+        answers = inventories.each(asked, action, failure, stay_connected=stay_connected) if asked else {}
+        return {
+            one.name: failure(unreachable[one.name]) if one.name in unreachable else answers[one.name] for one in chosen
+        }
 
 
-def _load(inventory: str, data: Mapping[str, Any], sudo_password: str | None) -> list[inventories.Host]:
-    path, convert = Path(inventory), f"`dlbox init DIR --from {inventory}` converts an inventory of Ansible's."
+def names_in(hosts: Sequence[Host]) -> list[str]:
+    """Those of the hosts, and of their groups."""
+    return list(
+        dict.fromkeys([*(host.name for host in hosts), *(name for one in hosts for name in compat.named_groups(one))])
+    )
+
+
+def _matches(host: Host, pattern: str) -> bool:
+    return pattern in (host.name, "all", *host.groups) or fnmatch(host.name, pattern)
+
+
+def _chosen(hosts: list[Host], patterns: Sequence[str]) -> list[Host]:
+    """A name that matches nothing is refused, or a mistyped host would pass for one that has nothing to report."""
+    for pattern in patterns:
+        if not any(_matches(host, pattern) for host in hosts):
+            names = names_in(hosts)
+            hint = suggest(pattern, names) or f" There are {several(names, 12)}."
+            raise click.UsageError(f"The inventory has no host that matches {pattern!r}.{hint}")
+    return [host for host in hosts if not patterns or any(_matches(host, pattern) for pattern in patterns)]
+
+
+def _of_the_lab(inventory: str, data: Mapping[str, Any]) -> list[str]:
+    """
+    The names that stand in an inventory's place, if they are of the lab's own hosts. These must keep their settings,
+    which they would lose as a bare list of hosts.
+    """
+    folder = lab.find()
+    if Path(inventory).exists() or inventory.endswith(".py") or not (folder and lab.is_lab(folder)):
+        return []
+    here, names = Path.cwd(), inventory.replace(",", " ").split()
+    os.chdir(folder)
+    if any(_matches(host, name) for host in load(INVENTORY, data, None) for name in names):
+        return names
+    os.chdir(here)
+    return []
+
+
+def load(inventory: str, data: Mapping[str, Any], sudo_password: str | None) -> list[Host]:
+    path, convert = Path(inventory), f"`dlbox init lab --from {inventory}` converts an inventory of Ansible's."
     if path.suffix.lower() in (".ini", ".yml", ".yaml"):
         raise click.UsageError(f"{inventory} is not a pyinfra inventory. {convert}")
     if path.is_dir() or (path.suffix == ".py" and not path.exists()):
         raise click.UsageError(f"There is no inventory file {inventory}. `dlbox init .` writes one.")
+    if lab.is_playbook(inventory):
+        raise click.UsageError(f"{inventory} is a playbook, and not an inventory.")
     try:
         return inventories.load(inventory, data, sudo_password)
     except click.UsageError as error:

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 @click.command()
 @fleet_command
 def history(runner: Runner) -> None:
-    """List each host's runs, oldest first, and what they changed. Changes nothing."""
+    """
+    List each host's runs, oldest first, and what they changed. Changes nothing.
+    A run's name is the time at which it began and four random characters, and is the same on every host. Those four are
+    enough to name it. In the JSON, a host has `error` and `runs`, and a run has `run`, `journalled`, `undone` and
+    `changes`.
+    """
     fleet = runner.fleet()
     from dlbox.facts.history import history as all_runs
 
@@ -28,7 +33,7 @@ def history(runner: Runner) -> None:
     for name, runs in () if runner.as_json else answers.items():
         click.secho(name, bold=True)
         lines = [runs] if isinstance(runs, str) else [line for run in runs for line in _lines(run)]
-        runner.say("\n".join(f"  {line}" for line in lines or ["dlbox has changed nothing here."]))
+        runner.say("\n".join(f"  {line}" for line in lines or ["dlbox has changed nothing here."]), name)
     runner.finish(has_error=any(isinstance(runs, str) for runs in answers.values()))
 
 

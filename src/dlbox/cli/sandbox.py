@@ -24,7 +24,24 @@ class _Group(click.Group):
 
 @click.group(cls=_Group)
 def sandbox() -> None:
-    """Disposable Debian hosts with simulated GPUs. In an inventory they are @sandbox/NAME."""
+    """
+    Disposable Debian hosts with simulated GPUs. In an inventory they are @sandbox/NAME.
+    Each has a real root filesystem, apt, sudo, and sshd on loopback. Only its PCI and DMI trees are simulated, so
+    drivers compile there but cannot load. It is made on first use and stopped when the run ends, and its disk stays.
+    Two runs at once need it kept running. Its root cannot load modules, mount, reboot or write to `/sys`, but it shares
+    this machine's network, so it guards against accidents and not against hostile code.
+
+    It needs Linux, root, mount and PID namespaces, overlayfs, `mmdebstrap`, `debian-archive-keyring` and
+    `openssh-client`, and takes its Debian mirror, apt proxy, DNS and certificates from this machine. All hosts share
+    one cache of downloads. Debian's drivers are too old for the `rtx5090` profile, which needs NVIDIA's repository.
+    `debian-sid` stands for Ubuntu 26.04 in dlbox's tests, and a deploy refuses it as it is.
+
+    | Variable | Meaning |
+    |---|---|
+    | `DLBOX_SANDBOX_DIR` | The folder of hosts and downloads, `/var/lib/dlbox-sandbox`. It cannot be on overlayfs |
+    | `DLBOX_SANDBOX_IMAGES` | That of the root filesystems, by default `images/` in it |
+    | `DLBOX_SANDBOX_MIRROR` | The Debian mirror for a new image |
+    """
 
 
 def _hosts(*names: str) -> list["Sandbox"]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dlbox.cli.runner import Runner, fleet_command
+from dlbox.report.commands import Commands
 from dlbox.text import printable
 from dlbox.unknown import required
 
@@ -21,8 +22,17 @@ if TYPE_CHECKING:
 @click.option("--every", type=click.IntRange(1, 86400), default=2, metavar="SECONDS", help="How often.  [default: 2]")
 @fleet_command
 def status(runner: Runner, free: bool, watch: bool, every: int) -> None:
-    """Show each card's load and jobs, and whether its host can be rebooted. Changes nothing, and needs no sudo."""
-    fleet = runner.fleet()
+    """
+    Show each card's load and jobs, and whether its host can be rebooted. Changes nothing, and needs no sudo.
+    It uses sudo if it has the password or needs none. Without that, jobs are known only from the driver's own list, so
+    a host is called idle only "as far as this user can see".
+
+    In the JSON, a host has `error`, `summary`, `safe_to_reboot`, `holds` and `cards`. A hold has `id`, `user`,
+    `reason`, `until` and `pid`. A card has `index`, `address`, `uuid`, `model`, `load_percent`, `memory_used_mib`,
+    `memory_mib`, `temperature_c`, `free` and `jobs`, each with its number of `workers`. With `--watch`, each refresh is
+    one line.
+    """
+    fleet = runner.fleet(needs_root=False)
     from dlbox.facts.status import STATUS
 
     def look(session: "Session") -> "HostStatus | str":
@@ -34,7 +44,7 @@ def status(runner: Runner, free: bool, watch: bool, every: int) -> None:
         if not runner.as_json:
             if watch:
                 click.clear()
-            click.echo("\n".join(_lines(answers, free)) or "No card is free.")
+            click.echo("\n".join(_lines(answers, free, runner.commands)) or "No card is free.")
         if not watch:
             runner.finish(has_error=any(isinstance(one, str) or one.driver.is_mismatched for one in answers.values()))
         time.sleep(every)
@@ -50,7 +60,7 @@ def _to_json(answer: "HostStatus | str", only_free: bool) -> dict[str, object]:
     return {"error": error, **usage.to_json(answer, only_free=only_free)}
 
 
-def _lines(answers: Mapping[str, "HostStatus | str"], only_free: bool) -> list[str]:
+def _lines(answers: Mapping[str, "HostStatus | str"], only_free: bool, commands: Commands) -> list[str]:
     from dlbox.report import usage
 
     uses = {name: usage.cards(one) for name, one in answers.items() if not isinstance(one, str)}
@@ -59,7 +69,8 @@ def _lines(answers: Mapping[str, "HostStatus | str"], only_free: bool) -> list[s
     for name, one in answers.items():
         title = click.style(name, bold=True)
         if isinstance(one, str) or not only_free:
-            lines.append(f"{title}: {printable(one if isinstance(one, str) else usage.summary(one))}")
+            words = commands.completed(one if isinstance(one, str) else usage.summary(one), name)
+            lines.append(f"{title}: {printable(words)}")
         for use in (use for use in uses.get(name, ()) if use.is_free or not only_free):
             start = "{:2}  {:{}}  {:>4}  {:>16}  {:>5}  ".format(use.index, use.gpu.name, width, *use.cells)
             host = name.ljust(max(map(len, answers))) if only_free else ""

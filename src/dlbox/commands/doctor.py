@@ -19,6 +19,7 @@ from dlbox.plan.updates import Update, waiting
 from dlbox.plan.updates import held as held_updates
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
+from dlbox.report.commands import Commands
 from dlbox.session import Operation, Session
 from dlbox.settings import SettingsError
 from dlbox.text import several
@@ -27,6 +28,7 @@ from dlbox.unknown import Unknown, attempt, if_known
 # These are about what a deploy needs, and harm nobody who uses the host.
 _ONLY_STOP_A_DEPLOY = ("deploy-blocked", "disk-space", "driver-held", "gpu-busy", "repo-disabled", "repo-key")
 _OF_DLBOXS_OWN_FILES = ("driver-unpinned", "nouveau-not-blocked")
+_CHANGES_IN_A_SENTENCE = 3
 
 
 def unreachable(cause: str) -> Examination:
@@ -126,7 +128,7 @@ def _before_adoption(machine: Machine, found: list[Finding], is_only_a_conflict:
     """A deploy's work is no fault of a host that dlbox has never changed, nor is its refusal of one that works."""
     works = if_known(lambda: live.should_work(machine))
     harmless = {"drift", *(_ONLY_STOP_A_DEPLOY if works and is_only_a_conflict else ())}
-    fix = "Run the deploy to adopt it, or set dlbox_manage = False to only watch it."
+    fix = "Run `dlbox deploy` to adopt it, or set dlbox_manage = False to only watch it."
     return [
         Finding("not-managed", "info", "dlbox does not manage it yet.", fix),
         *(replace(one, severity="info") if one.code in harmless else one for one in found),
@@ -158,18 +160,32 @@ def _held_updates(session: Session, stack: Stack | None, with_ages: bool) -> tup
 def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iterator[Finding]:
     if busy := if_known(lambda: other_runs.taken(machine.activity)):
         yield Finding("run-in-progress", "info", str(busy), "Some findings may pass by themselves.")
-    endings = [*(f"stop: {stop}" for stop in pending.stops), *(f"wait: {reason}" for reason in pending.waits)]
-    if deeds := [*pending.changes, *(ending.rstrip(".") for ending in endings)]:
-        yield Finding("drift", "warning", f"A deploy would {'; '.join(dict.fromkeys(deeds))}.", DEPLOY)
+    if pending.changes or pending.stops or pending.waits:
+        yield _drift(pending)
     if stack and stack.toolkits and (outcome := verdict(machine)).status == "not verified":
         yield Finding("not-verified", "info", f"It is {outcome}.", "A deploy runs the benchmark once it can.")
 
 
-def compare(fleet: dict[str, Examination]) -> dict[str, Examination]:
-    """Add what shows only across hosts."""
+def _drift(pending: Pending) -> Finding:
+    """What would stop a deploy comes first, since it matters more than the changes."""
+    endings = [*(f"stop: {stop}" for stop in pending.stops), *(f"wait: {reason}" for reason in pending.waits)]
+    sentences = [f"A deploy would {ending.rstrip('.')}." for ending in dict.fromkeys(endings)]
+    changes, subject = tuple(dict.fromkeys(pending.changes)), "Otherwise it" if pending.stops else "A deploy"
+    is_long = len(changes) > _CHANGES_IN_A_SENTENCE
+    if is_long:
+        sentences.append(f"{subject} would make {len(changes)} changes:")
+    elif changes:
+        sentences.append(f"{subject} would {'; '.join(changes)}.")
+    return Finding("drift", "warning", " ".join(sentences), DEPLOY, changes if is_long else ())
+
+
+def compare(fleet: dict[str, Examination], commands: Commands) -> dict[str, Examination]:
+    """Add what shows only across hosts, and make each fix a command for its host."""
     machines = {name: one.machine for name, one in fleet.items() if one.machine}
     for name, found in across(
         machines, {name: one.groups for name, one in fleet.items() if one.has_whole_stack}
     ).items():
         fleet[name].findings = worst_first([*fleet[name].findings, *found])
+    for name, host in fleet.items():
+        host.findings = [commands.completed_finding(one, name) for one in host.findings]
     return fleet

@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 
 
 _ARM_DRIVER = "580"
+_WATCHED = "It is only watched, so it gets none of this, and versions that it lacks are those of dlbox's catalog."
 
 
 def for_host(session: "Session") -> dict[str, Any]:
-
-    stack = session.reader.stack()
-    return stack.to_json() if stack else {"ok": True, "reasons": [why_left_alone(session.machine)]}
+    if not (stack := session.reader.stack()):
+        return {"ok": True, "reasons": [why_left_alone(session.machine)]}
+    plan = stack.to_json()
+    return plan if session.settings.manage else plan | {"reasons": [*plan["reasons"], _WATCHED]}
 
 
 def release_named(system: str) -> OsRelease:
@@ -49,7 +51,6 @@ def _imagined(release: OsRelease, gpus: list[Gpu]) -> Machine:
 
 
 def for_cards(names: tuple[str, ...], system: str, data: Mapping[str, Any]) -> dict[str, Any]:
-
     try:
         refuse_derivative(system)
     except Conflict as conflict:

@@ -7,6 +7,7 @@ from dlbox.engine import apply, compare
 from dlbox.engine.compare import Preview
 from dlbox.remote.shell import RUN_ID
 from dlbox.report import preview as display
+from dlbox.report.commands import Commands
 from dlbox.resources.base import batches
 from dlbox.session import Session
 from dlbox.session.outcome import STOPS, Ending, Stop
@@ -44,7 +45,9 @@ def _report(session: Session, preview: Preview, verb: str) -> Report:
     stop = Stop.of(preview.error, has_changed=False) if preview.error else None
     for work in () if stop or changes else preview.waiting:
         stop = Stop(Ending.DEFERRED, work.text, work.needs_consent)
-    return Report(changes, list(display.lines(preview.changes, verb, diff=False)), list(session.outcome.notes), stop)
+    return Report(
+        changes, list(display.lines(preview.changes, verb, session.detail)), list(session.outcome.notes), stop
+    )
 
 
 def look(session: Session, step: Step) -> Report:
@@ -75,11 +78,12 @@ def make(session: Session, step: Step, agreed: Report | None, say: Callable[[str
     return report
 
 
-def grouped(reports: Mapping[str, Report]) -> Iterator[str]:
+def grouped(reports: Mapping[str, Report], commands: Commands) -> Iterator[str]:
+    """Hosts with the same preview share one list."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for name, one in reports.items():
         lines = (*one.lines, *one.notes, *filter(None, [one.error]))
         groups.setdefault(lines or ("nothing to change",), []).append(name)
     for lines, names in groups.items():
         yield f"{', '.join(names)}:"
-        yield from (f"  {line}" for line in lines)
+        yield from (f"  {commands.completed(line, *names)}" for line in lines)

@@ -1,7 +1,27 @@
 """
-Keep apt from moving a driver, or the kernel that its module belongs to. docs/updates.md gives the reasons.
+The freeze, which keeps apt from moving a driver or the kernel that its module belongs to.
 
 It is done with pins, since do-release-upgrade refuses to start while a held package has an update.
+`/etc/apt/preferences.d/dlbox-driver` names the driver's installed packages for every architecture, the kernel's
+metapackages, and NVIDIA's `cuda` bundles, which depend on a driver. apt takes the first of these pins that matches:
+
+| Pin | Priority | Effect |
+|---|---|---|
+| `version 6.17.*`, for the kernel, with DKMS only | 900 | Lets the series' fixes through |
+| `release a=now` | 900 | Keeps what is installed |
+| `release n=noble*`, and any other release that is listed | 50 | Blocks updates and transitional packages |
+| `release o=Ubuntu` | 990 | Lets the next release in |
+| `version *` | 50 | Blocks NVIDIA's repository |
+
+`/etc/apt/apt.conf.d/90dlbox-driver` keeps `autoremove` away from the same packages. Those that work with any driver,
+such as `nvidia-prime` and the container toolkit, are not frozen. A driver that someone installs by hand is adopted and
+frozen by the next deploy.
+
+apt runs `/opt/dlbox/apt-hook` whenever it has fetched its lists or changed packages. The hook simulates each kernel
+update, and admits one that brings its module and leaves the driver alone, in
+`/etc/apt/preferences.d/dlbox-admitted-kernels`. It chooses the kernel to boot, unless someone has chosen one already.
+It also notes when a security fix was first seen, in `/var/lib/dlbox/held-since`: after the line `format 1`, each line
+has a package, its installed version and that time.
 """
 
 import re

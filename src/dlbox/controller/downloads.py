@@ -12,8 +12,10 @@ from pathlib import Path
 
 import gevent
 
+from dlbox import progress
 from dlbox.controller.files import folder, producing, sha256
 from dlbox.errors import HostError
+from dlbox.progress import Progress
 from dlbox.remote.script import Script, login_apart
 from dlbox.remote.shell import PROGRESS_SECONDS
 from dlbox.text import decode, without_passwords
@@ -60,7 +62,7 @@ def remote_refs(repository: str, ref: str, proxy: str | None) -> str | None:
 def small_file(url: str, proxy: str | None) -> bytes:
     """A file with no checksum, such as a checksum's own. It is not kept: a proxy may have sent its login page."""
     with tempfile.TemporaryDirectory() as scratch:
-        _fetch(url, file := Path(scratch, "file"), proxy, lambda _: None)
+        _fetch(url, file := Path(scratch, "file"), proxy, lambda _: None, lambda _: None)
         return file.read_bytes()
 
 
@@ -84,7 +86,8 @@ def download(url: str, checksum: str, proxy: str | None, say: Callable[[str], No
         if not target.exists() or sha256(target) != checksum:
             target.unlink(missing_ok=True)
             partial = target.with_suffix(".partial")
-            _fetch(url, partial, proxy, say)
+            with progress.line("the controller", f"download {_file_name(url)}") as show:
+                _fetch(url, partial, proxy, say, show)
             if (found := sha256(partial)) != checksum:
                 partial.unlink()
                 raise HostError(f"{without_passwords(url)} has the checksum {found}, not {checksum}. It was discarded.")
@@ -96,11 +99,16 @@ def _proxies(proxy: str | None) -> dict[str, str] | None:
     return dict.fromkeys(("http", "https"), proxy) if proxy else None
 
 
-def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None]) -> None:
+def _file_name(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[2]
+
+
+def _fetch(
+    url: str, partial: Path, proxy: str | None, say: Callable[[str], None], show: Callable[[Progress], None]
+) -> None:
     import requests  # slow to import, and seldom needed
 
     proxies, cause, shown = _proxies(proxy), "", time.monotonic()
-    name = url.partition("?")[0].rpartition("/")[2]
     for attempt in range(_ATTEMPTS):
         gevent.sleep(2**attempt // 2)
         have = partial.stat().st_size if partial.exists() else 0
@@ -117,9 +125,11 @@ def _fetch(url: str, partial: Path, proxy: str | None, say: Callable[[str], None
                         total = file.tell() + int(answer.headers.get("Content-Length", 0))
                         for chunk in answer.iter_content(_CHUNK):
                             file.write(chunk)
-                            if time.monotonic() - shown > PROGRESS_SECONDS:
+                            if time.monotonic() - shown > (0.5 if progress.is_live() else PROGRESS_SECONDS):
                                 shown = time.monotonic()
-                                say(f"  {file.tell() >> 20} of {total >> 20} MiB of {name}")
+                                show(Progress(done=file.tell(), total=total))
+                                if not progress.is_live():
+                                    say(f"  {file.tell() >> 20} of {total >> 20} MiB of {_file_name(url)}")
                         if file.tell() >= total:
                             return
                     cause = "the connection was cut"

@@ -1,4 +1,15 @@
-"""The wheels that the controller keeps. docs/build.md describes the folder and its record."""
+"""
+The wheels that the controller keeps.
+
+Each has a folder `KEY-CAPABILITIES-CPUFLAGS/` in `dlbox_wheel_store`. Beside it, `wheel.json` holds `format` (1),
+`file`, `sha256`, `inputs`, `capabilities`, `cpu_flags`, `native`, `built_on` and `time`. Delete a folder to have that
+wheel built again.
+
+Hosts share a wheel when these inputs match: TensorFlow's version, source and ref, patches, flags, Python, glibc, gcc,
+CUDA and cuDNN. It has code for all of their cards, and uses only the CPU features that all of them have, up to AVX2. A
+later host takes it if that covers its cards and its CPU. A wheel whose record lacks `native` was built to leave many
+kernels to the driver, so one native kernel for each card is proof enough.
+"""
 
 import json
 import shutil

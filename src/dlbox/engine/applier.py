@@ -12,10 +12,11 @@ from dlbox.checks.verdict import made_by, verdict
 from dlbox.engine import guards
 from dlbox.engine.compare import is_for_apt
 from dlbox.engine.rebooting import wait_for_boot
-from dlbox.engine.sending import with_file
+from dlbox.engine.sending import download_gauge, with_file
 from dlbox.errors import Deferred, HostError
 from dlbox.facts.simulation import simulation
 from dlbox.records import journal
+from dlbox.remote.gauge import Gauge
 from dlbox.remote.script import Script, in_turn
 from dlbox.remote.shell import RUN_ID
 from dlbox.resources import (
@@ -120,6 +121,7 @@ class Applier:
 
     def _announce(self, change: Change, step: Step) -> None:
         self._session.connection.log(change.description)
+        self._session.outcome.made.append(change.description)
         if not self.has_changed and step.undoes:
             from dlbox.session import undoing
 
@@ -136,9 +138,11 @@ class Applier:
             scripts.insert(0, guards.last_moment_leave(self._session, batch))
         if any(scripts):
             reversible = all(change.resource.is_reversible for change in batch)
-            self._run(in_turn(*scripts), step, first.resource, reversible=reversible)
+            self._run(in_turn(*scripts), step, first.resource, _gauge(first), reversible=reversible)
 
-    def _run(self, script: Script, step: Step, resource: Resource, *, reversible: bool = True) -> None:
+    def _run(
+        self, script: Script, step: Step, resource: Resource, gauge: Gauge = Gauge(), *, reversible: bool = True
+    ) -> None:
         record = {
             "format": journal.FORMAT,
             "step": step.name,
@@ -149,7 +153,7 @@ class Applier:
             "settings": _given_settings(self._session.settings),
         }
         try:
-            self._session.reader.shell.apply(script, record, keeps_old_runs=step.undoes)
+            self._session.reader.shell.apply(script, record, gauge, keeps_old_runs=step.undoes)
         finally:
             self._session.reader.read_again()
 
@@ -199,6 +203,14 @@ class Applier:
             self._are_lists_fresh = False
             script = in_turn(*(one.resource.script_for(one) for one in reversed_changes))
             self._run(script, step, Action("restore-apt-files", "put apt's sources and pins back", script))
+
+
+def _gauge(change: Change) -> Gauge:
+    resource = change.resource
+    gauge = resource.gauge(change)
+    if not gauge.path and isinstance(resource, Tree | Action) and resource.source:
+        return download_gauge(resource.source)
+    return gauge
 
 
 def _needs_idle(change: Change) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 from dlbox import paths
 from dlbox.controller import downloads
 from dlbox.controller import files as controller_files
+from dlbox.remote.gauge import Gauge
 from dlbox.remote.script import Script, download_arguments, login_apart
 from dlbox.resources import Source
 from dlbox.session import Session
@@ -24,11 +25,20 @@ def with_file(session: Session, source: Source, script: Script) -> Script:
         location = downloads.download(location, checksum, settings.proxy, session.connection.log)
     if isinstance(location, Path):
         checksum = checksum or controller_files.sha256(location)
-    folder = f"{paths.STATE}/incoming-{(checksum or 'source')[:16]}"
+    folder = _folder_for(checksum)
     if isinstance(location, Path):
         session.reader.shell.upload(str(location), f"{folder}/file")
     shown = without_passwords(str(source.location))
     return Script("change/with-file", folder=folder, fetch=fetch, checksum=checksum, shown=shown, script=script)
+
+
+def download_gauge(source: Source) -> Gauge:
+    """A file on the controller has been uploaded by the time that its change begins."""
+    return Gauge("", _folder_for(source.sha256)) if isinstance(source.location, str) else Gauge()
+
+
+def _folder_for(checksum: str | None) -> str:
+    return f"{paths.STATE}/incoming-{(checksum or 'source')[:16]}"
 
 
 def _fetch_on_host(url: str, ref: str | None, proxy: str | None) -> Script:

@@ -1,7 +1,11 @@
 """
-Facts about a GPU workstation. Each works alone, and with no driver installed:
+Facts about a GPU workstation. Each works alone, with no driver installed, and with only a POSIX shell and a minimal
+Debian's tools. In a lab's folder they have short names:
 
-    pyinfra inventory.py fact dlbox.facts.Gpus
+    pyinfra inventory.py fact facts.Gpus facts.PcieLanes
+
+In a playbook they give frozen dataclasses. `None` means unknown: a missing tool, `N/A`, a placeholder such as "Default
+string", or bytes that are not text. Add `--sudo` for slots, other users' jobs and the initramfs.
 """
 
 from dlbox.facts.bios import Bios

@@ -133,11 +133,20 @@ def terminals(
         yield path, Work(f"{user}'s terminal {path.removeprefix('/dev/')}, used {in_words(max(0, now - last))} ago")
 
 
-def desktops(sessions: Sequence[str], now: int) -> Iterator[Work]:
-    """Those that somebody has used lately, by what each has told logind."""
+def prompts_of(seen: Processes, user: str | None) -> set[int]:
+    """The terminals on which there is nothing but shells of that user."""
+    shells = {
+        pid for pid, stat in seen.stats.items() if _SHELLS.fullmatch(stat.name) and seen.owners.get(pid, "") == user
+    }
+    others = {stat.terminal for pid, stat in seen.stats.items() if pid not in shells}
+    return {seen.stats[pid].terminal for pid in shells} - others
+
+
+def desktops(sessions: Sequence[str], now: int, operator: str | None = None) -> Iterator[Work]:
+    """Those that somebody other than the operator has used lately, by what each has told logind."""
     for session in sessions:
         said = dict(re.findall(r"(\w+)=(\S*)", session))
         since = int(said.get("IdleSinceHint") or 0) // 10**6
         is_unused = said.get("IdleHint") == "yes" and now - since >= QUIET_SECONDS
-        if said and said.get("State") != "closing" and not is_unused:
+        if said and said.get("State") != "closing" and not is_unused and said.get("Name", "") != operator:
             yield Work(f"{printable(said.get('Name', 'someone'))}'s desktop")

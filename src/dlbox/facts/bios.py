@@ -16,11 +16,12 @@ SECURE_BOOT = Probe("secure-boot", "whether Secure Boot is on")
 
 class Bios(ProbeFact[Firmware]):
     """
-    BIOS, board and Secure Boot. `date` is ISO 8601. `slots` needs dmidecode and root.
+    The firmware's `vendor`, `version` and ISO `date`, the `board_vendor`, `board` and `product`, and `secure_boot`.
+    With dmidecode and root, `slots` has each one's `name`, `type`, `width` as wired, `in_use` and `address`.
 
     .. code:: python
 
-        host.get_fact(Bios).version
+        print(host.get_fact(Bios).version)
     """
 
     probes = (DMI, DMIDECODE, SECURE_BOOT)

@@ -15,11 +15,12 @@ FOLDERS = Probe("toolkits", "its CUDA toolkits")
 
 class Cuda(ProbeFact[CudaState]):
     """
-    Every toolkit, the one that /usr/local/cuda leads to, and the loader's entries for CUDA's libraries.
+    The `toolkits`, each with its `path`, `version` and `source`, the `default` one, and the `loader`'s entries in the
+    order that they win.
 
     .. code:: python
 
-        [toolkit.version for toolkit in host.get_fact(Cuda).toolkits]
+        print([toolkit.version for toolkit in host.get_fact(Cuda).toolkits])
     """
 
     probes = (FOLDERS, packages.INSTALLED, loader.CACHE)

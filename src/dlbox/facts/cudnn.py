@@ -18,12 +18,13 @@ FILES = Probe("cudnn", "its cuDNN")
 
 class Cudnn(ProbeFact[CudnnState]):
     """
-    Every usable cuDNN, what of it lies in each toolkit, and the file that the loader resolves.
+    The `installs`, each with its `version`, `cuda`, `source` and `home`, the version of the `header` in
+    `/usr/local/cuda`, and the file that is `resolved` by the loader.
 
     .. code:: python
 
-        cudnn = host.get_fact(Cudnn)
-        print(cudnn.header, cudnn.resolved)
+        state = host.get_fact(Cudnn)
+        print(state.header, state.resolved)
     """
 
     probes = (FILES, cuda.FOLDERS, packages.INSTALLED, loader.CACHE)

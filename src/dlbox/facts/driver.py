@@ -23,12 +23,14 @@ _OWN_MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia_peermem")
 
 class Driver(ProbeFact[DriverState]):
     """
-    The loaded, on-disk and library versions, and each installed kernel's module and headers.
+    The `loaded`, `on_disk` and `library` versions, `loaded_flavour`, `runfile`, the `jobs` that hold a GPU, and the
+    kernel that the boot is `held_on`. Each of the `kernels` has its `release`, `headers`, `gcc`, and a `module` with
+    its `path`, `version`, `flavour` and `signer`.
 
     .. code:: python
 
-        driver = host.get_fact(Driver)
-        reboot_pending = driver.loaded != driver.library
+        state = host.get_fact(Driver)
+        reboot_pending = state.loaded != state.library
     """
 
     probes = (LOADED, KERNELS, HOLDERS, loader.CACHE, SMI, driver_files.FILES)

@@ -15,7 +15,8 @@ NAMES = Probe("pci-names", "the cards' names")
 
 class Gpus(ProbeFact[tuple[Gpu, ...]]):
     """
-    Every NVIDIA GPU, in bus order. Memory, UUID, VBIOS and power limit need a working driver.
+    Every NVIDIA GPU, in bus order, with its `address`, `pci_id`, `model`, `architecture`, `compute_capability` and
+    `driver`. Its `memory_mib`, `uuid`, `vbios` and `power_limit_w` need a working nvidia-smi.
 
     .. code:: python
 

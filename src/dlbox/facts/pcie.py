@@ -15,8 +15,9 @@ _CHIPSET = re.compile(r"8086:\w+ 0000:00:1[a-d]\.\d|1022:(43\w\w|57a[34d]) \S+")
 
 class PcieLanes(ProbeFact[tuple[PcieDevice, ...]]):
     """
-    Every GPU and NVMe drive, with the current and maximum link at each hop up to its root port.
-    An idle GPU lowers its link speed, so only the width means anything at rest.
+    Every GPU and NVMe drive, with its `address`, `kind`, `slot`, `behind_chipset`, and the `hops` up to its root port.
+    A hop has `width`, `max_width`, `speed` and `max_speed` in GT/s. An idle GPU lowers its link's speed, so judge that
+    only under load. Firmware often gives junk addresses for slots, so `slot` is often unknown.
 
     .. code:: python
 

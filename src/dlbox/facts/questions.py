@@ -41,9 +41,9 @@ def git_ref(url: str, ref: str, proxy: str | None) -> Question[str]:
     )
 
 
-def why_not_fetchable(url: str | None, proxy: str | None) -> Question[str]:
-    """The error of a server that does not offer a URL, or "". None stands for uv on the index that pip would ask."""
-    what, arguments = f"whether it can fetch {without_passwords(url or 'uv')}", download_arguments(url or "", proxy)
+def why_not_fetchable(url: str, proxy: str | None) -> Question[str]:
+    """The error of a server that does not offer a URL, or "". A bare name is a package on the host's own index."""
+    what, arguments = f"whether it can fetch {without_passwords(url)}", download_arguments(url, proxy)
     return _text(Probe("fetchable", what, extra_seconds=0, **arguments))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from dlbox.facts import between_jobs, processes
 from dlbox.facts.between_jobs import Processes
@@ -18,16 +19,19 @@ _BUSY = 0.25
 _KERNEL_THREADS = 2
 
 
-def question(seconds: float = 1) -> Question[Workload]:
-    """It watches the processors for that long."""
-    return Question((_probe(seconds), SLURM), workload)
+def question(seconds: float = 1, operator: str | None = None) -> Question[Workload]:
+    """
+    It watches the processors for that long. `operator` is a user who has asked for the reboot at the host's own
+    keyboard. Their desktop and the terminals in which they have only a shell are not in its way.
+    """
+    return Question((_probe(seconds), SLURM), partial(workload, operator=operator))
 
 
 def _probe(seconds: float = 1) -> Probe:
     return Probe("workload", "what else is running", pause=str(seconds))
 
 
-def workload(readings: Readings) -> Workload:
+def workload(readings: Readings, operator: str | None = None) -> Workload:
     text, rows = readings.text(_probe()), readings.rows(_probe(), 3)
 
     def rows_of(kind: str) -> list[list[str]]:
@@ -42,9 +46,8 @@ def workload(readings: Readings) -> Workload:
     others = {pid: stat for pid, stat in after.items() if pid not in own and stat.parent != _KERNEL_THREADS}
     cgroups = {pid: path for pid, path in processes.cgroups(text).items() if pid not in containers}
     seen = Processes(others, processes.arguments(text), processes.owners(text), cgroups, float(parts[3]))
-    terminals = dict(
-        between_jobs.terminals(seen, rows_of("terminal"), {after[pid].terminal for pid in own & after.keys()}, now)
-    )
+    own_terminals = {after[pid].terminal for pid in own & after.keys()} | between_jobs.prompts_of(seen, operator)
+    terminals = dict(between_jobs.terminals(seen, rows_of("terminal"), own_terminals, now))
 
     work = [Work("a build of TensorFlow")] if rows_of("building") else []
     work += [replace(one, container=containers.get(one.pid or 0)) for one in _busy(seen, before, float(parts[1]))]
@@ -54,7 +57,8 @@ def workload(readings: Readings) -> Workload:
     work += between_jobs.queues(seen, rows_of("at"), now)
     work += [Work(f"container {name}", container=name) for name in dict.fromkeys(containers.values())]
     work += [Work(printable(" ".join(words).strip())) for words in rows_of("inhibitor")]
-    work += [*filter(None, terminals.values()), *between_jobs.desktops([one for one, _ in rows_of("desktop")], now)]
+    work += filter(None, terminals.values())
+    work += between_jobs.desktops([one for one, _ in rows_of("desktop")], now, operator)
     notice = "\n".join(line for line, _ in rows_of("notice"))
     return Workload(tuple(work), readings.parsed(slurm_node), tuple(terminals), notice)
 

@@ -123,8 +123,6 @@ def _none_fits(request: Request) -> Conflict:
     newest = max(offers.drivers, key=lambda offer: (offer.branch, not objection(offer.flavour)), default=None)
     why = f" Against the newest: {_problem(request, newest)}." if newest else ""
     usable = [offer.version for offer in offers.drivers if not request.cards.driver_problem(offer.branch)]
-    if newest and not usable and wanted is True:  # no other module would help
-        why = f" Against the newest: {request.cards.driver_problem(newest.branch)}."
     if isinstance(wanted, str) and usable and not any(versions.matches(one, wanted) for one in usable):
         why = f" dlbox_driver asks for {wanted}; the nearest is {versions.nearest(wanted, usable)}."
     if isinstance(wanted, str) and (successor := offers.archive.successor(wanted[:3])):
@@ -150,7 +148,8 @@ def _problem(request: Request, driver: DriverChoice) -> str | None:
         return f"dlbox_driver_module asks for the {settings.driver_module} module"
     if settings.driver_source not in (None, driver.source):
         return f"dlbox_driver_source asks for {settings.driver_source}"
-    problem = request.cards.flavour_problem(driver.flavour) or request.cards.driver_problem(driver.branch)
+    # No other module would help a card that the branch does not run.
+    problem = request.cards.driver_problem(driver.branch) or request.cards.flavour_problem(driver.flavour)
     return problem or fabric.problem(request.machine, lambda: request.offers().archive, driver)
 
 

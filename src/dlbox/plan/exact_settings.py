@@ -12,7 +12,7 @@ from dlbox.records.machine import Machine
 
 def exact(machine: Machine, stack: Stack) -> dict[str, Any]:
     if presence.lacking(machine, stack):
-        raise Conflict("It does not have the stack that its settings ask for yet. Run the deploy first.")
+        raise Conflict("It does not have the stack that its settings ask for yet. Run `dlbox deploy` first.")
     driver, toolkit, cudnn = stack.driver, stack.default_toolkit, stack.cudnn
     values: dict[str, Any] = {"driver": False if driver.hands_off else driver.version}
     if driver.managed:

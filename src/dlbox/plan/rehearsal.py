@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dlbox import versions
+from dlbox import catalog, versions
 from dlbox.catalog import OsRelease
 from dlbox.plan import driver_packages, presence, vendors
 from dlbox.plan.cards import Cards
@@ -41,8 +41,8 @@ class Rehearsal:
     def _in_words(self) -> Iterator[str]:
         if self.lost_cards:
             yield f"That release has no driver for these cards: {', '.join(self.lost_cards)}."
-        if self.holds:
-            yield f"Held packages stop the upgrade. If their holder agrees: apt-mark unhold {' '.join(self.holds)}"
+        if held := " ".join(self.holds):
+            yield f"Held packages stop the upgrade. If their holder agrees, run `sudo apt-mark unhold {held}`."
         if self.repositories:
             yield f"These repositories must be off during the upgrade: {', '.join(self.repositories)}."
         if self.shared_venvs:
@@ -89,7 +89,11 @@ def rehearse(
             "That release's archives were not asked, so its versions are those that dlbox's catalog expects."
         )
     if release.like:
-        remarks.append(f"The Python of {release.name} is not known, so it is taken to be another than today's.")
+        remarks.append(
+            f"{release.name} is not in dlbox's catalog, so it is taken to be like {release.like}, with another Python."
+        )
+    elif (between := catalog.release_after(machine.os.name)) and between.name != release.name:
+        remarks.append(f"An upgrade cannot skip a release, so the host must go to {between.name} first.")
     staying = (gone, f"/usr/bin/python{release.python}")
     if others := [
         folder for (_, folder), python in living.items() if python.startswith("/usr/bin/") and python not in staying

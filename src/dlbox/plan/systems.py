@@ -60,6 +60,6 @@ def require_deployable(system: Os) -> None:
     release = release_of(system)
     if not release.deployable:
         raise Conflict(
-            f"{release.name} is past its end of life, and dlbox does not deploy to it. Upgrade the OS; "
-            f"`dlbox plan --gpu ... --os {release.name}` shows what to install by hand. {_WATCH}"
+            f"{release.name} is past its end of life, and dlbox does not deploy to it. Upgrade the OS, or "
+            f"install by hand what dlbox's plan gives with --os {release.name} and a --gpu for each card. {_WATCH}"
         )

@@ -1,11 +1,10 @@
 """
-A research project on a host, as building blocks for a playbook. docs/playbooks.md is their manual.
+Someone's research code on a host, set up as that user, in building blocks for a playbook. Run such a playbook after
+`dl_box`, and as often as you like. The user may be made earlier in the same playbook, by `server.user`. A change inside
+a project is journalled, but cannot be undone.
 
-    project = Project("demo", cuda="12.4")
-    project.clone("https://example.org/demo.git")
-    project.venv("3.12")
-    project.activation()
-    project.build("kernels", "make", inputs=["src"], outputs=["kernels.so"])
+`deploys/gainsight.py` is a whole example: that project's installation guide, with its manual route, both Docker routes
+and its workloads.
 """
 
 from dlbox.project._project import Project

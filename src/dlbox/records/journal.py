@@ -1,4 +1,24 @@
-"""What a host's journal holds, as records. docs/hosts.md describes the format."""
+"""
+The journal, from which a run is undone.
+
+Before a change is made, it gets a folder `/var/lib/dlbox-journal/RUN/N/`, which only root can read. If that cannot be
+written, the change is not made. Whatever an undo would need is synced to the disk first. The folder holds:
+
+- `change.json`: `format` (1), `step`, `change` in words, the resource's `key`, `kind`, `reversible`, and the run's
+  `settings` without their secrets.
+- `1/`, `2/`, ...: one path each, with its `path`, the `kind` of change, and fingerprints from `before` and `after`.
+  `copy` is the file or link that was there, `to` is where a folder or someone's file was moved, and `done` says that it
+  got there.
+- `packages.*`: for a transaction, the packages `before` and `after`, apt's `automatic` marks, and the places of the old
+  `debs`.
+- `status`, which is written at the end and is 0 for success, and `undone`, the name of the run that reversed it.
+
+`/var/lib/dlbox-journal/runs` lists the runs in order. An undo's run folder gets the file `closed` once it has been seen
+to end. Until the controller exits, it also has a file in `~/.local/share/dlbox/open-undos` there.
+
+A host keeps its last 50 runs that changed a file or a package, with their debs, and as many of the others. Older runs
+cannot be undone, but the files that they replaced are still in the backups.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

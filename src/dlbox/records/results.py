@@ -1,4 +1,16 @@
-"""A benchmark result, as the program in `dlbox.benchmark` writes it. docs/verify.md describes the format."""
+"""
+A benchmark's result.
+
+Each run adds `/var/lib/dlbox/benchmarks/NUMBER-TIME.json`. dlbox reads the last ten, and never deletes one. The file is
+empty until its run ends, so a run that was cut off leaves the host not verified. Rates are in TFLOP/s or GB/s, and
+times in seconds. `tests/recorded/healthy.json` is a whole example.
+
+- `format` (1), `time` in UTC, the `run` that made it if that is known, and the `stack` that it vouches for.
+- `gpus`: each card's `address`, `uuid`, `name`, `capability`, `busy`, and `tests` by name, such as `fp32`, `memory`,
+  `to_device`, `link`, `soak`, `convolution` and `torch`. A test's `checked_bytes` is how much it compared.
+- `peers`, each with `source`, `target`, `rate` and `direct`, and `all_reduce` if that was run.
+- `failed`, at any level: why that part could not be measured.
+"""
 
 from typing import Any, Literal
 

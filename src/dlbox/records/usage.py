@@ -1,7 +1,7 @@
 """Who uses what on a host. `dlbox.checks.in_use` answers every question about it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from dlbox.durations import in_words
@@ -76,6 +76,12 @@ class Holders:
     loaded_cards: tuple[str, ...] = ()
     # Why there may be more, as for a user who cannot see everyone's open files.
     gap: Unknown | None = None
+
+    def without_desktop_of(self, user: str) -> "Holders":
+        """With that user's browsers and players counted as nobody's work."""
+        own = [job for job in self.jobs if job.user == user and not job.computes]
+        jobs = tuple(job for job in self.jobs if job not in own)
+        return replace(self, jobs=jobs, system_pids=(*self.system_pids, *(pid for job in own for pid in job.pids)))
 
 
 class Via(Enum):

@@ -4,18 +4,22 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import gevent
 
-from dlbox import paths
+from dlbox import paths, progress
 from dlbox.errors import ChangedSinceRead, Deferred, HostError, NoRoot
+from dlbox.progress import Progress
 from dlbox.remote import probe
+from dlbox.remote.gauge import Gauge, Meter
 from dlbox.remote.probe import Probe, Question, Readings
 from dlbox.remote.script import Script
-from dlbox.text import decode, printable, without_passwords
+from dlbox.text import decode, printable, size, without_passwords
 from dlbox.unknown import Unknown
 
 
@@ -25,7 +29,8 @@ def new_run_id() -> str:
 
 
 RUN_ID = new_run_id()
-PROGRESS_SECONDS = 20
+# How often long work logs a line, and how often it is looked at where its progress is drawn.
+PROGRESS_SECONDS, _LIVE_SECONDS = 20, 1.5
 _CHANGE_LOG_FORMAT = 1
 _LOGGED = ("step", "change", "key")
 _GRACE_SECONDS = 10
@@ -42,6 +47,8 @@ class Connection(Protocol):
     name: str
     # Those that the inventory puts it in by name, or else "all".
     groups: tuple[str, ...]
+    # The user who has started dlbox at this very host's keyboard, if anyone has.
+    operator: str | None
 
     def run(self, script: str, *, needs_root: bool = True) -> tuple[bool, list[str]]:
         """Run a script, and give whether it succeeded, and its lines."""
@@ -133,13 +140,14 @@ class Shell:
         """Upload a file. The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
         self._require_leave_to_write()
         self.connection.run(Script("change/private-folder", folder=target.rpartition("/")[0]).text)
-        watcher = gevent.spawn(self._watch, Probe("progress", "the upload", path=target))
-        try:
+        with self._watching(
+            f"upload {Path(source).name}", Meter(Gauge("sending", target, Path(source).stat().st_size))
+        ):
             self.connection.upload(source, target)
-        finally:
-            watcher.kill()
 
-    def apply(self, script: Script, record: Mapping[str, Any], *, keeps_old_runs: bool = False) -> None:
+    def apply(
+        self, script: Script, record: Mapping[str, Any], gauge: Gauge = Gauge(), *, keeps_old_runs: bool = False
+    ) -> None:
         """
         Make a change. `record` goes into the journal first, and the output goes to the step's log on the host.
         It raises Deferred for a change that must wait, and ChangedSinceRead for one whose grounds are gone.
@@ -159,24 +167,36 @@ class Shell:
             script=script,
             keeps_old_runs=keeps_old_runs,
         )
-        watcher = gevent.spawn(self._watch, Probe("log", "the log", path=log))
-        try:
+        with self._watching(description, Meter(gauge, log)):
             ok, lines = self.connection.run(self._terms.prelude + whole.text)
-        finally:
-            watcher.kill()
         if not ok:
             raise _failure(lines, description, log)
 
-    def _watch(self, latest: Probe) -> None:
-        start = time.monotonic()
-        while True:
-            gevent.sleep(PROGRESS_SECONDS)
+    @contextmanager
+    def _watching(self, description: str, meter: Meter) -> Iterator[None]:
+        with progress.line(self.connection.name, description) as show:
+            watcher = gevent.spawn(self._watch, meter, show)
             try:
-                last = self.read(latest).text_if_known(latest).strip().rpartition("\n")[2]
+                yield
+            finally:
+                watcher.kill()
+
+    def _watch(self, meter: Meter, show: Callable[[Progress], None]) -> None:
+        start, last_read_seconds = time.monotonic(), 0.0
+        while True:
+            # To measure a large folder takes time, which must not slow the work itself.
+            gevent.sleep(max(_LIVE_SECONDS, 5 * last_read_seconds) if progress.is_live() else PROGRESS_SECONDS)
+            asked = time.monotonic()
+            try:
+                now = meter.progress(self.read(meter.probe))
             except HostError:
                 return
-            minutes, seconds = divmod(int(time.monotonic() - start), 60)
-            self.connection.log(f"  {minutes}:{seconds:02} {without_passwords(last)[:110]}")
+            last_read_seconds = min(time.monotonic() - asked, PROGRESS_SECONDS / 5)
+            show(now)
+            if not progress.is_live():
+                minutes, seconds = divmod(int(time.monotonic() - start), 60)
+                amount = f"{size(now.done)} so far" if now.done and now.is_in_bytes else ""
+                self.connection.log(f"  {minutes}:{seconds:02} {now.last_line or amount}")
 
 
 def _failure(output: list[str], description: str, log: str) -> HostError:

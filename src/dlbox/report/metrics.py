@@ -1,4 +1,4 @@
-"""The fleet in the format of node_exporter's textfile collector. docs/fleet.md lists the metrics."""
+"""The fleet in the format of node_exporter's textfile collector."""
 
 import time
 from collections import Counter

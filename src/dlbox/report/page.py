@@ -7,17 +7,32 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dlbox.checks import codes
 from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import earlier, stack_of
 from dlbox.records.journal import REFRESH_LISTS
 from dlbox.records.machine import Machine
 from dlbox.report import fleet as table
 from dlbox.report import measurements, survey, tree, usage
+from dlbox.report.commands import Commands
 from dlbox.text import printable
 from dlbox.unknown import required
 
+# More would push the hosts that need attention off a phone's first screen.
+_MOST_FREE_HOSTS = 5
+# With one of these findings, a card that nobody is using would not run a job either.
+_STOP_JOBS = (
+    "cuda-fails",
+    "smi-hung",
+    "uvm-missing",
+    "uvm-suspended",
+    "uvm-hmm",
+    "compute-prohibited",
+    "device-denied",
+)
 
-def render(fleet: Mapping[str, Examination]) -> str:
+
+def render(fleet: Mapping[str, Examination], commands: Commands | None = None) -> str:
     environment = Environment(
         loader=PackageLoader("dlbox.report"),
         autoescape=True,
@@ -26,25 +41,36 @@ def render(fleet: Mapping[str, Examination]) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    hosts = [_host(name, host) for name, host in table.worst_first(fleet).items()]
+    environment.globals["meanings"] = {one.code: one.means for group in codes.groups() for one in group.codes}
+    in_order = enumerate(table.worst_first(fleet).items(), 1)
+    hosts = [{"id": f"host-{number}", **_host(name, host, commands)} for number, (name, host) in in_order]
     return environment.get_template("fleet.html").render(
         hosts=hosts,
         columns=table.COLUMNS,
         statuses=table.STATUSES,
+        most_free=_MOST_FREE_HOSTS,
         counts=Counter(host["row"]["status"] for host in hosts),
         time=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
     )
 
 
-def _host(name: str, host: Examination) -> dict[str, Any]:
+def _host(name: str, host: Examination, commands: Commands | None) -> dict[str, Any]:
     def part(get: Callable[[Machine], Any]) -> Any:
         return table.part_of(host, get) or []
 
+    uses, summary = (
+        part(lambda machine: usage.cards(machine.status)),
+        part(lambda machine: usage.summary(machine.status)),
+    )
+    free = [use for use in uses if use.is_free and not any(one.code in _STOP_JOBS for one in host.findings)]
     return {
         "row": {column: table.cell(value) for column, value in table.row(name, host).items()},
         "about": part(lambda machine: [machine.os.name, machine.firmware.board, machine.driver.running_kernel]),
-        "summary": part(lambda machine: usage.summary(machine.status)) or "",
-        "uses": part(lambda machine: usage.cards(machine.status)),
+        "summary": (commands or Commands()).completed(summary or "", name),
+        "uses": uses,
+        "free": free,
+        "free_count": len(free),
+        "serious": [one for one in host.findings if one.severity != "info"],
         "survey": table.part_of(host, survey.of) or {},
         "updates": host.updates,
         "recent": part(lambda machine: [one for one in required(machine.recent) if one.key != REFRESH_LISTS][:15]),

@@ -1,23 +1,58 @@
-"""A preview as lines of text. docs/preview.md describes them."""
+"""A preview as lines of text."""
 
+import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from dlbox.resources import UNKNOWN, Change, Packages, Tree
-from dlbox.resources.base import batches
+from dlbox.resources.base import Detail, Item, batches
+from dlbox.text import several
 
 # From a first provisioning on two cores.
 _BYTES_A_MINUTE = 2.5e9
+_MOST_UNFOLDED = 3
 
 
-def lines(changes: Sequence[Change], verb: str, diff: bool) -> Iterator[str]:
+def lines(changes: Sequence[Change], verb: str, detail: Detail) -> Iterator[str]:
     for step, own in groupby(batches(changes), lambda batch: batch[0].step):
         yield f"{step}:"
         for batch in own:
             first = batch[0]
             yield f"  {verb} {first.description}" + ("" if first.known else f" [{UNKNOWN}]")
-            for change in batch:
-                yield from (f"      {line}" for line in change.resource.details(change, diff))
+            details = [one for change in batch for one in change.resource.details(change, detail.has_diff)]
+            shown = map(_unfolded, details) if detail.is_verbose else _folded(details)
+            yield from (f"      {line}" for line in shown)
+
+
+def _unfolded(detail: str | Item) -> str:
+    return detail if isinstance(detail, str) else detail.line
+
+
+def _folded(details: Sequence[str | Item]) -> Iterator[str]:
+    """Many items that are alike become one line, in the place of the first."""
+    alike: dict[object, list[Item]] = {}
+    for item in (one for one in details if isinstance(one, Item)):
+        alike.setdefault(_likeness(item), []).append(item)
+    for one in details:
+        group = alike[_likeness(one)] if isinstance(one, Item) else []
+        if len(group) <= _MOST_UNFOLDED:
+            yield _unfolded(one)
+        elif one is group[0]:
+            yield _in_one_line(group)
+
+
+def _likeness(item: Item) -> object:
+    """Paths are alike only within one tree, such as /usr/local/cuda-12.9."""
+    return item.verb, item.things, tuple(item.name.split("/")[:-1][:4])
+
+
+def _in_one_line(items: Sequence[Item]) -> str:
+    first, names = items[0], [item.name for item in items]
+    counted = f"{first.verb} {len(items)} {first.things}"
+    if first.name.startswith("/"):
+        return f"{counted} in {os.path.commonpath(names)}"
+    # Nobody should agree to lose a package that they have not seen.
+    return f"{counted}: {', '.join(names) if first.verb == 'remove' else several(names, _MOST_UNFOLDED)}"
 
 
 def minutes(changes: Sequence[Change]) -> int:

@@ -1,8 +1,8 @@
 """The last thing that a deploy prints: each host's steps, its stack, and what it still needs."""
 
-import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from textwrap import indent
 
 import click
 
@@ -18,7 +18,7 @@ from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.report import preview as display
 from dlbox.report import survey
-from dlbox.report.commands import again_with_reboot
+from dlbox.report.commands import Commands, again, again_with_reboot
 from dlbox.session import Session
 from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.steps.context import why_left_alone
@@ -26,12 +26,20 @@ from dlbox.text import printable
 from dlbox.unknown import Unreadable
 
 
-def show_previews(sessions: Collection[Session], diff: bool) -> None:
+def preview_lines(session: Session) -> list[str]:
+    """What a playbook would change on a host."""
+    lines = list(display.lines(session.operation.coming, "would", session.detail))
+    if session.outcome.others:
+        lines += ["other operations:", *(f"  would run {name}" for name in session.outcome.others)]
+    return lines
+
+
+def show_previews(sessions: Collection[Session]) -> None:
     """Print what a dry run would change. Hosts with the same changes share one list."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for session in sessions:
         if session.operation.coming or not session.outcome.stop:
-            groups.setdefault(tuple(display.lines(session.operation.coming, "would", diff)), []).append(session.name)
+            groups.setdefault(tuple(preview_lines(session)), []).append(session.name)
     click.echo("--> Preview:", err=True)
     for lines, names in groups.items():
         click.echo(f"\n    {click.style(', '.join(names), bold=True)}:", err=True)
@@ -39,40 +47,50 @@ def show_previews(sessions: Collection[Session], diff: bool) -> None:
     click.echo(err=True)
 
 
-def show(sessions: Collection[Session]) -> None:
-    compared = across(
-        {one.name: one.outcome.last_seen.machine for one in sessions if one.outcome.last_seen},
-        {
-            one.name: one.connection.groups
-            for one in sessions
-            if one.outcome.last_seen and one.outcome.last_seen.settings.cuda
-        },
-    )
+def show(sessions: Collection[Session], commands: Commands) -> None:
+    """Print the summary among pyinfra's own output."""
     click.echo("--> Summary:", err=True)
+    click.echo(indent("\n".join(lines(sessions, commands)), "    "), err=True)
+
+
+def show_next(sessions: Collection[Session], commands: Commands, seconds: float) -> None:
+    if words := what_next(sessions, commands, seconds):
+        click.echo(f"\n    {words}", err=True)
+
+
+def lines(sessions: Collection[Session], commands: Commands, *, is_dry: bool = False) -> Iterator[str]:
+    seen = {one.name: one.outcome.last_seen for one in sessions if one.outcome.last_seen}
+    compared = across(
+        {name: one.machine for name, one in seen.items()},
+        {one.name: one.connection.groups for one in sessions if one.name in seen and seen[one.name].settings.cuda},
+    )
     for session in sessions:
-        outcome = session.outcome
-        click.echo(f"\n    {click.style(session.name, bold=True)}: {_status(session)}", err=True)
+        outcome, (status, colour) = session.outcome, _status(session, is_dry=is_dry)
         rows = list(_steps(outcome))
+        if outcome.others and not is_dry:
+            rows.append(("Also ran", ", ".join(outcome.others)))
         rows += [("Put off", one.text) for one in outcome.put_off]
         if outcome.last_seen and not outcome.stop:
             rows += _state(outcome.last_seen, outcome.findings, compared[session.name])
         elif machine := session.reader.last_machine:
-            rows += [
-                ("Still needed", str(one))
-                for one in _never_left_unsaid(machine)
-                if one.message not in str(outcome.stop)
-            ]
-        if rows:
-            click.echo(printable("\n".join(f"      {label:12} {text}" for label, text in rows)), err=True)
+            unsaid = (one for one in _never_left_unsaid(machine) if one.message not in str(outcome.stop))
+            rows += [("Still needed", str(one)) for one in unsaid]
+        status = click.style(commands.completed(status, session.name), fg=colour)
+        yield from ("", f"{click.style(session.name, bold=True)}: {status}")
+        yield from (printable(commands.completed(f"  {label:12} {text}", session.name)) for label, text in rows)
 
 
-def show_next(sessions: Collection[Session], inventory: str | None, seconds: float) -> None:
+def what_next(sessions: Collection[Session], commands: Commands, seconds: float) -> str | None:
+    if any(one.outcome.last_act for one in sessions):
+        return printable(f"This machine reboots now. Afterwards, to finish and to prove the cards, run: {again()}")
     if waiting := [one.name for one in sessions if one.outcome.needs_consent]:
-        click.echo(printable(f"\n    To reboot and finish: {again_with_reboot(waiting)}"), err=True)
-    elif any(one.outcome.changed for one in sessions):
-        has_trouble = any(one.outcome.has_error for one in sessions)
-        command = shlex.join(["dlbox", "doctor" if has_trouble else "status", inventory or "INVENTORY"])
-        click.echo(f"\n    It took {in_words(round(seconds))}. Next: {command}", err=True)
+        command = again_with_reboot(waiting, is_whole_fleet=len(waiting) == commands.host_count)
+        return printable(f"To reboot and finish: {command}")
+    if not any(one.outcome.changed for one in sessions):
+        return None
+    troubled = [one.name for one in sessions if one.outcome.has_error]
+    command = commands.of("doctor", troubled) if troubled else commands.of("status")
+    return printable(f"It took {in_words(round(seconds))}. Next: {command}")
 
 
 def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
@@ -81,16 +99,19 @@ def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
             yield from checked(check(machine), machine)
 
 
-def _status(session: Session) -> str:
-    if session.outcome.stop:
-        return click.style(str(session.outcome.stop), fg="red")
-    if session.outcome.is_watched:
-        return "only watched, since dlbox_manage is False"
-    if session.outcome.needs_attention:
-        return click.style(f"{'changed' if session.outcome.changed else 'not changed'}, and needs attention", fg="red")
-    if session.outcome.changed:
-        return "changed"
-    return "would change" if session.operation.coming else "not changed"
+def _status(session: Session, *, is_dry: bool) -> tuple[str, str | None]:
+    """In words, with their colour."""
+    outcome = session.outcome
+    has_changed = outcome.changed or (outcome.others and not is_dry)
+    if outcome.stop:
+        return str(outcome.stop), "yellow" if outcome.is_deferred else "red"
+    if outcome.is_watched and not outcome.others:
+        return "only watched, since dlbox_manage is False", None
+    if outcome.needs_attention:
+        return f"{'changed' if has_changed else 'not changed'}, and needs attention", "red"
+    if has_changed:
+        return "changed", None
+    return "would change" if session.operation.coming or outcome.others else "not changed", None
 
 
 def _steps(outcome: Outcome) -> Iterator[tuple[str, str]]:

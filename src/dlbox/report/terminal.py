@@ -13,6 +13,8 @@ from dlbox.report import measurements
 from dlbox.text import printable
 
 _STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
+_INDENT = " " * 10
+_MOST_ITEMS = 6
 
 
 def text(words: str, style: str = "") -> Text:
@@ -25,7 +27,7 @@ def console() -> Console:
 
 
 def plain(table: RenderableType) -> str:
-    silent = Console(width=120, color_system=None)
+    silent = Console(width=120, force_terminal=False)
     with silent.capture() as capture:
         silent.print(table)
     return capture.get().rstrip()
@@ -54,15 +56,16 @@ def survey_table(survey: Mapping[str, str]) -> Table:
     return table
 
 
-def findings_table(findings: Iterable[Finding]) -> Table:
-    table = Table(box=None, show_header=False)
-    for _ in range(2):
-        table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
+def print_findings(console: Console, findings: Iterable[Finding]) -> None:
+    """No line is broken but by the terminal, so that a command in a fix can be copied whole."""
     for finding in findings:
-        words = text(finding.message).append_text(text(f"\n{finding.fix}", "cyan"))
-        table.add_row(text(finding.severity, _STYLES[finding.severity]), text(finding.code), words)
-    return table
+        severity = text(f"  {finding.severity:8}", _STYLES[finding.severity])
+        lines = [severity + text(f"{finding.code}: ", "bold") + text(finding.message)]
+        lines += [text(f"{_INDENT}- {item}") for item in finding.items[:_MOST_ITEMS]]
+        if more := finding.items[_MOST_ITEMS:]:
+            lines.append(text(f"{_INDENT}- and {len(more)} more"))
+        for line in (*lines, text(f"{_INDENT}{finding.fix}", "cyan")):
+            console.print(line, soft_wrap=True)
 
 
 def _against_peak(rate: measurements.Rate) -> str:

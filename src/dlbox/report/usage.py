@@ -47,7 +47,7 @@ class CardUse:
         if self.jobs:
             return [self._line(job) for job in self.jobs]
         if not self.is_usable:
-            return ["the driver does not run it"]
+            return ["no working driver runs it"]
         return ["free" if self.is_free else "in use"]
 
     def _memory_mib(self, job: Job) -> int | None:
@@ -152,7 +152,7 @@ def _summary(status: HostStatus) -> str:
     if isinstance(people, Unknown) and people != NEEDS_SUDO:
         return f"not known to be idle, since {people}{due}"
     if danger := next_boot_danger(status.driver, has_cards=bool(status.cards)):
-        return f"idle, but do not reboot: {danger}. See dlbox doctor"
+        return f"idle, but do not reboot: {danger}. See `dlbox doctor`"
     return f"idle, as far as this user can see{due}" if people == NEEDS_SUDO else f"idle, safe to reboot{due}"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dlbox import paths
+from dlbox.remote.gauge import Gauge
 from dlbox.remote.script import Script
 from dlbox.resources.base import Change, Present, Resource
 from dlbox.resources.packages import Packages
@@ -32,6 +33,8 @@ class Tree(Resource):
     source: Source | None = None
     megabytes: int = 0
     advice: str = ""
+    # Whether uv fetches what goes into it.
+    is_from_index: bool = False
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if self.present or present.changes(self) else (None, self.path)
@@ -55,6 +58,11 @@ class Tree(Resource):
 
     def script_for(self, change: Change) -> Script:
         return self.script
+
+    def gauge(self, change: Change) -> Gauge:
+        if not self.is_from_index:
+            return Gauge()
+        return Gauge("fetching", f"{paths.CACHE}/uv", self.megabytes * 10**6, is_cache=True)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,31 @@ from itertools import groupby
 from typing import Any, ClassVar, Final
 
 from dlbox.records.machine import Machine
+from dlbox.remote.gauge import Gauge
 from dlbox.remote.script import Script
 from dlbox.text import without_passwords
 
 UNKNOWN: Final = "known after the install"
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much a preview shows: with `is_verbose` every package and path, and with `has_diff` the files' lines."""
+
+    is_verbose: bool = False
+    has_diff: bool = False
+
+
+@dataclass(frozen=True)
+class Item:
+    """A line of a preview that is one of many alike. A short preview gives their number in place of the lines."""
+
+    line: str
+    # What is done, and to what kind of thing, such as "make" and "links".
+    verb: str
+    things: str
+    # The package's name, or the path.
+    name: str
 
 
 class Resource:
@@ -31,12 +52,16 @@ class Resource:
         """What is there and what should be, or None if they agree."""
         raise NotImplementedError
 
-    def details(self, change: "Change", diff: bool) -> Iterator[str]:
+    def details(self, change: "Change", diff: bool) -> Iterator["str | Item"]:
         """Lines for the preview, under the description."""
         return iter(())
 
     def script_for(self, change: "Change") -> Script | None:
         return None
+
+    def gauge(self, change: "Change") -> Gauge:
+        """How to tell how far it has come, while it is being made."""
+        return Gauge()
 
     def disturbs_jobs(self, change: "Change") -> bool:
         """Whether it takes away a file that any job may yet load."""

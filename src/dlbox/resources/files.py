@@ -10,7 +10,7 @@ from typing import Any
 from dlbox import paths
 from dlbox.records.system import File as FoundFile
 from dlbox.remote.script import Script
-from dlbox.resources.base import Change, Present, Resource
+from dlbox.resources.base import Change, Item, Present, Resource
 from dlbox.text import without_secrets
 
 _PASSWORD_IN_URL = re.compile(rb"//[^/\s]+@")
@@ -59,9 +59,11 @@ class File(Resource):
         is_private = self.path.startswith("/etc/") and _PASSWORD_IN_URL.search(self.content or b"")
         return 0o600 if is_private else self.mode
 
-    def details(self, change: Change, diff: bool) -> Iterator[str]:
+    def details(self, change: Change, diff: bool) -> Iterator[str | Item]:
         if self.path not in self.description:
-            yield f"{'write' if change.after else 'remove'} {self.path}"
+            verb = "write" if change.after else "remove"
+            line = f"{verb} {self.path}"
+            yield line if diff or self.is_edit else Item(line, verb, "files", self.path)
         if change.before and change.after and change.before.mode != change.after.mode:
             yield f"mode {change.before.mode:o} -> {change.after.mode:o}"
         if diff:
@@ -146,11 +148,15 @@ class Link(Resource):
         now = present.at(self.path, Link, self._on_host(present))
         return None if now == self.target else (now, self.target)
 
-    def details(self, change: Change, diff: bool) -> Iterator[str]:
+    def details(self, change: Change, diff: bool) -> Iterator[str | Item]:
         if change.before == "":
-            yield f"move {self.path} to the backups"
-        if self.path not in self.description and (self.target or change.before):
-            yield f"{self.path} -> {self.target}" if self.target else f"remove {self.path}"
+            yield Item(f"move {self.path} to the backups", "move to the backups", "files", self.path)
+        if self.path in self.description:
+            return
+        if self.target:
+            yield Item(f"{self.path} -> {self.target}", "make", "links", self.path)
+        elif change.before:
+            yield Item(f"remove {self.path}", "remove", "links", self.path)
 
     def script_for(self, change: Change) -> Script:
         if self.target:

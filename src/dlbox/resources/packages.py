@@ -9,8 +9,9 @@ from typing import Any
 
 from dlbox import catalog, paths, versions
 from dlbox.records.packages import Simulation
+from dlbox.remote.gauge import Gauge
 from dlbox.remote.script import Script, in_turn, staged, words
-from dlbox.resources.base import Change, Present, Resource
+from dlbox.resources.base import Change, Item, Present, Resource
 from dlbox.text import size
 
 _DRIVER_CORE = r"libcuda1|libnvidia-compute|nvidia-kernel-common-\d|nvidia.*-dkms"
@@ -152,7 +153,7 @@ class Packages(Resource):
         problem = self.limits.breach(simulation)
         return problem and f"To {self.description}, apt would {problem}."
 
-    def details(self, change: Change, diff: bool) -> Iterator[str]:
+    def details(self, change: Change, diff: bool) -> Iterator[str | Item]:
         simulation: Simulation | None = change.after
         if not (change.known and simulation and simulation.packages):
             return
@@ -164,9 +165,15 @@ class Packages(Resource):
                 rows.append(("reinstall", f"{name} {new}"))
             else:
                 rows.append(("downgrade" if versions.newer(old, new) else "upgrade", f"{name} {old} -> {new}"))
-        yield from (f"{word} {text}" for word, text in sorted(rows))
+        for verb, text in sorted(rows):
+            yield Item(f"{verb} {text}", verb, "packages", text.partition(" ")[0])
         disk = f"{size(abs(simulation.disk))} {'less' if simulation.disk < 0 else 'more'}"
         yield f"{size(simulation.download)} to download, and {disk} on the disk"
+
+    def gauge(self, change: Change) -> Gauge:
+        simulation: Simulation = change.after
+        steps = sum(2 if new else 1 for _, new in simulation.packages.values())
+        return Gauge("downloading", f"{paths.CACHE}/apt/{self.cache_name}", simulation.download, dpkg_steps=steps)
 
     @property
     def cache_name(self) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dlbox import paths
-from dlbox.records.journal import Item
+from dlbox.records import journal
 from dlbox.remote.script import Script
-from dlbox.resources.base import Change, Present, Resource
+from dlbox.resources.base import Change, Item, Present, Resource
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Reversal(Resource):
     key: str
     description: str
     script: Script
-    items: Sequence[Item]
+    items: Sequence[journal.Item]
 
     @property
     def identity(self) -> str:
@@ -26,11 +26,12 @@ class Reversal(Resource):
     def compare(self, present: Present) -> tuple[Any, Any] | None:
         return None if present.changes(self) else (None, None)
 
-    def details(self, change: Change, diff: bool) -> Iterator[str]:
+    def details(self, change: Change, diff: bool) -> Iterator[Item]:
         firsts = {item.path: item for item in reversed(self.items) if item.kind != "parent"}
         for path, item in sorted(firsts.items()):
             if not path.startswith(paths.JOURNAL):
-                yield f"{'remove' if item.before == 'absent' else 'restore'} {path}"
+                verb = "remove" if item.before == "absent" else "restore"
+                yield Item(f"{verb} {path}", verb, "paths", path)
 
     def disturbs_jobs(self, change: Change) -> bool:
         loaded_from = (paths.CUDA, paths.CUDNN, paths.VENVS, paths.LOADER_CONF)

@@ -1,4 +1,17 @@
-"""What a round writes down on the hosts and on the controller. docs/round.md describes the format."""
+"""
+What a round of updates writes down.
+
+- `/var/lib/dlbox-round/record.json` has `format` (1), the `host`'s id, its `goal`, `is_proven`, and the latest of the
+  `trials` of each host of its kind. `lists/`, beside it, has apt's lists while the host has a goal.
+- `~/.local/share/dlbox/rounds/*.json`, on the controller, has `format` (2) and the `trials` of an inventory. Files of
+  format 1 are taken over.
+- `/var/lib/dlbox-holds/ID` is a link for each hold, owned by its user. Its target has the format (1), the end, any
+  process, and the reason.
+- `/var/lib/dlbox/kernel-trial` has the line `format 1`, and then the kernel on trial and its fall-back.
+
+A goal has its `round`, when that was `begun`, its `kind` and its `target`. A trial has its `host`, `name`, `serial`,
+`goal`, `stage`, `is_canary`, `runs` and `cause`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

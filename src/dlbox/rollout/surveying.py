@@ -32,7 +32,7 @@ _FEWEST_DAYS_AHEAD, _MOST_DAYS_AHEAD = 1, 4
 def status_of(session: Session, found: Preview) -> UpdateStatus:
     """Where a host stands, given the preview of its deploy."""
     machine, node = session.machine, slurm_node(session)
-    lines = list(display.lines(found.changes, "would", diff=False))
+    lines = list(display.lines(found.changes, "would", session.detail))
     lines += [f"would wait: {one.text}" for one in found.waiting if lines]
     target, stack = _target(session, found), compare.context(session).stack
     status = UpdateStatus(
@@ -54,7 +54,7 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
         return replace(status, state=State.WAITING, words=f"for {other}", is_busy=True, wants_drain=status.is_drained)
     if found.error and not isinstance(found.error, Deferred):
         if held := " ".join(driver_packages.on_hold(machine, with_kernel=bool(stack and stack.driver.kernels))):
-            words = f"for someone's hold on its driver or its kernel. If they agree, run `apt-mark unhold {held}`."
+            words = f"for someone's hold on its driver or its kernel. If they agree, run `sudo apt-mark unhold {held}`."
             return replace(status, state=State.WAITING, words=words, target=None, has_work=False, is_busy=False)
         return replace(status, state=State.FAILED, words=printable(str(found.error)))
     if not (found.changes or found.waiting or found.error or status.has_failed or status.is_drained):

@@ -1,9 +1,9 @@
 """A round in words: who goes first, who waits for whom, when each can go, and how it has ended."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from dlbox.report.commands import Commands
 from dlbox.rollout.member import State, UpdateStatus
 from dlbox.rollout.records import Stage, Trial
 from dlbox.rollout.round import Round
@@ -21,8 +21,8 @@ class Row:
 
 
 class Timetable:
-    def __init__(self, this: Round, inventory: str, *, has_run: bool) -> None:
-        self._round, self._inventory, self._has_run = this, inventory, has_run
+    def __init__(self, this: Round, commands: Commands, *, has_run: bool) -> None:
+        self._round, self._commands, self._has_run = this, commands, has_run
         self._leaders = this.order.leaders()
         self.stoppers = {this.ledger.name_of(trial) or trial.name: trial for trial in this.stopped_by()}
         self.rows = {name: self._row(name) for name in this.hosts}
@@ -75,8 +75,8 @@ class Timetable:
         return f"; at the earliest {last.earliest}" if last.earliest else ""
 
     def _undo(self, name: str, trial: Trial) -> str | None:
-        commands = (["dlbox", "undo", self._inventory, "--limit", name, "--run", run, "--reboot"] for run in trial.runs)
-        return " && ".join(map(shlex.join, reversed(list(commands)))) or None
+        commands = (self._commands.of("undo", [name], "--run", run, "--reboot") for run in reversed(trial.runs))
+        return " && ".join(commands) or None
 
     def lines(self) -> Iterator[str]:
         groups: dict[str, list[str]] = {}
@@ -87,9 +87,8 @@ class Timetable:
                 if one.kind and one.target
                 else one.kind or "Hosts that could not be planned for"
             )
-            groups.setdefault(heading, []).append(
-                f"{_TITLES[one.state] + ':':9} {', '.join(filter(None, (name, one.words)))}"
-            )
+            words = ", ".join(filter(None, (name, self._commands.completed(one.words, name))))
+            groups.setdefault(heading, []).append(f"{_TITLES[one.state] + ':':9} {words}")
         for heading, lines in groups.items():
             yield from ("", heading, *lines)
         for name, trial in self.stoppers.items():

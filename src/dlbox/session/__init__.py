@@ -8,6 +8,7 @@ from dlbox.checks.driver import describe_mismatch
 from dlbox.records.machine import Machine
 from dlbox.remote.shell import Connection, Terms
 from dlbox.resources import Change
+from dlbox.resources.base import Detail
 from dlbox.session.outcome import LastSeen, Outcome
 from dlbox.session.reader import Reader
 from dlbox.settings import Settings
@@ -42,13 +43,16 @@ class Peers:
 
 
 class Session:
-    def __init__(self, connection: Connection, data: Mapping[str, Any], peers: Peers) -> None:
+    def __init__(
+        self, connection: Connection, data: Mapping[str, Any], peers: Peers, detail: Detail = Detail()
+    ) -> None:
         self.connection, self.name, self.peers = connection, connection.name, peers
         # A change to them counts from the next `start_afresh`.
         self.terms = Terms()
         self.reader = Reader(connection, data, self.warn, self.terms)
         self.operation = Operation()
         self.outcome = Outcome()
+        self.detail = detail
 
     @property
     def settings(self) -> Settings:

@@ -28,6 +28,7 @@ from dlbox.records.usage import Usage
 from dlbox.remote.script import Script
 from dlbox.session import Session
 from dlbox.session.reader import Reader
+from dlbox.settings import LOCAL
 from dlbox.steps.context import Election, StoredWheel
 from dlbox.text import decode_saved, printable, without_passwords
 from dlbox.unknown import Unknown, if_known
@@ -73,14 +74,15 @@ class HostLookups:
         content = self._reader.repositories.small_file(url)
         return content.cause if isinstance(content, NotFetched) else decode_saved(content)
 
-    def why_not_fetchable(self, url: str | None) -> str | Unknown | None:
+    def why_not_fetchable(self, url: str) -> str | Unknown | None:
         settings = self._reader.settings
-        if url and settings.download_via == "controller" and not url.endswith("/"):
+        if "://" in url and settings.download_via == "controller" and not url.endswith("/"):
             return downloads.why_not_fetchable(url, settings.proxy)
         said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy))
         if isinstance(said, Unknown):
             return said
-        return f"it cannot fetch {without_passwords(url or 'it from the index')} ({printable(said)})" if said else None
+        what = without_passwords(url) if "://" in url else f"{url} from its package index"
+        return f"it cannot fetch {what} ({printable(without_passwords(said)).strip()})" if said else None
 
     def dead_environments(self) -> DeadEnvironments | Unknown:
         return self._reader.dead_environments
@@ -90,7 +92,10 @@ class HostLookups:
         return replace(self._reader.machine.usage, references=found)
 
     def usage_for_reboot(self) -> Usage:
-        return replace(self._reader.machine.usage, workload=self._reader.workload)
+        usage, operator = self._reader.machine.usage, self.session.connection.operator
+        if operator and not isinstance(usage.holders, Unknown):
+            usage = replace(usage, holders=usage.holders.without_desktop_of(operator))
+        return replace(usage, workload=self._reader.workload)
 
     def leftovers(self) -> Leftovers | Unknown:
         return self._reader.ask(questions.LEFTOVERS)
@@ -151,7 +156,7 @@ class HostLookups:
         )
 
     def is_controller(self) -> bool:
-        return self.session.name == "@local"
+        return self.session.name == LOCAL
 
     def run_id(self) -> str:
         return self._reader.terms.run_id

@@ -64,6 +64,10 @@ class Outcome:
     # The steps that have been begun, in order, and those of them that have changed anything.
     begun: list[Step] = field(default_factory=list)
     changed: list[Step] = field(default_factory=list)
+    # The changes that have been begun, in words.
+    made: list[str] = field(default_factory=list)
+    # The names of a playbook's other operations that have changed the host, or in a dry run would.
+    others: list[str] = field(default_factory=list)
     # The step that was begun and not finished.
     unfinished: Step | None = None
     stop: Stop | None = None

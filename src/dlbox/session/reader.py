@@ -111,7 +111,7 @@ class Reader:
     def workload(self) -> Workload | Unknown:
         """What a reboot would break. It takes a second to read, and stands as long as the snapshot does."""
         if self._workload is None:
-            self._workload = self.ask(workload.question())
+            self._workload = self.ask(workload.question(operator=self._connection.operator))
         return self._workload
 
     @cached_property

@@ -12,7 +12,7 @@ from dlbox.plan.stack import CudnnChoice, Stack
 from dlbox.records.libraries import CudnnInstall
 from dlbox.remote.script import Script
 from dlbox.resources import Action, Later, Limits, Link, Packages, Source, Tree
-from dlbox.steps import apt, venvs
+from dlbox.steps import apt, fetching, venvs
 from dlbox.steps.context import Context, Declared, Note, cuda_step
 
 
@@ -49,10 +49,12 @@ def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:
             host, Packages("cudnn", description, choice.packages, pins=pins, due=True, limits=limits)
         )
     elif choice.source == "wheel":
+        yield from fetching.require_package(host, f"nvidia-cudnn-cu{choice.cuda}")
         yield from apt.require(host, "python3-venv")
         requirement = f"nvidia-cudnn-cu{choice.cuda}=={choice.version}"
         script = Script("change/cudnn-wheel", home=choice.home, requirement=requirement)
-        yield Tree(f"{description} from NVIDIA's wheel", choice.home, venvs.online(host, script), megabytes=CUDNN_MB)
+        description, script = f"{description} from NVIDIA's wheel", venvs.online(host, script)
+        yield Tree(description, choice.home, script, megabytes=CUDNN_MB, is_from_index=True)
     else:
         archive = host.lookups.controller_file("cudnn_archive", host.settings.cudnn_archive or "")
         if archive.suffix == ".xz":

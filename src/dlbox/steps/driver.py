@@ -149,7 +149,7 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
         names = " ".join(name for name in switch.remove if ":i386" in name)
         yield Obstacle(
             f"Driver {chosen.version} has no 32-bit libraries on offer, and programs may need the present ones. Choose "
-            f"another driver or, if nobody needs them, run `apt remove {names}`."
+            f"another driver or, if nobody needs them, run `sudo apt remove {names}`."
         )
 
     named = {argument.partition("=")[0] for argument in switch.install}

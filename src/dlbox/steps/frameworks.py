@@ -11,8 +11,9 @@ from dlbox.plan.stack import Build, FrameworkChoice, GivenWheel, Stack
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Later, Link, Source, Tree
-from dlbox.steps import apt, venvs
-from dlbox.steps.context import Context, Declared, Note, PutOff, Step, gpu_step, refuse_on
+from dlbox.steps import apt, fetching, venvs
+from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff, Step, gpu_step, refuse_on
+from dlbox.unknown import required
 
 _CUSOLVER_LINK = "site-packages/nvidia/cublas/lib/libcusolver.so.11"
 _READS = Reads(
@@ -29,6 +30,7 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
             yield from venvs.compilers(host, choice.python)
         if not presence.has_framework(host.machine, choice):
             yield from venvs.before_replacing(host, choice)
+            yield from _require_sources(host, choice)
             yield from apt.require(host, "python3-venv")
             yield _given_wheel(host, stack, choice, choice.given) if choice.given else _from_index(host, choice)
         yield from _cusolver(host, choice)
@@ -36,9 +38,22 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
         yield venvs.launcher(choice)
 
 
+def _require_sources(host: Context, choice: FrameworkChoice) -> list[Obstacle]:
+    """A venv of that version which the host still has is taken again, and that needs no network."""
+    obstacles = list(fetching.require_package(host, "pip"))
+    if choice.index:
+        obstacles += fetching.require_url(host, f"{choice.index}/{choice.name}/", "dlbox_torch_mirror")
+    if choice.given and "://" in choice.given.location:
+        obstacles += fetching.require_url(host, choice.given.location, "dlbox_tensorflow_wheel")
+    old = (one.path for one in required(host.lookups.leftovers()).folders) if obstacles else ()
+    present, prefix = host.machine.venvs.get(choice.name), f"{paths.VENVS}/{venvs.label(choice)}-"
+    return [] if any(path.startswith(prefix) and not (present and path == present.path) for path in old) else obstacles
+
+
 def _from_index(host: Context, choice: FrameworkChoice) -> Tree:
     description = f"install {choice.title} {choice.version} on Python {choice.python}"
-    return Tree(description, venvs.link(choice), venvs.make(host, choice, choice.requirements), megabytes=VENV_MB)
+    script = venvs.make(host, choice, choice.requirements)
+    return Tree(description, venvs.link(choice), script, megabytes=VENV_MB, is_from_index=True)
 
 
 def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: GivenWheel) -> Tree:
@@ -60,6 +75,7 @@ def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: Gi
         venvs.link(choice),
         Script("change/with-wheel", wheel=wheel, script=install),
         source=source,
+        is_from_index=True,
         megabytes=VENV_MB,
         advice=f"The installed TensorFlow is untouched. dlbox_tensorflow_wheel names this wheel. {way_out}",
     )
@@ -84,6 +100,7 @@ def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
                 yield PutOff("TensorFlow's build goes on by itself. Run again when it has finished, to install it.")
                 return
             yield from venvs.before_replacing(host, choice)
+            yield from _require_sources(host, choice)
             yield from _built_wheel(host, choice, choice.build)
         yield from _cusolver(host, choice)
         yield from venvs.guard(host, choice)
@@ -104,6 +121,7 @@ def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterat
         venvs.link(choice),
         Script("change/with-wheel", wheel=wheel, script=venvs.make(host, choice, requirements, check)),
         source=Source(stored.path, stored.sha256),
+        is_from_index=True,
         megabytes=VENV_MB,
         advice=f"If the wheel is at fault, delete {stored.path.parent} on the controller to have it built again.",
     )

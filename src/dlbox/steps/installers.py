@@ -78,7 +78,7 @@ def _why_no_uv(host: Context) -> str | Unknown | None:
     if index := host.settings.pip_index:
         return host.lookups.why_not_fetchable(f"{index}/uv/")
     stack = host.stack
-    return None if stack and stack.frameworks else host.lookups.why_not_fetchable(None)
+    return None if stack and stack.frameworks else host.lookups.why_not_fetchable("uv")
 
 
 def for_everyone(host: Context) -> Iterator[Declared]:

@@ -49,7 +49,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield File(paths.REBOOTED, None)
     elif lacking and not settings.reboot:
         if host.expects("driver") and not (stack.swap or live.should_work(machine)):
-            yield Note("The new driver will need a reboot, which is left to you, since dlbox_reboot is False.")
+            yield Note("The new driver will need a reboot, which dlbox makes only with your leave.")
     else:
         yield from _reboot(host, stack, then=_FORGET)
 

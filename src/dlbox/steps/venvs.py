@@ -41,10 +41,16 @@ def compilers(host: Context, python: str) -> Iterator[Declared]:
 
 def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
     """The script that builds a new venv and proves it. `check` is more Python that it must run."""
-    label, python = f"{choice.name}-{choice.version}-py{choice.python}", choice.interpreter or choice.python
+    python = choice.interpreter or choice.python
     inputs, proof = _digest(choice, requirements), f"{_PROOFS[choice.name]}\n{check}"
     script = Script(
-        "change/stage-venv", *requirements, label=label, inputs=inputs, python=python, index=choice.index, proof=proof
+        "change/stage-venv",
+        *requirements,
+        label=label(choice),
+        inputs=inputs,
+        python=python,
+        index=choice.index,
+        proof=proof,
     )
     return online(host, script)
 
@@ -110,6 +116,11 @@ def before_replacing(host: Context, choice: FrameworkChoice) -> Iterator[Declare
         )
     if names := _added(host, old):
         yield Note(f"The new venv also gets {', '.join(names)}, which someone added to {old.path}.")
+
+
+def label(choice: FrameworkChoice) -> str:
+    """The start of the name of its venv's folder."""
+    return f"{choice.name}-{choice.version}-py{choice.python}"
 
 
 def link(choice: FrameworkChoice) -> str:

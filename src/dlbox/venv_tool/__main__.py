@@ -14,7 +14,7 @@ from dlbox.venv_tool.host import Refusal, host_setting
 _VERBS = ("add", "check", "nvcc", "rebuild")
 
 
-def _options() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     usage = "dlbox-venv [add|check|nvcc|rebuild] [OPTION ...] [PACKAGE ...] FOLDER"
     parser = argparse.ArgumentParser(
         "dlbox-venv", usage, venv_tool.__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -31,6 +31,10 @@ def _options() -> argparse.Namespace:
     # These are dlbox's own: make a conda environment, exit with 0 only if there is nothing to add, and fetch no nvcc.
     for flag in ("--conda", "--is-done", "--no-fetch"):
         parser.add_argument(flag, action="store_true", help=argparse.SUPPRESS)
+    return parser
+
+
+def _options(parser: argparse.ArgumentParser) -> argparse.Namespace:
     options = parser.parse_intermixed_args()
     options.verb = options.words.pop(0) if options.words[0] in _VERBS else None
     if not options.words or (options.verb in ("check", "nvcc") and len(options.words) > 1):
@@ -43,7 +47,7 @@ def _options() -> argparse.Namespace:
 
 
 def main() -> None:
-    options = _options()
+    options = _options(make_parser())
     sys.path.insert(1, host_setting("libraries"))
     from dlbox.venv_tool.commands import run
 

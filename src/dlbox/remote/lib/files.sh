@@ -1,6 +1,6 @@
 #!/bin/sh
 # The only ways in which a change touches a path. Each first notes in the journal's $ENTRY what it replaces, and
-# anything that dlbox did not write also goes to $BACKUP, under its own path. docs/hosts.md describes both.
+# anything that dlbox did not write also goes to $BACKUP, under its own path. records/journal.py describes it.
 . lib/fingerprint.sh
 
 # Start the entry's next item, about a path, and name its folder in $item.

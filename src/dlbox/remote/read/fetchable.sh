@@ -1,15 +1,25 @@
 #!/bin/sh
-# Why a URL cannot be fetched, or nothing if its server offers it. With no URL, it is that of uv on pip's own index.
+# Why a URL cannot be fetched, or nothing if its server offers it. A bare name stands for that package on the
+# host's own index.
 : "${url?}" "${apt_conf?}" "${netrc?}"
 ASK='
-import base64, glob, re, sys, urllib.request as web
+import base64, glob, os, re, sys, urllib.request as web
 url, settings = sys.stdin.read().split("\n", 1)
 try:
-    if not url:
-        sys.path += glob.glob("/usr/share/python-wheels/pip-*.whl")
-        from pip._internal.commands import create_command
-        url = create_command("download").parse_args([])[0].index_url.rstrip("/") + "/uv/"
-    request, login = web.Request(url), re.search(r" login (\S+)(?: password (.*))?", settings)
+    if "://" not in url:
+        index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+        if not index:
+            sys.path += glob.glob("/usr/share/python-wheels/pip-*.whl")
+            from pip._internal.commands import create_command
+            index = create_command("download").parse_args([])[0].index_url
+        address = re.fullmatch(r"(https?://)(?:([^:/]*):?([^/]*)@)?(.*?)/*", index)
+        if not address:
+            sys.exit()
+        if address[2]:
+            settings += " login %s password %s" % (web.unquote(address[2]), web.unquote(address[3]))
+        url = address[1] + address[4] + "/" + url + "/"
+    # Some servers turn away the name that urllib gives itself.
+    request, login = web.Request(url, headers={"User-Agent": "dlbox"}), re.search(r" login (\S+)(?: password (.*))?", settings)
     if login:
         request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(":".join(login.groups("")).encode()).decode())
     proxies = dict(re.findall(r"Acquire::(https?)::Proxy \"(.*?)\"", settings))

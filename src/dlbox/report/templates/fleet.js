@@ -17,9 +17,12 @@ document.getElementById("filter").addEventListener("input", event => {
   const words = event.target.value.toLowerCase().split(/\s+/);
   for (const row of rows) {
     const text = [...row.cells].map(cell => cell.textContent).concat(row.dataset.codes).join(" ").toLowerCase();
-    row.hidden = panelOf(row).hidden = !words.every(word => text.includes(word));
+    const isHidden = !words.every(word => text.includes(word));
+    for (const part of [panelOf(row), ...document.querySelectorAll(`[data-host="${row.dataset.host}"]`)]) part.hidden = isHidden;
   }
   document.getElementById("nothing").hidden = rows.some(row => !row.hidden);
 });
 
-for (const row of rows) row.querySelector("a").addEventListener("click", () => (panelOf(row).open = true));
+for (const link of document.querySelectorAll('a[href^="#host-"]')) {
+  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
+}
