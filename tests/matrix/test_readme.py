@@ -39,7 +39,7 @@ def test_one_machine_has_pytorch_after_two_commands(lab):
         return converse(["ssh", "-tq", *box.sandbox.ssh_command()[1:], at_its_keyboard], answers, passwords)
 
     typed("git clone -q /tmp/bundle /tmp/dlbox").ends_with(0)
-    typed(INSTALL.replace("URL", "file:///tmp/dlbox")).ends_with(0)
+    typed(INSTALL.replace("URL", "file://localhost/tmp/dlbox")).ends_with(0)
     # Somebody else's terminal is in the way of a reboot, and the user's own is not.
     box.log_in("lab")
     box.log_in("kim")
@@ -85,7 +85,7 @@ def test_a_fleet_of_three_has_it_after_four(lab):
     # pip goes on reading this machine's own settings.
     environment = os.environ | {"PATH": f"{home}/.local/bin:{home}/tools:/usr/bin:/bin", "PYTHONPATH": ""}
     environment |= {"PIPX_HOME": f"{home}/pipx", "PIPX_BIN_DIR": f"{home}/.local/bin", "PIPX_MAN_DIR": f"{home}/man"}
-    install = INSTALL.replace("URL", f"file://{REPOSITORY}")
+    install = INSTALL.replace("URL", f"file://localhost{REPOSITORY}")
     converse(["sh", "-c", install], cwd=home, env=environment).ends_with(0)
 
     lines = [INIT, ENTER, f"printf %s {shlex.quote(mirrors(first))} >>group_data/all.py", DEPLOY]

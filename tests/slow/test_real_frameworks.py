@@ -30,6 +30,8 @@ def test_it_installs_trains_and_serves_a_users_environment(lab, name, version):
         each = f"for folder in $({folders}); do ldd $folder/libcusolver.so.11 2>/dev/null || true; done"
         found = box.sh(f"cd /opt/dlbox/tensorflow/lib/*/site-packages/tensorflow; {each}")
         assert "libcublas" in found and "not found" not in found
+        box.host.check_output("~/own/bin/pip install -q numpy==2.6.0")
+        assert "install 'numpy<2.6'" in box.host.run("dlbox-venv check ~/own").stdout
 
 
 def test_a_user_gets_an_older_pytorch_with_an_nvcc_that_builds_its_extensions(lab):

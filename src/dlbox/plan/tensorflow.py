@@ -280,6 +280,10 @@ def _companions(cards: Cards, settings: Settings, release: TensorflowRelease) ->
         requirements.append(
             f"nvidia-cudnn-cu{versions.major(release.cuda)}=={_bundled_cudnn(cards, settings, release)}"
         )
-    if not versions.between(release.version, "2.18", None):
-        requirements.append("numpy<2")  # some of these do not say so themselves
-    return tuple(requirements)
+    return (*requirements, numpy_limit(release))
+
+
+def numpy_limit(release: TensorflowRelease) -> str:
+    """The releases' own requirements let in a NumPy with which they do not import."""
+    # From 2.6, NumPy's issubdtype is a built-in, on which TensorFlow fails to set an attribute.
+    return "numpy<2.6" if versions.between(release.version, "2.18", None) else "numpy<2"

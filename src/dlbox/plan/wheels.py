@@ -79,7 +79,9 @@ def _tensorflow(cards: Cards, branch: int) -> Iterator[dict[str, Any]]:
     for release in (one for one in catalog.tensorflow_releases() if versions.between(one.version, "2.2", None)):
         problem = "it has no CUDA on Arm" if cards.on_arm else tensorflow.wheel_problem(cards, branch, release)
         if release.bundled:
-            row = _row("tensorflow", release, release.cuda, problem, extra="and-cuda")
+            row = _row(
+                "tensorflow", release, release.cuda, problem, extra="and-cuda", limits=[tensorflow.numpy_limit(release)]
+            )
             yield row | {"python": [release.python[0], release.last_wheel_python or release.python[1]]}
         else:
             conda = [f"cudatoolkit={release.cuda}", f"cudnn={versions.major(release.cudnn)}"]

@@ -53,7 +53,7 @@ def _shared_nvcc(host: Context, stack: Stack) -> Iterator[Declared]:
     if not (choice and choice.cuda):
         return
     matching = [one for one in stack.toolkits if versions.major(one.version) == versions.major(choice.cuda)]
-    if not matching:
+    if not any(presence.has_toolkit(host.machine, one) or host.expects("toolkit") for one in matching):
         return
     if not (venv and presence.has_framework(host.machine, choice)) or host.expects("toolkit"):
         yield Later(_SHARED_NVCC)

@@ -32,6 +32,8 @@ def judge(environment: Environment, name: str, found: Mapping[str, Any], host: M
         cause, mend = known, _reinstall(environment, name)
     elif "Numpy is not available" in error:
         return Fault(f"{title} was built for NumPy 1, and NumPy 2 is installed.", environment.pip("install", "numpy<2"))
+    elif "_tf_api_names" in error:
+        return Fault(f"{title} does not import with NumPy 2.6 or newer.", environment.pip("install", "numpy<2.6"))
     elif "version" in found and (re.search(_BUSY, error) or ask(OWN_PYTHON, "room").get("full")):
         return NotTried(f"{title} could not be tried, since other jobs fill or hold a card ({error}). Try again later.")
     elif hiding := hiding_folders(environment.python, name):
