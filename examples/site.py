@@ -46,6 +46,8 @@ def look_after(present, gone):
     for user in gone:
         if user in is_closed and not is_closed[user]:
             set_expiry("Close", user, "1")
+        elif user not in is_closed and host.get_fact(Command, f"getent passwd {shlex.quote(user)} || true"):
+            logger.warning(f"{user} is not a local account of {host.name}. Close it where it is kept, as in LDAP.")
     members = host.get_fact(Command, f"getent group {GROUP} | cut -d: -f4") or ""
     for user in sorted(set(filter(None, members.split(","))) - {*present, *gone}):
         if not closed_accounts().get(user):

@@ -14,7 +14,8 @@ import click
 from dlbox import connections, deploys, facts, project
 from dlbox.checks import codes
 from dlbox.cli import main
-from dlbox.settings import PREFIX, keys
+from dlbox.durations import in_words
+from dlbox.settings import PREFIX, keys, read
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "docs/reference"
@@ -54,6 +55,8 @@ def settings_page() -> Iterator[str]:
             heading = next(line for line in reversed(lines[: field.lineno]) if line.startswith("    # "))
             default = getattr(keys.Settings(), field.target.id)
             shown = "unset" if default in (None, (), {}) else f"`{default!r}`"
+            if read.as_length in getattr(keys.Settings.__annotations__[field.target.id], "__metadata__", ()):
+                shown = in_words(default)
             sections.setdefault(heading.strip("# "), []).append(
                 (f"`{PREFIX}{field.target.id}`", shown, after.value.value)
             )

@@ -21,7 +21,7 @@ Where things are on a host.
 | `/opt/dlbox/environments/` | A link to each environment that `dlbox-venv` made. Any user may add one |
 | `/var/backups/dlbox/RUN/` | Every file that dlbox replaced and had not written, and the debs of replaced packages |
 | `.dlbox-backups/` | A folder that was put aside on another disk than `/var`. The backups have a link to it |
-| `/var/cache/dlbox/` | Downloads, which are safe to delete |
+| `/var/cache/dlbox/` | Downloads, which are safe to delete. To share them between hosts, use a caching proxy |
 | `/var/lib/dlbox-build/` | TensorFlow's source and Bazel's cache. Delete it, or link it to a larger disk |
 | `/var/lib/dlbox-round/`, `/var/lib/dlbox-holds/` | The round of updates, and users' holds |
 | `/var/lib/dlbox-journal/` | The journal |

@@ -119,10 +119,18 @@ def test_a_playbooks_own_operation_is_previewed_and_its_failure_is_shown(lab, fo
     assert "would run Greet" in command("dlbox", "deploy", "own.py", "--dry", cwd=folder).ok().stdout
     assert box.sh("ls /home/lab") == ""
     run = command("dlbox", "deploy", "inventory.py", "own.py", "-y", cwd=folder)
-    assert run.status == 1 and "no good" in run.log and "failed." in run.stdout and box.sh("ls /home/lab") == "hi"
+    assert (
+        run.status == 1 and "no good" in run.log and "failed: Greet." in run.stdout and box.sh("ls /home/lab") == "hi"
+    )
     (folder / "own.py").write_text(text + "oops()")
     run = command("dlbox", "deploy", "own.py", "-y", cwd=folder)
     assert run.status == 1 and "name 'oops' is not defined" in run.stdout
+
+    (folder / "note").write_text("new words\n")
+    (folder / "own.py").write_text("from pyinfra.operations import files\nfiles.put('note', 'hi', name='Put it')\n")
+    assert "new words" in command("dlbox", "deploy", "own.py", "--dry", "--diff", cwd=folder).ok().log
+    answer = command("dlbox", "deploy", "own.py", "-y", "--json", cwd=folder).ok().json["hosts"][box.name]
+    assert answer["changes"] == ["Put it"]
 
 
 @pytest.mark.parametrize("line", ["dlbox deploy -y", "pyinfra -y inventory.py deploys/dl_box.py"])
@@ -139,6 +147,12 @@ def test_a_terminal_shows_bytes_and_the_time_left(lab, folder, line):
     assert run.raw.rfind("\x1b[?25h") > run.raw.rfind("\x1b[?25l"), "the cursor is left hidden"
 
 
+def test_a_refused_host_is_an_error_even_if_the_rest_is_declined(lab, folder):
+    willing, refused = lab.host("ubuntu"), lab.host("ubuntu", cuda="13")
+    describe(folder, willing, refused)
+    assert f"{refused.name}:\n  refused." in typed(folder, "dlbox deploy", ["n"]).ends_with(1).said
+
+
 def test_a_wrong_password_is_tried_only_once(lab):
     box = lab.provisioned()
     box.data["_sudo_password"] = "mistyped"
@@ -146,3 +160,12 @@ def test_a_wrong_password_is_tried_only_once(lab):
     box.sh("sed -i '1a auth optional pam_exec.so expose_authtok seteuid /usr/local/bin/count-tries' /etc/pam.d/sudo")
     assert lab.dlbox("deploy", box, "-y").status == 1
     assert box.sh("wc -l </run/tries") == "1"
+
+
+def test_the_preview_chooses_the_builder_among_all_hosts(lab, folder):
+    cramped = lab.builder(build_disk_gb=99999)
+    roomy = lab.clone(cramped)
+    roomy.data["dlbox_build_disk_gb"] = 1
+    describe(folder, cramped, roomy)
+    hosts = command("dlbox", "deploy", "--dry", "--json", cwd=folder).ok().json["hosts"]
+    assert any(change.startswith(f"wait for {roomy.name}") for change in hosts[cramped.name]["changes"]), hosts

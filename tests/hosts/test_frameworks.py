@@ -22,7 +22,10 @@ def test_a_venv_is_switched_only_once_it_works_and_the_old_one_is_kept(lab):
     assert box.host.check_output(VERSION) == "2.22.1"
     assert box.host.check_output(VERSION.replace("tensorflow-python", f"{old}/bin/python")) == "2.20.0"
 
-    lab.converge(box, playbook="frameworks", tensorflow="2.20")
+    # To go back needs no index.
+    index = box.data["dlbox_pip_index"]
+    assert lab.deploy(box, playbook="frameworks", flags=["--dry"], tensorflow="2.20", pip_index=f"{index}-gone").ok()
+    lab.converge(box, playbook="frameworks", pip_index=index)
     assert box.host.file("/opt/dlbox/tensorflow").linked_to == old
     lab.dlbox("undo", box, "-y").ok()
     assert box.host.check_output(VERSION) == "2.22.1" and box.host.file(old).is_directory

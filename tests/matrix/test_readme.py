@@ -13,7 +13,7 @@ from box import PASSWORD, wait_for
 from installed import REPOSITORY
 from keyboard import converse
 from shared import ROOT
-from workstation import has_driver
+from workstation import cuda_works, has_driver
 
 pytestmark = pytest.mark.matrix
 SHOWN = [line.partition("#")[0].strip() for line in re.findall(r"(?m)^    (\S.*)", (ROOT / "README.md").read_text())]
@@ -74,6 +74,8 @@ def test_one_machine_has_pytorch_after_two_commands(lab):
 def test_a_fleet_of_three_has_it_after_four(lab):
     first = lab.host("ubuntu")
     boxes = {"ws1": first, "ws2": lab.clone(first), "ws3": lab.clone(first, "x99-4x1080")}
+    for box in boxes.values():
+        box.fake_reboots()
     (home := lab.folder / "home").mkdir()
     (home / ".ssh").mkdir()
     configs = ((box.sandbox.folder / "ssh_config").read_text().partition("\n")[2] for box in boxes.values())
@@ -92,6 +94,7 @@ def test_a_fleet_of_three_has_it_after_four(lab):
     environment["HOME"] = str(home)
     converse(["sh", "-ec", "\n".join(lines)], [""], [PASSWORD], cwd=home, env=environment).ends_with(0)
     for box in boxes.values():
+        assert box.reboots and cuda_works(box)
         assert box.sh("su - kim -c \"torch-python -c 'import torch; print(int(torch.add(1, 2)))'\"") == "3"
         assert box.sh("ls /usr/local/bin | grep -e -python") == "torch-python"
 

@@ -68,6 +68,8 @@ def test_pyinfra_takes_commas_too(folder):
         ("status --limit ,", "names no host"),
         ("deploy ws1 ws2", "Put commas between"),
         ("deploy inventory.py missing.py", "There is no playbook missing.py"),
+        ("plan --gpu 4090 --torch 2.7.1+cu126", "must be a version"),
+        ("init --torch=latest", "Name one folder"),
         ("doctor site.py", "is a playbook, and not an inventory"),
     ],
 )
@@ -112,9 +114,11 @@ def test_a_host_that_goes_away_as_it_is_greeted_has_a_cause_in_words(tmp_path, g
 def test_a_command_in_a_message_is_completed_once_and_a_jobs_is_not(monkeypatch):
     install()
     monkeypatch.setenv("PATH", str(BIN))
-    commands = Commands("my lab.py", {"dlbox_cuda": "13", "_sudo_password": "hunter2"}, 3, ["site.py"])
+    commands = Commands(
+        "my lab.py", {"dlbox_cuda": "13", "ssh_password": "hun ter2", "_sudo_password": "x"}, 3, ["site.py"]
+    )
     text = commands.completed("Run `dlbox deploy` or `dlbox bench --soak 10`, running `dlbox update`.", "ws1", "ws2")
-    data = "--data dlbox_cuda=13 --data '_sudo_password=***'"
+    data = "--data dlbox_cuda=13 --data 'ssh_password=***'"
     assert text == (
         f"Run `dlbox deploy 'my lab.py' site.py --limit ws1,ws2 {data}` or "
         f"`dlbox bench 'my lab.py' --limit ws1,ws2 --soak 10 {data}`, running `dlbox update`."

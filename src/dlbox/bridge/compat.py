@@ -186,11 +186,15 @@ def count_operations(host: Host) -> int:
     return len(host.op_hash_order)
 
 
+def name_of(state: State, op_hash: str) -> str:
+    return ", ".join(sorted(state.get_op_meta(op_hash).names))
+
+
 def changing_operations(host: Host) -> list[str]:
     """The names of those that would change the host."""
     state = host.state
     changing = (op_hash for op_hash, data in state.ops[host].items() if data.operation_meta.will_change)
-    return [", ".join(sorted(state.get_op_meta(op_hash).names)) for op_hash in changing]
+    return [name_of(state, op_hash) for op_hash in changing]
 
 
 def operations_that_changed(host: Host) -> list[str]:
@@ -198,7 +202,7 @@ def operations_that_changed(host: Host) -> list[str]:
     state = host.state
     metas = ((op_hash, data.operation_meta) for op_hash, data in state.ops[host].items())
     changed = (op_hash for op_hash, meta in metas if meta.is_complete() and meta.did_change())
-    return [", ".join(sorted(state.get_op_meta(op_hash).names)) for op_hash in changed]
+    return [name_of(state, op_hash) for op_hash in changed]
 
 
 def mark_failed(host: Host) -> None:
@@ -373,13 +377,17 @@ def prepare_playbook(host: Host, path: str) -> None:
     exec_file(path)
 
 
-def execute(state: State, hosts: Iterable[Host]) -> None:
-    """Run the operations that have been added for these hosts. It raises PyinfraError if too many of them fail."""
-    from pyinfra.api.operations import run_ops
-
-    state.limit_hosts = list(hosts)
+def take_part(state: State, hosts: Iterable[Host]) -> None:
+    """Make these the hosts of the run, as pyinfra does with those that it has connected to."""
+    state.limit_hosts, state.active_hosts = list(hosts), set()
     for host in state.limit_hosts:
         state.activate_host(host)
+
+
+def execute(state: State) -> None:
+    """Run the operations that have been added. It raises PyinfraError if too many hosts fail."""
+    from pyinfra.api.operations import run_ops
+
     state.current_stage = StateStage.Execute
     run_ops(state)
 
@@ -390,5 +398,10 @@ def log_only_what_operations_say() -> None:
     from pyinfra_cli.log import setup_logging
 
     setup_logging(logging.INFO)
-    commentary = ("connect", "log_operation_start", "run_host_op", "_run_host_op", "log_error_or_warning")
-    pyinfra.logger.addFilter(lambda record: record.funcName not in commentary)
+    commentary = ("connect", "log_operation_start", "run_host_op", "log_error_or_warning")
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        is_result = record.funcName == "_run_host_op" and record.levelno < logging.WARNING
+        return not is_result and record.funcName not in commentary
+
+    pyinfra.logger.addFilter(is_shown)

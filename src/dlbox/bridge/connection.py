@@ -43,10 +43,12 @@ def _with_password(script: str, password: str, arguments: Mapping[str, Any], *, 
 
 
 def _operator(host: Host) -> str | None:
-    """Whoever comes over SSH may share the account with the person who sits there."""
+    """Who has started dlbox at the host's keyboard. Someone over SSH may share an account with the person there."""
     if host.name != LOCAL or not os.isatty(0) or "SSH_CONNECTION" in os.environ:
         return None
-    return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
+    if user := os.environ.get("SUDO_USER"):  # sudo drops SSH's variables, and keeps the display's
+        return user if os.environ.get("DISPLAY", "").startswith(":") else None
+    return pwd.getpwuid(os.getuid()).pw_name
 
 
 class HostConnection:
@@ -96,9 +98,10 @@ class HostConnection:
     def takes_password(self, password: str) -> bool:
         """Try a password once. One that works is used from then on, by pyinfra's own operations too."""
         compat.keep_sudo_password(self._host, password)
-        if not (ok := self.run("true")[0]):
-            compat.keep_sudo_password(self._host, None)
-        return ok
+        try:
+            return self.run("true")[0]
+        finally:
+            compat.keep_sudo_password(self._host, self._tried_password)
 
     def do_without_root(self) -> None:
         self._is_password_refused = True

@@ -105,8 +105,7 @@ def _look_ahead(run: Run, host: Host, member: Member, steps: Steps) -> bool:
         if error := preview.error:
             raise error
     except STOPS as error:
-        member.stops.append(str(error))
-        stop = Stop.of(error, has_changed=False)
+        member.stops.append(stop := Stop.of(error, has_changed=False))
         session.say(str(stop), "error")
         if run.is_dry and compat.operation_arguments(host)["_ignore_errors"]:
             session.outcome.ignored.append(stop)

@@ -24,7 +24,10 @@ def pending(path: str, session: Session) -> Pending:
     except HostError as error:
         return Pending(stops=[str(error)])
     changes = [change.description for change in session.operation.coming]
-    return Pending([*changes, *(f"run {name!r}" for name in session.outcome.others)], run.member(host).stops)
+    return Pending(
+        [*changes, *(f"run {name!r}" for name in session.outcome.others)],
+        [stop.reason for stop in run.member(host).stops],
+    )
 
 
 def prepare(path: str, session: Session, *, with_preview: bool = True) -> bool:
@@ -49,7 +52,8 @@ def execute(hosts: Sequence[Host], log: Callable[[str], None]) -> None:
     for host in hosts:
         run.member(host).connection.listen(lambda text, name=host.name: log(f"[{name}] {text}"))  # type: ignore[misc]
     try:
-        compat.execute(state, hosts)
+        compat.take_part(state, hosts)
+        compat.execute(state)
     except PyinfraError as error:  # a host that has failed has its own cause
         for host in hosts:
             run.member(host).session.outcome.stopped(Stop(Ending.INTERRUPTED, f"{error}."))

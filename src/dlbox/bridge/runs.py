@@ -37,7 +37,7 @@ class Member:
     started: int = 0
     # The preview that was shown before the prompt, the errors in it, and the work that it puts off.
     shown: list[str] = field(default_factory=list)
-    stops: list[str] = field(default_factory=list)
+    stops: list[Stop] = field(default_factory=list)
     put_off: list[PutOff] = field(default_factory=list)
 
 
@@ -73,6 +73,9 @@ class Run(BaseStateCallback):
                 os.environ["PYINFRA_PROGRESS"] = "off"
         passwords.keep_off_command_lines()
 
+    def show_in(self, detail: Detail) -> None:
+        self.detail, self._state.config.DIFF = detail, detail.has_diff
+
     def member(self, host: Host) -> Member:
         if host not in self._members:
             connection = HostConnection(host, self.commands)
@@ -103,7 +106,9 @@ class Run(BaseStateCallback):
         if compat.operation_arguments(host, op_hash)["_ignore_errors"]:
             outcome.ignore_stop()
             return
-        outcome.stopped(Stop(Ending.FAILED, "An operation that is not dlbox's failed; see above."))
+        outcome.stopped(
+            Stop(Ending.FAILED, f"An operation that is not dlbox's failed: {compat.name_of(state, op_hash)}.")
+        )
         compat.mark_failed(host)
 
     def host_disconnect(self, state: State, host: Host) -> None:  # type: ignore[override]

@@ -1,6 +1,7 @@
 """Ask for sudo's password once for a whole fleet, before any work begins."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import click
 import gevent
@@ -28,7 +29,8 @@ def ask(hosts: Sequence[Host]) -> None:
         names = printable(several([host.name for host in wanting]))
         if not (password := wanting and _prompt(f"sudo's password on {names}")):
             break
-        if wanting := _those(wanting, lambda connection, typed=password: not connection.takes_password(typed)):  # type: ignore[misc]
+        taking = _those(wanting, partial(HostConnection.takes_password, password=password))
+        if wanting := [host for host in wanting if host not in taking]:
             click.echo("sudo did not take that.", err=True)
     for host in wanting:
         run_of(host.state).member(host).connection.may_prompt = False

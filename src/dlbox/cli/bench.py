@@ -4,7 +4,7 @@ import math
 
 import click
 
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 
 
 @click.command()
@@ -53,7 +53,7 @@ def bench(runner: Runner, soak: float, programs: tuple[str, ...]) -> None:
     from dlbox.commands.bench import Measured, compared, measure
     from dlbox.report import terminal
 
-    hosts = compared(fleet.visit(lambda session: measure(session, soak, programs, progress), Measured.unreachable))
+    hosts = compared(fleet.visit(lambda session: measure(session, soak, programs, tell), Measured.unreachable))
     console = terminal.console()
     for name, one in () if runner.as_json else hosts.items():
         console.print(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dlbox.cli import options
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 
 if TYPE_CHECKING:
     from dlbox.cli.fleet import Fleet
@@ -94,7 +94,7 @@ def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes:
     from dlbox.report.commands import again, again_with_reboot
 
     def make_agreed(session: "Session") -> Report:
-        return make(session, step, shown.get(session.name), lambda text: progress(f"[{session.name}] {text}"))
+        return make(session, step, shown.get(session.name), lambda text: tell(f"[{session.name}] {text}"))
 
     # An undo reads every host before it chooses its run.
     unreachable = fleet.connect()

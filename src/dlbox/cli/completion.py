@@ -34,7 +34,8 @@ def hosts(context: click.Context, _parameter: click.Parameter, begun: str) -> li
     earlier, comma, last = begun.rpartition(",")
     inventory = context.params.get("inventory")
     if not (isinstance(inventory, str) and os.path.isfile(inventory)) or lab.is_playbook(inventory):
-        if not (folder := lab.find()):
+        # Nobody expects a key to run some stranger's file.
+        if not ((folder := lab.find()) and lab.is_lab(folder) and lab.is_trusted(folder / INVENTORY)):
             return []
         os.chdir(folder)
         inventory = INVENTORY

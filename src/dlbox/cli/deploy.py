@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import click
 
 from dlbox.cli import lab, options
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 
 if TYPE_CHECKING:
     from dlbox.bridge.deployment import Deployment
     from dlbox.cli.fleet import Fleet
+    from dlbox.session import Session
 
 
 @click.command()
@@ -40,36 +41,31 @@ def deploy(runner: Runner, dry: bool, reboot: bool, yes: bool) -> None:
         raise click.UsageError(f"There is no playbook {runner.playbook}. Put commas between the names of hosts.")
     given = runner.playbook and str(Path(runner.playbook).resolve())
     fleet = runner.managed_fleet(dlbox_reboot=True) if reboot else runner.managed_fleet()
+    from dlbox.bridge.deployment import Deployment
     from dlbox.report import summary
 
     path = given or (lab.PLAYBOOK if lab.is_lab(Path.cwd()) and Path(lab.PLAYBOOK).is_file() else None)
     path = path or str(lab.STARTER / lab.PLAYBOOK)
-    this = _prepare(fleet, path, is_dry=dry, with_preview=dry or not yes)
-    if dry or (this.would_change and not yes):
-        _show_preview(runner, this)
+    deployment = Deployment(fleet, path, is_dry=dry, with_preview=dry or not yes)
+    if dry or (deployment.would_change and not yes):
+        _show_preview(runner, deployment)
+    if not dry and deployment.would_change and not runner.agrees(yes=yes):
+        deployment.decline()
+        runner.print_json(deployment.to_json())
+        runner.finish(has_error=deployment.has_error, has_waiting=deployment.has_waiting)
     if not dry:
-        if this.would_change and not runner.agrees(yes=yes):
-            runner.print_json(this.to_json())
-            runner.finish(has_error=this.has_error)
-        this.execute(progress, is_agreed=yes or this.would_change)
-    _show_summary(runner, this, is_dry=dry)
+        deployment.execute(tell, is_agreed=yes or deployment.would_change)
+    _show_summary(runner, deployment, is_dry=dry)
     _remark_on_frameworks(runner, fleet)
 
-    has_error, answers = this.has_error, this.to_json()
-    if this.local_needs_reboot and sys.stdin.isatty() and not (dry or yes or has_error):
-        this = _offer_reboot(runner, this, path) or this
-    if words := summary.what_next(this.sessions, runner.commands, time.monotonic() - started):
+    sessions = {one.name: one for one in deployment.sessions}
+    if deployment.local_needs_reboot and sys.stdin.isatty() and not (dry or yes):
+        sessions |= {one.name: one for one in _offer_reboot(runner, deployment, path)}
+    for words in summary.what_next(sessions.values(), runner.commands, time.monotonic() - started):
         runner.say(f"\n{words}")
-    runner.print_json(answers)
-    runner.finish(has_error=has_error or this.has_error, has_waiting=this.has_waiting)
-
-
-def _prepare(fleet: "Fleet", path: str, *, is_dry: bool, with_preview: bool) -> "Deployment":
-    from dlbox.bridge.deployment import Deployment
-
-    deployment = Deployment(fleet.hosts, is_dry=is_dry)
-    deployment.prepare(fleet.visit, path, with_preview=with_preview)
-    return deployment
+    runner.print_json(deployment.to_json())
+    has_error = deployment.has_error or any(one.outcome.has_error for one in sessions.values())
+    runner.finish(has_error=has_error, has_waiting=any(one.outcome.waits for one in sessions.values()))
 
 
 def _show_preview(runner: Runner, deployment: "Deployment") -> None:
@@ -98,24 +94,23 @@ def _remark_on_frameworks(runner: Runner, fleet: "Fleet") -> None:
         )
 
 
-def _offer_reboot(runner: Runner, first: "Deployment", path: str) -> "Deployment | None":
-    """Look at this machine again as if it might be rebooted, and ask. It gives that second run, if it is made."""
+def _offer_reboot(runner: Runner, first: "Deployment", path: str) -> list["Session"]:
+    """Look at this machine again as if it might be rebooted, and ask. It gives that run's session, if it is made."""
+    from dlbox.bridge.deployment import Deployment
     from dlbox.settings import LOCAL
 
-    again = replace(
-        runner, limit=(LOCAL,), sudo_password=first.local_password, data=runner.data | {"dlbox_reboot": True}
-    )
-    fleet = again.fleet(needs_root=False)
-    fleet.run.commands = runner.commands
-    second = _prepare(fleet, path, is_dry=False, with_preview=True)
+    only_this_machine = replace(runner, limit=(LOCAL,), sudo_password=first.local_password)
+    fleet = only_this_machine.fleet(needs_root=False)
+    fleet.hosts[0].data.dlbox_reboot = True
+    second = Deployment(fleet, path, is_dry=False, with_preview=True)
     if not second.would_change:
         runner.say("\n" + " ".join(second.previews[LOCAL].notes[-1:]), LOCAL)
-        return None
+        return []
     runner.say("")
     _show_preview(runner, second)
     if not click.confirm("Reboot this machine now? That closes your programs, so save your work first.", err=True):
-        return None
-    second.execute(progress, is_agreed=True)
+        return []
+    second.execute(tell, is_agreed=True)
     if not second.sessions[0].outcome.last_act:
         _show_summary(runner, second)
-    return second
+    return second.sessions

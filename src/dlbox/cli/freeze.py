@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dlbox.cli.files import replace_file
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 
 
 @click.command()
@@ -30,7 +30,7 @@ def freeze(runner: Runner, write: bool) -> None:
     hosts = fleet.visit(read, lambda why: Frozen(error=why))
     for name, one in hosts.items():
         for line in filter(None, (one.error, *one.warnings)):
-            progress(f"{name}: {runner.commands.completed(line, name)}")
+            tell(f"{name}: {runner.commands.completed(line, name)}")
     has_error, groups = any(one.error for one in hosts.values()), {}
     if write:
         groups = by_group(hosts, fleet.members)
@@ -38,13 +38,13 @@ def freeze(runner: Runner, write: bool) -> None:
         groups = {"the chosen hosts": with_stack}
     for group, members in groups.items():
         if differs := difference(members):
-            progress(f"Nothing is written for {group}: {differs}. Choose a host with --limit.")
+            tell(f"Nothing is written for {group}: {differs}. Choose a host with --limit.")
             has_error = True
         elif write:
             path = Path(fleet.inventory).parent / "group_data" / f"{group}.py"
             replace_file(path, with_block(path, block_for(members)), make_folder=True)
             if others := ", ".join(unread(hosts, fleet.members(group))):
-                progress(f"The next deploy gives that stack to {others} too, as part of {group}.")
+                tell(f"The next deploy gives that stack to {others} too, as part of {group}.")
         else:
             click.echo(block_for(members), nl=False)
     runner.print_json({name: vars(one) for name, one in hosts.items()})

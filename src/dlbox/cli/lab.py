@@ -21,7 +21,11 @@ def is_lab(folder: Path) -> bool:
     inventory = folder / INVENTORY
     if not (os.path.isfile(inventory) and (os.path.isfile(folder / PLAYBOOK) or os.path.isdir(folder / "group_data"))):
         return False
-    return folder == Path.cwd() or inventory.stat().st_uid in (0, os.getuid(), int(os.environ.get("SUDO_UID", 0)))
+    return folder == Path.cwd() or is_trusted(inventory)
+
+
+def is_trusted(file: Path) -> bool:
+    return file.stat().st_uid in (0, os.getuid(), int(os.environ.get("SUDO_UID", 0)))
 
 
 def find() -> Path | None:

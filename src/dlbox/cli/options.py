@@ -1,7 +1,9 @@
 """The options that several commands have."""
 
 import json
+import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -78,7 +80,9 @@ def take_frameworks(options: dict[str, Any]) -> tuple[dict[str, str], list[str]]
     for name in FRAMEWORKS:
         if (value := options.pop(name, None)) is None:
             continue
-        is_setting = re.fullmatch(r"(?i)\s*(v?\d+([._-]\d+){0,2}|yes|no|true|false|on|off|)\s*", value)
+        is_like_one = re.fullmatch(r"(?i)\s*(v?\d[^,]*|yes|no|true|false|on|off|latest|)\s*", value)
+        is_address = re.fullmatch(r"\d+(\.\d+){3}", value) or os.path.exists(value)
+        is_setting = f"--{name}={value}" in sys.argv or (is_like_one and not is_address)
         named[name] = value if is_setting else _WANTED
         if not is_setting:
             arguments.append(value)

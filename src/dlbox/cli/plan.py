@@ -23,6 +23,8 @@ from dlbox.text import printable
 def plan(runner: Runner, gpus: tuple[str, ...], system: str | None, **pins: str | None) -> None:
     """
     Show the stack that each host would get, or with --gpu an imagined one. Changes nothing.
+    `--torch` and `--jax` add to TensorFlow. To leave that out, as `dlbox deploy --torch` does, add `--tensorflow no`.
+
     With `--gpu` there is no host to ask, so the candidates are those that dlbox's catalog lists. It then also answers
     for Ubuntu 14.04 to 18.04 and CUDA back to 7.5, where a deploy refuses.
 
@@ -40,7 +42,8 @@ def plan(runner: Runner, gpus: tuple[str, ...], system: str | None, **pins: str 
     """
     if runner.inventory and gpus:
         raise click.UsageError("Give either an INVENTORY or --gpu.")
-    runner = replace(runner, data=runner.data | {f"dlbox_{name}": one for name, one in pins.items() if one is not None})
+    given = {f"dlbox_{name}": one for name, one in (pins | runner.frameworks).items() if one is not None}
+    runner = replace(runner, data=runner.data | given, frameworks={})
     fleet = None if gpus else runner.fleet()
     from dlbox.commands.plan import for_cards, for_host, release_named
 
@@ -55,8 +58,7 @@ def plan(runner: Runner, gpus: tuple[str, ...], system: str | None, **pins: str 
             click.echo(f"After an upgrade to {release.name}:")
     else:
         system = "ubuntu24.04" if system is None else system
-        data = runner.data | {f"dlbox_{name}": one for name, one in runner.frameworks.items()}
-        plans = {f"{' + '.join(gpus)} on {system}": (imagined := for_cards(gpus, system, data))}
+        plans = {f"{' + '.join(gpus)} on {system}": (imagined := for_cards(gpus, system, runner.data))}
         if runner.as_json:
             click.echo(json.dumps(imagined, indent=2))
     for name, one in () if runner.as_json else plans.items():

@@ -8,7 +8,7 @@ import click
 
 from dlbox.cli import lab
 from dlbox.cli.files import replace_file
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 from dlbox.text import several
 
 
@@ -69,5 +69,5 @@ def report(runner: Runner, output: Path | None, as_csv: bool, prometheus: bool) 
         click.echo(text, nl=False)
     failing = [name for name, host in hosts.items() if any(one.severity == "error" for one in host.findings)]
     if failing:
-        progress(f"Errors on {several(failing)}. See `{runner.commands.of('doctor', failing)}`.")
+        tell(f"Errors on {several(failing)}. See `{runner.commands.of('doctor', failing)}`.")
     runner.finish(has_error=bool(failing))

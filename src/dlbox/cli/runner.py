@@ -50,7 +50,7 @@ class Runner:
         """As `fleet`, without the hosts that are only watched."""
         fleet = self._load(defaults)
         if (watched := fleet.leave_out_watched()) and sys.stderr.isatty():
-            progress(f"Left out, since dlbox_manage is False: {', '.join(watched)}.")
+            tell(f"Left out, since dlbox_manage is False: {', '.join(watched)}.")
         fleet.ask_for_sudo_password()
         return fleet
 
@@ -65,7 +65,7 @@ class Runner:
         named = {f"dlbox_{name}": value for name, value in self.frameworks.items()}
         fleet = Fleet(self.inventory or INVENTORY, self.limit, {**defaults, **self.data, **named}, self.sudo_password)
         fleet.default_frameworks(has_named_some=any(value.lower() != "no" for value in self.frameworks.values()))
-        fleet.run.detail = Detail(self.is_verbose or self.as_json, self.has_diff)
+        fleet.run.show_in(Detail(self.is_verbose or self.as_json, self.has_diff))
         fleet.run.commands = Commands(
             None if fleet.inventory == INVENTORY else fleet.inventory,
             self.data,
@@ -94,21 +94,23 @@ class Runner:
             raise click.UsageError("Nothing was changed, since there is no terminal to ask on. To agree, pass -y.")
         if yes or click.confirm("Go on?", err=True):
             return True
-        progress("Nothing was changed.")
+        tell("Nothing was changed.")
         return False
 
     def finish(self, *, has_error: bool, has_waiting: bool = False) -> NoReturn:
         """Whatever the command, a host on which CUDA is dead has an error."""
-        for fleet in self._fleets[-1:]:
-            dead = [one for one in fleet.run.sessions() if one.dead_cuda and not one.outcome.last_act]
-            for session in () if has_error else dead:
-                progress(f"{session.name}: {session.dead_cuda} See `{self.commands.of('doctor', [session.name])}`.")
+        sessions = {one.name: one for fleet in self._fleets for one in fleet.run.sessions()}
+        dead = [one for one in sessions.values() if one.dead_cuda and not one.outcome.last_act]
+        for session in () if has_error else dead:
+            tell(f"{session.name}: {session.dead_cuda} See `{self.commands.of('doctor', [session.name])}`.")
+        for fleet in self._fleets:
             fleet.run.do_last_acts()
-            has_error |= bool(dead) or fleet.run.has_failed_last_act
+        has_error |= bool(dead) or any(fleet.run.has_failed_last_act for fleet in self._fleets)
         sys.exit(exit_status(has_error=has_error, has_waiting=has_waiting))
 
 
-def progress(text: str) -> None:
+def tell(text: str) -> None:
+    """Print a remark on standard error."""
     click.echo(printable(text), err=True)
 
 
@@ -138,7 +140,7 @@ def fleet_command(command: Callable[..., None], *, takes_playbook: bool = False)
     @functools.wraps(command)
     def run(same_sudo_password: bool, limit: tuple[str, ...], data: dict[str, Any], as_json: bool, **own: Any) -> None:
         frameworks, stray = options.take_frameworks(own)
-        given = [one for one in (own.pop("inventory"), own.pop("second", None)) if one is not None]
+        given = [one for one in (own.pop("inventory"), own.pop("playbook_argument", None)) if one is not None]
         inventory, playbook = _inventory_and_playbook([*stray, *given], takes_playbook=takes_playbook)
         playbook = own.pop("playbook", None) or playbook
         detail = own.pop("verbose", False), own.pop("diff", False)
@@ -149,5 +151,7 @@ def fleet_command(command: Callable[..., None], *, takes_playbook: bool = False)
             raise click.ClickException(printable(str(error))) from None
 
     if takes_playbook:
-        run = click.argument("second", metavar="[PLAYBOOK]", required=False, shell_complete=completion.files)(run)
+        run = click.argument(
+            "playbook_argument", metavar="[PLAYBOOK]", required=False, shell_complete=completion.files
+        )(run)
     return click.argument("inventory", required=False, shell_complete=completion.files)(run)

@@ -8,7 +8,7 @@ import click
 
 from dlbox import durations
 from dlbox.cli import options
-from dlbox.cli.runner import Runner, fleet_command, progress
+from dlbox.cli.runner import Runner, fleet_command, tell
 from dlbox.report.commands import again, again_with_reboot
 
 if TYPE_CHECKING:
@@ -68,8 +68,10 @@ def update(
     from dlbox.rollout.round import Options, Round
     from dlbox.rollout.timetable import Timetable
 
+    for host in fleet.hosts if wait else ():  # whoever has started it may be back at work by the time that it reboots
+        fleet.run.member(host).connection.operator = None
     quiet = quiet and yes and not dry
-    say = (lambda _: None) if quiet else progress
+    say = (lambda _: None) if quiet else tell
     this = Round(_visit_members(fleet, say), Notebook(fleet.inventory), time, say, Options(RUN_ID, batch, retry))
     has_work = retry or bool(this.order.leaders()) or any(one.is_drained for one in this.hosts.values())
     if (dry or has_work) and not quiet:

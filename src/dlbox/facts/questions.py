@@ -47,6 +47,10 @@ def why_not_fetchable(url: str, proxy: str | None) -> Question[str]:
     return _text(Probe("fetchable", what, extra_seconds=0, **arguments))
 
 
+def kept_venvs(label: str, inputs: str) -> Question[str]:
+    return _text(Probe("kept-venv", "which old venvs it has", label=label, inputs=inputs))
+
+
 def checksum(path: str) -> Question[str]:
     probe = Probe("checksum", f"the checksum of {path}", path=path, extra_seconds=300)
     return Question((probe,), lambda readings: readings.text(probe)[:64])

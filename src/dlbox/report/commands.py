@@ -44,7 +44,9 @@ class Commands:
             words += self.for_deploy
         if 0 < len(hosts) != self.host_count and "--limit" not in flags:
             words += ["--limit", ",".join(hosts)]
-        pairs = (f"{key}={one if isinstance(one, str) else json.dumps(one)}" for key, one in self.data.items())
+        # A mask would be tried as sudo's password, for which dlbox can ask.
+        kept = {key: one for key, one in self.data.items() if key != "_sudo_password"}
+        pairs = (f"{key}={one if isinstance(one, str) else json.dumps(one)}" for key, one in kept.items())
         data = _without_secrets([word for pair in pairs for word in ("--data", pair)])
         return shlex.join([*words, *flags, *data])
 
@@ -98,9 +100,14 @@ def _program(name: str) -> str:
 
 
 def _without_secrets(arguments: Sequence[str]) -> Iterator[str]:
-    """The path of an SSH key is no secret, and the command needs it."""
+    """The path of an SSH key and a fingerprint are no secrets, and the command needs them."""
     for before, argument in zip(["", *arguments], arguments, strict=False):
         if re.fullmatch(r"--[\w-]*password", before) and before not in _TAKE_NO_VALUE:
             yield "***"
+        elif re.match(r"(--(ssh-)?key|ssh_key|dlbox_\w+_fingerprint)=", argument):
+            yield argument
         else:
-            yield argument if re.match(r"(--(ssh-)?key|ssh_key)=", argument) else without_secrets(argument)
+            # All that follows a secret's name is hidden, since a password may hold spaces.
+            masked = without_secrets(argument)
+            is_named = re.match(r"(--data=)?[\w-]+=\*\*\*", masked)
+            yield is_named[0] if is_named else masked

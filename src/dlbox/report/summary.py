@@ -54,7 +54,7 @@ def show(sessions: Collection[Session], commands: Commands) -> None:
 
 
 def show_next(sessions: Collection[Session], commands: Commands, seconds: float) -> None:
-    if words := what_next(sessions, commands, seconds):
+    for words in what_next(sessions, commands, seconds):
         click.echo(f"\n    {words}", err=True)
 
 
@@ -80,17 +80,17 @@ def lines(sessions: Collection[Session], commands: Commands, *, is_dry: bool = F
         yield from (printable(commands.completed(f"  {label:12} {text}", session.name)) for label, text in rows)
 
 
-def what_next(sessions: Collection[Session], commands: Commands, seconds: float) -> str | None:
-    if any(one.outcome.last_act for one in sessions):
-        return printable(f"This machine reboots now. Afterwards, to finish and to prove the cards, run: {again()}")
-    if waiting := [one.name for one in sessions if one.outcome.needs_consent]:
+def what_next(sessions: Collection[Session], commands: Commands, seconds: float) -> Iterator[str]:
+    waiting = [one.name for one in sessions if one.outcome.needs_consent]
+    if waiting:
         command = again_with_reboot(waiting, is_whole_fleet=len(waiting) == commands.host_count)
-        return printable(f"To reboot and finish: {command}")
-    if not any(one.outcome.changed for one in sessions):
-        return None
-    troubled = [one.name for one in sessions if one.outcome.has_error]
-    command = commands.of("doctor", troubled) if troubled else commands.of("status")
-    return printable(f"It took {in_words(round(seconds))}. Next: {command}")
+        yield printable(f"To reboot and finish: {command}")
+    if any(one.outcome.last_act for one in sessions):
+        yield printable(f"This machine reboots now. Afterwards, to finish and to prove the cards, run: {again()}")
+    elif not waiting and any(one.outcome.changed for one in sessions):
+        troubled = [one.name for one in sessions if one.outcome.has_error]
+        command = commands.of("doctor", troubled) if troubled else commands.of("status")
+        yield printable(f"It took {in_words(round(seconds))}. Next: {command}")
 
 
 def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:

@@ -97,6 +97,9 @@ class HostLookups:
             usage = replace(usage, holders=usage.holders.without_desktop_of(operator))
         return replace(usage, workload=self._reader.workload)
 
+    def kept_venvs(self, label: str, inputs: str) -> str | Unknown:
+        return self._reader.ask(questions.kept_venvs(label, inputs))
+
     def leftovers(self) -> Leftovers | Unknown:
         return self._reader.ask(questions.LEFTOVERS)
 

@@ -116,7 +116,8 @@ class Settings:
     persistence: Annotated[bool | None, read.as_flag] = None
     """
     Whether to keep the driver awake between programs, so that each starts sooner. It is set at once, without disturbing
-    a job, and at each boot.
+    a job, and again at
+    each boot and whenever nvidia-persistenced restarts.
     """
     power_limit: Annotated[int | None, read.as_watts] = None
     """

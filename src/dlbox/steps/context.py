@@ -111,6 +111,9 @@ class Lookups(Protocol):
     def usage_for_reboot(self) -> Usage:
         """Who uses what, with the work that is not on the cards."""
 
+    def kept_venvs(self, label: str, inputs: str) -> str | Unknown:
+        """The folders of the old venvs that were made from those inputs, or "" if there is none."""
+
     def leftovers(self) -> Leftovers | Unknown: ...
 
     def added_packages(self, venv: str) -> Mapping[str, str] | Unknown:

@@ -13,7 +13,6 @@ from dlbox.remote.script import Script, in_turn
 from dlbox.resources import Later, Link, Source, Tree
 from dlbox.steps import apt, fetching, venvs
 from dlbox.steps.context import Context, Declared, Note, Obstacle, PutOff, Step, gpu_step, refuse_on
-from dlbox.unknown import required
 
 _CUSOLVER_LINK = "site-packages/nvidia/cublas/lib/libcusolver.so.11"
 _READS = Reads(
@@ -39,15 +38,13 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 def _require_sources(host: Context, choice: FrameworkChoice) -> list[Obstacle]:
-    """A venv of that version which the host still has is taken again, and that needs no network."""
+    """An old venv that the host still has is taken again, and that needs no network."""
     obstacles = list(fetching.require_package(host, "pip"))
     if choice.index:
         obstacles += fetching.require_url(host, f"{choice.index}/{choice.name}/", "dlbox_torch_mirror")
     if choice.given and "://" in choice.given.location:
         obstacles += fetching.require_url(host, choice.given.location, "dlbox_tensorflow_wheel")
-    old = (one.path for one in required(host.lookups.leftovers()).folders) if obstacles else ()
-    present, prefix = host.machine.venvs.get(choice.name), f"{paths.VENVS}/{venvs.label(choice)}-"
-    return [] if any(path.startswith(prefix) and not (present and path == present.path) for path in old) else obstacles
+    return [] if obstacles and venvs.is_kept(host, choice) else obstacles
 
 
 def _from_index(host: Context, choice: FrameworkChoice) -> Tree:

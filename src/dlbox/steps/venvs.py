@@ -46,7 +46,7 @@ def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], c
     script = Script(
         "change/stage-venv",
         *requirements,
-        label=label(choice),
+        label=_label(choice),
         inputs=inputs,
         python=python,
         index=choice.index,
@@ -118,7 +118,12 @@ def before_replacing(host: Context, choice: FrameworkChoice) -> Iterator[Declare
         yield Note(f"The new venv also gets {', '.join(names)}, which someone added to {old.path}.")
 
 
-def label(choice: FrameworkChoice) -> str:
+def is_kept(host: Context, choice: FrameworkChoice) -> bool:
+    """Whether the host has a venv from the index that can be switched to as it is."""
+    return bool(required(host.lookups.kept_venvs(_label(choice), _digest(choice, choice.requirements))).strip())
+
+
+def _label(choice: FrameworkChoice) -> str:
     """The start of the name of its venv's folder."""
     return f"{choice.name}-{choice.version}-py{choice.python}"
 

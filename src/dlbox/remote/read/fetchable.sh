@@ -1,14 +1,17 @@
 #!/bin/sh
 # Why a URL cannot be fetched, or nothing if its server offers it. A bare name stands for that package on the
-# host's own index.
+# index that uv would ask. uv itself comes from pip's.
 : "${url?}" "${apt_conf?}" "${netrc?}"
 ASK='
 import base64, glob, os, re, sys, urllib.request as web
 url, settings = sys.stdin.read().split("\n", 1)
 try:
     if "://" not in url:
-        index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-        if not index:
+        files = [*glob.glob(os.path.expanduser("~/.config/uv/uv.toml")), *glob.glob("/etc/uv/uv.toml")]
+        written = re.findall(r"(?m)^\s*(?:index-)?url\s*=\s*.(https?://[!#-&(-~]+)", "\n".join(open(one).read() for one in files))
+        given = filter(None, map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL")))
+        index = [*given, *written, "https://pypi.org/simple"][0]
+        if url == "uv":
             sys.path += glob.glob("/usr/share/python-wheels/pip-*.whl")
             from pip._internal.commands import create_command
             index = create_command("download").parse_args([])[0].index_url
