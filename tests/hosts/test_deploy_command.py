@@ -38,7 +38,8 @@ def test_it_asks_once_for_the_password_and_once_for_consent(lab, folder):
     assert first.disk() == before and PASSWORD not in declined.said
 
     run = typed(folder, "dlbox deploy --torch", ["y"], [PASSWORD]).ends_with(0)
-    assert len(run.asked) == 2 and run.said.count("would install driver") == 1 and "will install" not in run.said
+    assert len(run.asked) == 2 and run.said.count("  would install driver") == 1 and "will install" not in run.said
+    assert re.search(r"In short, it would install driver 580.*; install PyTorch .*\nGo on", run.said)
     assert "holds for this run alone" in run.said and "Next: dlbox status\n" in run.said
     for box in (first, second):
         has_driver(box, "580.142")
@@ -93,7 +94,7 @@ def test_site_py_adds_a_person_and_removes_one(lab, folder):
             "departed = [\n", f"departed = [{departed}\n"
         )
         (folder / "site.py").write_text(edited)
-        return command("dlbox", "deploy", "site.py", "-y", cwd=folder).ok()
+        return command("dlbox", "deploy", "site.py", "-y", cwd=folder / "deploys").ok()
 
     def can_log_in():
         return subprocess.run(["ssh", "-l", "ada", *box.sandbox.ssh_command()[1:], "true"]).returncode == 0

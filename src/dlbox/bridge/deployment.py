@@ -12,6 +12,7 @@ from dlbox.bridge import compat, inventories, playbook
 from dlbox.bridge.runs import Member, run_of
 from dlbox.commands.single_step import Report
 from dlbox.report import summary
+from dlbox.report.preview import in_short
 from dlbox.resources.base import batches
 from dlbox.session.outcome import Ending, Stop
 from dlbox.settings import LOCAL
@@ -59,6 +60,7 @@ class Deployment:
         session, outcome = member.session, member.session.outcome
         changes = [batch[0].description for batch in batches(session.operation.coming)] + outcome.others
         notes = list(dict.fromkeys([*outcome.notes, *(one.text for one in member.put_off)]))
+        notes += filter(None, [in_short(session.operation.coming)])
         return Report(
             changes, summary.preview_lines(session), notes, None if str(outcome.stop) in notes else outcome.stop
         )

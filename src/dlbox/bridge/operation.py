@@ -163,4 +163,5 @@ def _stopping(session: Session) -> Iterator[None]:
     except STOPS as error:
         session.begin(Operation())
         session.outcome.stopped(stop := Stop.of(error, has_changed=bool(session.outcome.changed)))
-        session.connection.log(str(stop), "error")
+        if not session.outcome.last_act:
+            session.connection.log(str(stop), "error")

@@ -210,7 +210,8 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
     elif state.is_mismatched:
         yield from mismatch(machine)
     else:
-        yield Finding("reboot-needed", "warning", message, Restart(f"Reboot{once_jobs_end(machine)}."))
+        by_dlbox = " `dlbox deploy --reboot` does that, and then proves the cards." if settings.manage else ""
+        yield Finding("reboot-needed", "warning", message, Restart(f"Reboot{once_jobs_end(machine)}.{by_dlbox}"))
 
 
 def mismatch(machine: Machine) -> Iterator[Finding]:

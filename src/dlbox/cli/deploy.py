@@ -56,7 +56,8 @@ def deploy(runner: Runner, dry: bool, reboot: bool, yes: bool) -> None:
     if not dry:
         deployment.execute(tell, is_agreed=yes or deployment.would_change)
     _show_summary(runner, deployment, is_dry=dry)
-    _remark_on_frameworks(runner, fleet)
+    if not given:
+        _remark_on_frameworks(runner, fleet)
 
     sessions = {one.name: one for one in deployment.sessions}
     if deployment.local_needs_reboot and sys.stdin.isatty() and not (dry or yes):

@@ -120,7 +120,7 @@ def _chosen(hosts: list[Host], patterns: Sequence[str]) -> list[Host]:
     for pattern in patterns:
         if not any(_matches(host, pattern) for host in hosts):
             names = names_in(hosts)
-            hint = suggest(pattern, names) or f" There are {several(names, 12)}."
+            hint = f"{suggest(pattern, names)} It has {several(names, 12)}."
             raise click.UsageError(f"The inventory has no host that matches {pattern!r}.{hint}")
     return [host for host in hosts if not patterns or any(_matches(host, pattern) for pattern in patterns)]
 
@@ -146,7 +146,10 @@ def load(inventory: str, data: Mapping[str, Any], sudo_password: str | None) -> 
     if path.suffix.lower() in (".ini", ".yml", ".yaml"):
         raise click.UsageError(f"{inventory} is not a pyinfra inventory. {convert}")
     if path.is_dir() or (path.suffix == ".py" and not path.exists()):
-        raise click.UsageError(f"There is no inventory file {inventory}. `dlbox init .` writes one.")
+        hint = (
+            "In a lab's folder, no inventory need be named." if lab.find() else "`dlbox init lab` makes a lab's folder."
+        )
+        raise click.UsageError(f"There is no file {inventory}. {hint}")
     if lab.is_playbook(inventory):
         raise click.UsageError(f"{inventory} is a playbook, and not an inventory.")
     try:

@@ -53,3 +53,9 @@ def is_playbook(name: str) -> bool:
     modules = [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
     modules += [f"{node.module}.{one.name}" for node in nodes if isinstance(node, ast.ImportFrom) for one in node.names]
     return any(module.startswith(_ONLY_IN_PLAYBOOKS) for module in modules)
+
+
+def playbook_named(name: str) -> str | None:
+    """The path of the lab's playbook of that name, for someone who is in a folder below."""
+    folder = None if os.path.exists(name) else find()
+    return os.path.relpath(folder / name) if folder and is_playbook(str(folder / name)) else None

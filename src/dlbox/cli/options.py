@@ -17,7 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 FRAMEWORKS = {"torch": "PyTorch", "jax": "JAX", "tensorflow": "TensorFlow"}
 _WANTED = "yes"
 
-dry = click.option("--dry", is_flag=True, help="Only show what would change.")
+dry = click.option("--dry", "--dry-run", "dry", is_flag=True, help="Only show what would change.")
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first. It is needed where there is no terminal.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="List every package and path in the preview.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")

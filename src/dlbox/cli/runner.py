@@ -32,6 +32,8 @@ class Runner:
     # Those that the command line names, each with its version or "yes".
     frameworks: dict[str, str] = field(default_factory=dict)
     playbook: str | None = None
+    # Whether a fix that is printed should deploy that playbook, and not the whole stack.
+    fixes_with_playbook: bool = False
     is_verbose: bool = False
     has_diff: bool = False
     _fleets: list["Fleet"] = field(default_factory=list)
@@ -70,7 +72,10 @@ class Runner:
             None if fleet.inventory == INVENTORY else fleet.inventory,
             self.data,
             len(fleet.members("all")),
-            [*filter(None, [self.playbook]), *options.framework_flags(self.frameworks)],
+            [
+                *filter(None, [self.playbook if self.fixes_with_playbook else None]),
+                *options.framework_flags(self.frameworks),
+            ],
         )
         self._fleets.append(fleet)
         return fleet
@@ -120,6 +125,8 @@ def _inventory_and_playbook(arguments: Sequence[str], *, takes_playbook: bool) -
         raise click.UsageError(f"{arguments[-1]} is one argument too many. Put commas between the names of hosts.")
     if "" in arguments:
         raise click.UsageError("An argument is empty. Name an inventory, or leave it out to use your lab's.")
+    if takes_playbook:
+        arguments = [lab.playbook_named(one) or one for one in arguments]
     if takes_playbook and arguments and lab.is_playbook(arguments[0]):
         arguments = arguments[::-1]
         return (None, arguments[0]) if len(arguments) == 1 else (arguments[0], arguments[1])
@@ -146,7 +153,10 @@ def fleet_command(command: Callable[..., None], *, takes_playbook: bool = False)
         detail = own.pop("verbose", False), own.pop("diff", False)
         password = click.prompt("sudo password", hide_input=True, err=True) if same_sudo_password else None
         try:
-            command(Runner(inventory, limit, data, as_json, password, frameworks, playbook, *detail), **own)
+            command(
+                Runner(inventory, limit, data, as_json, password, frameworks, playbook, not takes_playbook, *detail),
+                **own,
+            )
         except HostError as error:  # one that concerns the controller, and so all hosts
             raise click.ClickException(printable(str(error))) from None
 

@@ -27,7 +27,7 @@ def _seconds(_context: click.Context, _parameter: click.Parameter, text: str) ->
 
 
 @click.command()
-@click.option("--dry", is_flag=True, help="Only show the timetable, and what each host would get.")
+@click.option("--dry", "--dry-run", "dry", is_flag=True, help="Only show the timetable, and what each host would get.")
 @options.verbose
 @options.yes
 @click.option("--reboot", is_flag=True, help="Reboot each idle host into its new kernel and driver.")

@@ -54,7 +54,7 @@ class Commands:
         """A command that is complete already stays as it is."""
 
         def whole(found: re.Match[str]) -> str:
-            is_complete = "--data " in found[2] or (found[1] == "deploy" and found[2])
+            is_complete = "--data " in found[2] or not set(self.for_deploy).isdisjoint(found[2].split())
             return found[0] if is_complete else f"`{self.of(found[1], hosts, *shlex.split(found[2]))}`"
 
         return _BRIEF.sub(whole, text)

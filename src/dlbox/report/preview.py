@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from dlbox.resources import UNKNOWN, Change, Packages, Tree
+from dlbox.resources import UNKNOWN, Change, Compile, Packages, Reboot, Tree
 from dlbox.resources.base import Detail, Item, batches
 from dlbox.text import several
 
 # From a first provisioning on two cores.
 _BYTES_A_MINUTE = 2.5e9
-_MOST_UNFOLDED = 3
+_MOST_UNFOLDED, _MOST_IN_VIEW = 3, 10
 
 
 def lines(changes: Sequence[Change], verb: str, detail: Detail) -> Iterator[str]:
@@ -53,6 +53,22 @@ def _in_one_line(items: Sequence[Item]) -> str:
         return f"{counted} in {os.path.commonpath(names)}"
     # Nobody should agree to lose a package that they have not seen.
     return f"{counted}: {', '.join(names) if first.verb == 'remove' else several(names, _MOST_UNFOLDED)}"
+
+
+def in_short(changes: Sequence[Change]) -> str | None:
+    """A line to end a long preview with, since its start will have left the screen."""
+    firsts = [batch[0] for batch in batches(changes)]
+    main = [one.description for one in firsts if one.known and _is_large(one)]
+    if len(firsts) <= _MOST_IN_VIEW or not main:
+        return None
+    return f"In short, it would {'; '.join(main)}; and make {len(firsts) - len(main)} other changes."
+
+
+def _is_large(change: Change) -> bool:
+    resource = change.resource
+    if isinstance(resource, Tree):
+        return bool(resource.megabytes)
+    return isinstance(resource, Compile | Reboot) or (isinstance(resource, Packages) and resource.changes_stack)
 
 
 def minutes(changes: Sequence[Change]) -> int:

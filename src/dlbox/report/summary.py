@@ -68,7 +68,7 @@ def lines(sessions: Collection[Session], commands: Commands, *, is_dry: bool = F
         outcome, (status, colour) = session.outcome, _status(session, is_dry=is_dry)
         rows = list(_steps(outcome))
         if outcome.others and not is_dry:
-            rows.append(("Also ran", ", ".join(outcome.others)))
+            rows.append(("Also ran", f"{', '.join(outcome.others)}. An undo does not take these back."))
         rows += [("Put off", one.text) for one in outcome.put_off]
         if outcome.last_seen and not outcome.stop:
             rows += _state(outcome.last_seen, outcome.findings, compared[session.name])

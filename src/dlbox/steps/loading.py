@@ -51,7 +51,7 @@ def reboot(host: Context, note: bytes | None = None, *, then: Later | None) -> I
     is_last_act = host.lookups.is_controller()
     yield Reboot("reboot", "reboot", script, once=True, irreversible=True, needs_idle=True, is_last_act=is_last_act)
     if is_last_act:
-        yield PutOff("This machine reboots when the run ends.", stops=True)
+        yield PutOff("The rest waits for the reboot, which is the run's last act.", stops=True)
     elif then:
         yield then
 
