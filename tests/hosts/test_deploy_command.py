@@ -136,7 +136,8 @@ def test_a_playbooks_own_operation_is_previewed_and_its_failure_is_shown(lab, fo
 
 @pytest.mark.parametrize("line", ["dlbox deploy -y", "pyinfra -y inventory.py deploys/dl_box.py"])
 def test_a_terminal_shows_bytes_and_the_time_left(lab, folder, line):
-    box, package = lab.provisioned(), f"data-for-{line.split()[0]}"  # the hosts share their downloads
+    box, package = lab.provisioned(), "dataset"
+    box.mount_small("/var/cache/dlbox/apt", "100m")  # otherwise the hosts share their downloads
     box.data["dlbox_packages"] = [package]
     lab.mirror.offer_slowly(box, package, megabytes=8, seconds=10)
     describe(folder, box)
