@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from standins.vendors import Tripwire  # noqa: E402
 
 # The day for which the stand-in archives and the tests' expectations of support hold.
 os.environ["DLBOX_TODAY"] = "2026-12-29"
+# The programs among the development dependencies, such as ansible-inventory.
+os.environ["PATH"] += f":{Path(sys.executable).parent}"
 
 
 def pytest_unconfigure():

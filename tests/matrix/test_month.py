@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from box import PASSWORD
-from installed import BIN, UV, Run, terminal
+from installed import BIN, Run, terminal
 from shared import ROOT
 from standins.smi import SMI
 from workstation import has_driver, reboot, workstation
@@ -20,7 +20,7 @@ RECIPES = (ROOT / "docs/recipes.md").read_text()
 class Admin:
     def __init__(self, folder):
         self.folder, self.used, self.terminals = folder, set(), ExitStack()
-        self.environment = os.environ | {"HOME": str(folder), "PATH": f"{BIN}:{os.environ['PATH']}:{UV.parent}"}
+        self.environment = os.environ | {"HOME": str(folder), "PATH": f"{BIN}:{os.environ['PATH']}"}
         (folder / ".ssh").mkdir()
 
     def recipe(self, line):

@@ -1,10 +1,7 @@
 """`dlbox init`, with the real ansible-inventory for Ansible's files."""
 
 import json
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +9,6 @@ from click.testing import CliRunner
 from dlbox.cli import main
 from installed import command
 
-ANSIBLE = Path(sys.executable).with_name("ansible-inventory")
 INI = """\ufeff; the lab
 old.example.org:2222 ansible_become_pass=hunter2
 [gpu-nodes]
@@ -93,11 +89,6 @@ def test_one_that_cannot_be_is_refused_and_nothing_is_written(tmp_path, text, ca
     assert result.exit_code == 2 and cause in result.output and not (tmp_path / "lab").exists()
 
 
-@pytest.fixture(autouse=True)
-def ansible_on_the_path(monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{ANSIBLE.parent}")
-
-
 def test_each_host_gets_the_values_that_ansible_gives_it(tmp_path):
     files = {
         "hosts": (
@@ -117,7 +108,9 @@ def test_each_host_gets_the_values_that_ansible_gives_it(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert "dlbox_cuda, whose value is" in command("dlbox", "init", "lab", "--from", "hosts", cwd=tmp_path).ok().stdout
-    listed = subprocess.run([ANSIBLE, "-i", "hosts", "--list"], cwd=tmp_path, input=b"", capture_output=True).stdout
+    listed = subprocess.run(
+        ["ansible-inventory", "-i", "hosts", "--list"], cwd=tmp_path, input=b"", capture_output=True
+    ).stdout
     keys = {
         "ansible_user": "ssh_user",
         "ansible_port": "ssh_port",

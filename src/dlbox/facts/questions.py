@@ -41,10 +41,10 @@ def git_ref(url: str, ref: str, proxy: str | None) -> Question[str]:
     )
 
 
-def why_not_fetchable(url: str, proxy: str | None) -> Question[str]:
+def why_not_fetchable(url: str, proxy: str | None, *, may_lack: bool) -> Question[str]:
     """The error of a server that does not offer a URL, or "". A bare name is a package on the host's own index."""
     what, arguments = f"whether it can fetch {without_passwords(url)}", download_arguments(url, proxy)
-    return _text(Probe("fetchable", what, extra_seconds=0, **arguments))
+    return _text(Probe("fetchable", what, extra_seconds=0, may_lack=may_lack, **arguments))
 
 
 def kept_venvs(label: str, inputs: str) -> Question[str]:

@@ -196,6 +196,8 @@ class FrameworkChoice:
     interpreter: str | None = None
     requirements: tuple[str, ...] = ()
     index: str | None = None
+    # Whether the default index has the same build, so that this one need not.
+    is_default_build: bool = False
     # A venv that was found on the host, and will not do.
     unfit_venv: str | None = None
     reason: str = ""

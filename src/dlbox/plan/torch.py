@@ -88,9 +88,8 @@ def problem(cards: Cards, branch: int, cuda: str, sass: Sequence[int]) -> str | 
 
 
 def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> FrameworkChoice:
-    index = None
-    if cuda != next(iter(release.builds)) or request.settings.torch_mirror:
-        index = _index(request.settings, cuda)
+    is_default_build = cuda == next(iter(release.builds))
+    index = None if is_default_build and not request.settings.torch_mirror else _index(request.settings, cuda)
     interpreter = python.choose(request, release.python)
     assert interpreter
     return FrameworkChoice(
@@ -101,6 +100,7 @@ def _wheel(request: Request, release: TorchRelease, version: str, cuda: str) -> 
         requirements=(f"torch=={version}", *(limits(version) or ["numpy"])),
         cuda=cuda,
         index=index,
+        is_default_build=is_default_build,
         reason=f"Its CUDA {cuda} wheel has code for every card and runs on this driver.",
     )
 

@@ -74,11 +74,11 @@ class HostLookups:
         content = self._reader.repositories.small_file(url)
         return content.cause if isinstance(content, NotFetched) else decode_saved(content)
 
-    def why_not_fetchable(self, url: str) -> str | Unknown | None:
+    def why_not_fetchable(self, url: str, *, may_lack: bool = False) -> str | Unknown | None:
         settings = self._reader.settings
         if "://" in url and settings.download_via == "controller" and not url.endswith("/"):
             return downloads.why_not_fetchable(url, settings.proxy)
-        said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy))
+        said = self._reader.ask(questions.why_not_fetchable(url, settings.proxy, may_lack=may_lack))
         if isinstance(said, Unknown):
             return said
         what = without_passwords(url) if "://" in url else f"{url} from its package index"

@@ -99,8 +99,11 @@ class Lookups(Protocol):
     def text_at(self, url: str) -> str:
         """A small file, or the words of the error."""
 
-    def why_not_fetchable(self, url: str) -> str | Unknown | None:
-        """Why the host cannot download a URL, if it cannot. A bare name is a package on the host's own index."""
+    def why_not_fetchable(self, url: str, *, may_lack: bool = False) -> str | Unknown | None:
+        """
+        Why the host cannot download a URL, if it cannot. A bare name is a package on the host's own index. With
+        `may_lack`, the server need only answer.
+        """
 
     def dead_environments(self) -> DeadEnvironments | Unknown:
         """The venvs in people's homes whose Python is gone. It takes seconds."""

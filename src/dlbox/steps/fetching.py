@@ -6,9 +6,9 @@ from dlbox.steps.context import Context, Obstacle
 from dlbox.unknown import required
 
 
-def require_url(host: Context, url: str, setting: str) -> Iterator[Obstacle]:
+def require_url(host: Context, url: str, setting: str, *, may_lack: bool = False) -> Iterator[Obstacle]:
     """`setting` is the key in which another place can be named."""
-    if why := required(host.lookups.why_not_fetchable(url)):
+    if why := required(host.lookups.why_not_fetchable(url, may_lack=may_lack)):
         yield Obstacle(f"{why[0].upper()}{why[1:]}. Mend the network or dlbox_proxy, or name a mirror in {setting}.")
 
 

@@ -41,7 +41,8 @@ def _require_sources(host: Context, choice: FrameworkChoice) -> list[Obstacle]:
     """An old venv that the host still has is taken again, and that needs no network."""
     obstacles = list(fetching.require_package(host, "pip"))
     if choice.index:
-        obstacles += fetching.require_url(host, f"{choice.index}/{choice.name}/", "dlbox_torch_mirror")
+        page = f"{choice.index}/{choice.name}/"
+        obstacles += fetching.require_url(host, page, "dlbox_torch_mirror", may_lack=choice.is_default_build)
     if choice.given and "://" in choice.given.location:
         obstacles += fetching.require_url(host, choice.given.location, "dlbox_tensorflow_wheel")
     return [] if obstacles and venvs.is_kept(host, choice) else obstacles

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Why a URL cannot be fetched, or nothing if its server offers it. A bare name stands for that package on the
 # index that uv would ask. uv itself comes from pip's.
-: "${url?}" "${apt_conf?}" "${netrc?}"
+# With `may_lack`, a server that answers that it has no such thing will do.
+: "${url?}" "${apt_conf?}" "${netrc?}" "${may_lack?}"
 ASK='
 import base64, glob, os, re, sys, urllib.request as web
 url, settings = sys.stdin.read().split("\n", 1)
@@ -30,7 +31,8 @@ try:
 except ImportError:
     pass
 except (OSError, ValueError) as error:
-    print(error)
+    if not (sys.argv[1] and getattr(error, "code", None) == 404):
+        print(error)
 '
 case $url in file:*) exit 0 ;; esac
-[ ! -x /usr/bin/python3 ] || printf '%s\n' "$url" "$apt_conf" "$netrc" | must /usr/bin/python3 -IBc "$ASK"
+[ ! -x /usr/bin/python3 ] || printf '%s\n' "$url" "$apt_conf" "$netrc" | must /usr/bin/python3 -IBc "$ASK" "$may_lack"
