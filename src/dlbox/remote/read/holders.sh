@@ -4,13 +4,17 @@
 # this starts does not grow with the number of processes.
 . lib/separately.sh
 # A process may end meanwhile, so find's status says nothing. Its line for /proc/self shows that it got through.
-open=$(find /proc/[0-9]*/fd /proc/self -maxdepth 1 \( -lname '/dev/nvidia[0-9]*' -o -lname '/dev/nvidia-uvm' \
-    -o -lname '/dev/nvidia-uvm *' -o -lname '/var/lib/dpkg/lock*' -o -path /proc/self \) -printf '%p/\t%l\n' 2>&1 |
-    awk -F '[/\t]' '
-        /^find: .*Permission denied/ { if (!seen[$3]++) print "denied\t" $3; next }
-        /^\/proc\/self/ { whole = 1; next }
-        /^\/proc/ { file = substr($0, index($0, "\t") + 1); if (!seen[$3, file]++) files[$3] = files[$3] "\t" file }
-        END { for (pid in files) print "open\t" pid files[pid]; if (!whole) exit 1 }') || failed 'find did not get through /proc'
+list_open() {
+    find /proc/[0-9]*/fd /proc/self -maxdepth 1 \( -lname '/dev/nvidia[0-9]*' -o -lname '/dev/nvidia-uvm' \
+        -o -lname '/dev/nvidia-uvm *' -o -lname '/var/lib/dpkg/lock*' -o -path /proc/self \) -printf '%p/\t%l\n' 2>&1 |
+        awk -F '[/\t]' '
+            /^find: .*Permission denied/ { if (!seen[$3]++) print "denied\t" $3; next }
+            /^\/proc\/self/ { whole = 1; next }
+            /^\/proc/ { file = substr($0, index($0, "\t") + 1); if (!seen[$3, file]++) files[$3] = files[$3] "\t" file }
+            END { for (pid in files) print "open\t" pid files[pid]; if (!whole) exit 1 }'
+}
+# find itself can abort when a process ends under it, so it gets more than one try.
+open=$(list_open) || open=$(list_open) || open=$(list_open) || failed 'find did not get through /proc'
 printf '%s\n' "$open"
 pids=''
 while read -r kind pid _; do
