@@ -4,13 +4,12 @@ import os
 import re
 import shlex
 import subprocess
-import sys
-from pathlib import Path
 
+import click
 import pytest
 
 from box import PASSWORD, wait_for
-from installed import REPOSITORY
+from installed import REPOSITORY, install_into
 from keyboard import converse
 from shared import ROOT
 from workstation import cuda_works, has_driver
@@ -83,7 +82,7 @@ def test_a_fleet_of_three_has_it_after_four(lab):
         "".join(f"Host {name}\n{text}" for name, text in zip(boxes, configs, strict=True))
     )
     (home / "tools").mkdir()
-    (home / "tools/pipx").symlink_to(Path(sys.executable).with_name("pipx"))
+    (home / "tools/pipx").symlink_to(install_into(lab.folder / "pipx", "pipx") / "pipx")
     # pip goes on reading this machine's own settings.
     environment = os.environ | {"PATH": f"{home}/.local/bin:{home}/tools:/usr/bin:/bin", "PYTHONPATH": ""}
     environment |= {"PIPX_HOME": f"{home}/pipx", "PIPX_BIN_DIR": f"{home}/.local/bin", "PIPX_MAN_DIR": f"{home}/man"}
@@ -103,7 +102,9 @@ def test_the_demo_deploys_updates_around_a_job_and_undoes(lab):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("DLBOX_TEST", "PYTEST"))}
     recipe = subprocess.check_output([*DEMO.split(), "--dry-run"], cwd=ROOT, text=True).splitlines()[-1]
     program = [ROOT / word for word in recipe.split() if "/" in word]
-    said = converse(program, cwd=lab.folder, env=environment).ends_with(0).said
+    done = subprocess.run(program, cwd=lab.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    said = click.unstyle(done.stdout.decode())
+    assert done.returncode == 0, said + done.stderr.decode()
     for words in ("STAND-INS", "ws1: changed", "Done:     ws1, verified", "Waiting:  ws2, for train", "undo: install"):
         assert words in said
     assert "Free cards" in (lab.folder / "fleet.html").read_text()
