@@ -72,7 +72,7 @@ class Deployment:
                 member.session.outcome.stopped(stop)
 
     def execute(self, log: Callable[[str], None], *, is_agreed: bool) -> None:
-        """With nothing agreed to, it still checks each host as a run that changes nothing does."""
+        """Run the playbook. With nothing agreed to, it only checks each host, as a run that changes nothing does."""
         self._has_run, self._run.is_only_a_check = True, not is_agreed
         before = signal.signal(signal.SIGINT, self._run.interrupt)
         if hosts := self._going_on():

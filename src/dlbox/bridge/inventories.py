@@ -46,7 +46,7 @@ def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[
 
 
 def _config_file() -> str | None:
-    """Many a research project has a config.py too, which is not to be run."""
+    """The config.py of the present folder, if it is pyinfra's. A research project's own is not to be run."""
     path = Path("config.py")
     is_pyinfras = path.is_file() and re.search(
         r"(?m)^\s*(from|import) (pyinfra|dlbox)\b", decode_saved(path.read_bytes())

@@ -15,7 +15,7 @@ from dlbox.session.outcome import Ending, Stop
 
 
 def pending(path: str, session: Session) -> Pending:
-    """For the check for drift, which leaves apt alone."""
+    """What a playbook would change on the present host, without asking apt. The check for drift uses it."""
     host = compat.current_host()
     run = run_of(host.state)
     run.simulates = False

@@ -23,7 +23,7 @@ def has_password(host: Host) -> bool:
 
 
 def ask(hosts: Sequence[Host]) -> None:
-    """Those that do not take the answer are asked for again, and an empty answer goes on without them."""
+    """Ask for the password of the hosts that want one, and again for any that refuse it. An empty answer ends that."""
     wanting = _those(hosts, HostConnection.wants_password)
     for _ in range(_TRIES):
         names = printable(several([host.name for host in wanting]))

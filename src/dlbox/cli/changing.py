@@ -91,7 +91,7 @@ def prune(runner: Runner, dry: bool, yes: bool) -> None:
 
 def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes: bool) -> None:
     from dlbox.commands.single_step import Report, grouped, look, make
-    from dlbox.report.commands import again, again_with_reboot
+    from dlbox.report.commands import again_with_reboot
 
     def make_agreed(session: "Session") -> Report:
         return make(session, step, shown.get(session.name), lambda text: tell(f"[{session.name}] {text}"))
@@ -112,8 +112,7 @@ def _show_and_make(runner: Runner, fleet: "Fleet", step: "Step", dry: bool, yes:
             runner.say(f"{host}: {report.outcome}", host)
     if waiting := [name for name, one in reports.items() if one.stop and one.stop.needs_consent]:
         runner.say(f"To reboot and finish: {again_with_reboot(waiting)}")
-    if any(one.outcome.last_act for one in fleet.run.sessions()):
-        runner.say(f"This machine reboots now. Afterwards, to finish, run: {again()}")
+    runner.announce_own_reboot()
     runner.print_json({host: one.to_json() for host, one in reports.items()})
     stops = [one.stop for one in reports.values() if one.stop]
     runner.finish(has_error=not all(stop.is_deferral for stop in stops), has_waiting=bool(stops))

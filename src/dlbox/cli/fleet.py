@@ -76,7 +76,6 @@ class Fleet:
     def ask_for_sudo_password(self) -> None:
         """On a terminal, ask once for all the hosts whose sudo wants a password that the settings do not give."""
         if sys.stdin.isatty() and (without := [host for host in self.hosts if not sudo.has_password(host)]):
-            self.run.chosen = self.hosts
             self._unreachable = self.connect([host.name for host in without])
             sudo.ask([host for host in without if host.name not in self._unreachable])
 
@@ -105,7 +104,7 @@ class Fleet:
 
 
 def names_in(hosts: Sequence[Host]) -> list[str]:
-    """Those of the hosts, and of their groups."""
+    """The names of the hosts, and of their groups."""
     return list(
         dict.fromkeys([*(host.name for host in hosts), *(name for one in hosts for name in compat.named_groups(one))])
     )
@@ -116,7 +115,7 @@ def _matches(host: Host, pattern: str) -> bool:
 
 
 def _chosen(hosts: list[Host], patterns: Sequence[str]) -> list[Host]:
-    """A name that matches nothing is refused, or a mistyped host would pass for one that has nothing to report."""
+    """The hosts that match. A pattern that matches none is refused, or a mistyped host would pass for a quiet one."""
     for pattern in patterns:
         if not any(_matches(host, pattern) for host in hosts):
             names = names_in(hosts)

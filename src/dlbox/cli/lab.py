@@ -17,7 +17,7 @@ _ONLY_IN_PLAYBOOKS = ("dlbox.deploys", "dlbox.project", "pyinfra.operations")
 
 
 def is_lab(folder: Path) -> bool:
-    """Its inventory is code that dlbox will run, so a folder that belongs to some other user does not count."""
+    """Whether a folder is a lab's. Another user's counts only from inside, since its inventory is code to run."""
     inventory = folder / INVENTORY
     if not (os.path.isfile(inventory) and (os.path.isfile(folder / PLAYBOOK) or os.path.isdir(folder / "group_data"))):
         return False

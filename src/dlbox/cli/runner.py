@@ -12,7 +12,7 @@ import click
 
 from dlbox.cli import completion, lab, options
 from dlbox.errors import HostError, exit_status
-from dlbox.report.commands import INVENTORY, Commands
+from dlbox.report.commands import INVENTORY, Commands, again
 from dlbox.text import printable
 
 if TYPE_CHECKING:
@@ -88,6 +88,11 @@ class Runner:
         """Print for people, about these hosts if any are named. With --json, standard output is kept for the JSON."""
         click.echo(printable(self.commands.completed(text, *hosts)), err=self.as_json)
 
+    def announce_own_reboot(self) -> None:
+        """If this machine is about to be rebooted, say what to run afterwards."""
+        if any(one.outcome.last_act for fleet in self._fleets for one in fleet.run.sessions()):
+            self.say(f"This machine reboots now. Afterwards, to finish, run: {again()}")
+
     def print_json(self, hosts: Mapping[str, object], *, on_one_line: bool = False, **more: object) -> None:
         if self.as_json:
             hosts = {name: self.commands.completed_json(one, name) for name, one in hosts.items()}
@@ -120,7 +125,7 @@ def tell(text: str) -> None:
 
 
 def _inventory_and_playbook(arguments: Sequence[str], *, takes_playbook: bool) -> tuple[str | None, str | None]:
-    """One argument alone may be either."""
+    """Tell which argument is the inventory and which the playbook. One alone may be either."""
     if len(arguments) > 1 + takes_playbook:
         raise click.UsageError(f"{arguments[-1]} is one argument too many. Put commas between the names of hosts.")
     if "" in arguments:

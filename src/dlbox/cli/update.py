@@ -9,7 +9,7 @@ import click
 from dlbox import durations
 from dlbox.cli import options
 from dlbox.cli.runner import Runner, fleet_command, tell
-from dlbox.report.commands import again, again_with_reboot
+from dlbox.report.commands import again_with_reboot
 
 if TYPE_CHECKING:
     from dlbox.cli.fleet import Fleet
@@ -91,8 +91,7 @@ def update(
         runner.say("\n".join(table.lines()))
         if waiting := [name for name, one in this.hosts.items() if one.needs_consent and one.state is State.WAITING]:
             runner.say(f"To reboot and finish: {again_with_reboot(waiting)}")
-    if any(one.outcome.last_act for one in fleet.run.sessions()):
-        runner.say(f"This machine reboots now. Afterwards, to finish, run: {again()}")
+    runner.announce_own_reboot()
     runner.print_json({name: _to_json(row) for name, row in table.rows.items()}, run=None if dry else RUN_ID)
     runner.finish(has_error=has_error, has_waiting=State.WAITING in states and not dry)
 

@@ -51,7 +51,7 @@ class Commands:
         return shlex.join([*words, *flags, *data])
 
     def completed(self, text: str, *hosts: str) -> str:
-        """A command that is complete already stays as it is."""
+        """The text, with each of dlbox's commands in it made whole for these hosts, unless it is whole already."""
 
         def whole(found: re.Match[str]) -> str:
             is_complete = "--data " in found[2] or not set(self.for_deploy).isdisjoint(found[2].split())
