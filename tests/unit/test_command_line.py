@@ -3,11 +3,12 @@
 import os
 import socket
 import subprocess
+import sys
 import threading
 
 import pytest
 
-from dlbox.report.commands import Commands
+from dlbox.report.commands import Commands, again_with_reboot
 from installed import BIN, command, install
 
 
@@ -126,3 +127,9 @@ def test_a_command_in_a_message_is_completed_once_and_a_jobs_is_not(monkeypatch)
     for one in (commands, Commands(host_count=3), Commands(data={"a": 1}, host_count=3)):
         once = one.completed("`dlbox deploy`, `dlbox update --dry`", "ws1")
         assert one.completed(once) == one.completed(once, "ws1") == once
+
+
+@pytest.mark.parametrize("flag", ["--dry", "--dry-run"])
+def test_the_command_that_finishes_the_work_does_not_only_look(monkeypatch, flag):
+    monkeypatch.setattr(sys, "argv", ["dlbox", "deploy", flag])
+    assert again_with_reboot(["ws1"]).endswith("dlbox deploy --limit ws1 --reboot")

@@ -15,7 +15,7 @@ from dlbox.text import without_secrets
 
 # The inventory that dlbox finds by itself in a lab's folder.
 INVENTORY = "inventory.py"
-_FOR_ONE_RUN = ("--dry", "--json", "--reboot")
+_FOR_ONE_RUN = ("--dry", "--dry-run", "--json", "--reboot")
 _TAKE_NO_VALUE = ("--same-sudo-password", "--use-sudo-password")
 # What follows "running" is somebody's job, and stays as it is.
 _BRIEF = re.compile(
