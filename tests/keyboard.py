@@ -1,6 +1,7 @@
 """Run a command on a real terminal, and answer its questions as a person would."""
 
 import io
+import os
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,10 @@ import pexpect
 
 PASSWORD_PROMPT = r"[Pp]assword[^\n]*: "
 QUESTION = r"\[y/N\]: |Press enter to execute\.\.\."
+
+
+def without_codes(raw):
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\r", "", raw)
 
 
 @dataclass
@@ -19,7 +24,7 @@ class Conversation:
 
     @property
     def said(self):
-        return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\r", "", self.raw)
+        return without_codes(self.raw)
 
     def ends_with(self, status):
         assert self.status == status and "Traceback" not in self.raw, self.said
@@ -29,6 +34,8 @@ class Conversation:
 def converse(arguments, answers=(), passwords=(), copy_to=None, size=(40, 160), **options):
     """Each question gets the next of `answers`, and each prompt for a password the next of `passwords`."""
     options = {"encoding": "utf-8", "codec_errors": "replace", "timeout": 900, "dimensions": size} | options
+    # The size that the tests inherit would overrule the terminal's own.
+    options["env"] = {**options.get("env", os.environ), "LINES": str(size[0]), "COLUMNS": str(size[1])}
     child = pexpect.spawn(str(arguments[0]), list(map(str, arguments[1:])), **options)
     child.logfile_read, replies, raw, asked = copy_to, (iter(answers), iter(passwords)), io.StringIO(), []
     with child:

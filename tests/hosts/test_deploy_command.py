@@ -1,5 +1,6 @@
 """`dlbox deploy`, in a lab's folder and on a terminal."""
 
+import io
 import os
 import re
 import shlex
@@ -9,7 +10,7 @@ import pytest
 
 from box import PASSWORD
 from installed import BIN, command
-from keyboard import converse
+from keyboard import converse, without_codes
 from workstation import has_driver
 
 
@@ -24,9 +25,9 @@ def describe(folder, *boxes, without=()):
     (folder / "inventory.py").write_text(f"desks = {hosts!r}\n")
 
 
-def typed(folder, line, answers=(), passwords=(), **variables):
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TERM": "xterm"} | variables
-    return converse(["sh", "-c", line], answers, passwords, cwd=folder, env=environment)
+def typed(folder, line, answers=(), passwords=(), **options):
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TERM": "xterm"}
+    return converse(["sh", "-c", line], answers, passwords, cwd=folder, env=environment, **options)
 
 
 def test_it_asks_once_for_the_password_and_once_for_consent(lab, folder):
@@ -134,18 +135,29 @@ def test_a_playbooks_own_operation_is_previewed_and_its_failure_is_shown(lab, fo
     assert answer["changes"] == ["Put it"]
 
 
-@pytest.mark.parametrize("line", ["dlbox deploy -y", "pyinfra -y inventory.py deploys/dl_box.py"])
-def test_a_terminal_shows_bytes_and_the_time_left(lab, folder, line):
+@pytest.mark.parametrize(
+    ("line", "columns"), [("dlbox deploy -y", 80), ("pyinfra -y inventory.py deploys/dl_box.py", 160)]
+)
+def test_a_terminal_shows_bytes_and_the_time_left(lab, folder, line, columns):
     box, package = lab.provisioned(), "dataset"
     box.mount_small("/var/cache/dlbox/apt", "100m")  # otherwise the hosts share their downloads
     box.data["dlbox_packages"] = [package]
-    lab.mirror.offer_slowly(box, package, megabytes=8, seconds=10)
+    lab.mirror.offer_slowly(box, package, megabytes=8, seconds=180)
     describe(folder, box)
-    run = typed(folder, line).ends_with(0)
-    amounts = re.findall(
-        rf"{box.name} install {package}: downloading [^:]*? ([\d.]+) MB of 8.0 MB, \d+ s left", run.said
-    )
-    assert len(set(amounts)) > 1 and box.packages()[package], run.said
+    shown = rf"{box.name} install {package}: downloading[^:]*? ([\d.]+ [kM]B) of 8.0 MB, \d+ (?:s|min\w*) left"
+
+    class Screen(io.StringIO):
+        """The download stays slow until two amounts have been shown, however busy this machine is."""
+
+        def has_moved(self):
+            return len(set(re.findall(shown, without_codes(self.getvalue())))) > 1
+
+        def flush(self):
+            if self.has_moved():
+                lab.mirror.bytes_a_second.clear()
+
+    run = typed(folder, line, size=(40, columns), copy_to=(screen := Screen())).ends_with(0)
+    assert screen.has_moved() and box.packages()[package], run.said
     assert run.raw.rfind("\x1b[?25h") > run.raw.rfind("\x1b[?25l"), "the cursor is left hidden"
 
 

@@ -12,23 +12,27 @@ from dlbox.durations import in_words
 from dlbox.progress import Progress
 from dlbox.text import printable, size
 
+# On a narrower terminal, the bar would crowd out the words that say what is being done.
+_WIDTH_FOR_A_BAR = 110
+
 
 class _AboveTheBoard(FileProxy):
-    """click would go round a stream that does not name its encoding."""
+    """A stream whose lines appear above the board. It names its encoding, or else click would go round it."""
 
     encoding = "utf-8"
 
 
 class Board:
-    """It is on the screen only while it has lines, so that it is never in the way of a question."""
+    """The lines of progress. They are on the screen only during work, so that they are never in a question's way."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._tasks = stream, dict[object, rich.TaskID]()
         console = Console(file=stream, soft_wrap=True)
+        bar = [rich.BarColumn(12)] if console.width >= _WIDTH_FOR_A_BAR else []
         self._display = rich.Progress(
             _cell("{task.fields[host]}", style="bold"),
             _cell("{task.description}", ratio=1),
-            rich.BarColumn(12),
+            *bar,
             _cell("{task.fields[amount]}"),
             console=console,
             transient=True,
