@@ -6,7 +6,7 @@ connects to the hosts before it loads any playbook.
 import os
 import signal
 
-from dlbox.bridge import compat, passwords
+from dlbox.bridge import compat, passwords, patches
 from dlbox.bridge.failures import why_unreachable
 from dlbox.bridge.host_keys import Destination
 
@@ -22,10 +22,10 @@ def use_safe_defaults() -> None:
 
         use_safe_defaults()
     """
-    compat.judge_host_keys_with(Destination)
-    compat.explain_failures_with(why_unreachable)
+    patches.judge_host_keys_with(Destination)
+    patches.explain_failures_with(why_unreachable)
     passwords.keep_off_command_lines()
     if compat.is_command_line():
-        compat.allow_commas_in_limit()
+        patches.allow_commas_in_limit()
     if compat.is_command_line() and getattr(signal.getsignal(signal.SIGINT), "__name__", "") == "_handle_interrupt":
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))

@@ -15,7 +15,7 @@ PUBLIC = {
     "pyinfra.api.operation": {"OperationMeta"},
 }
 START = """
-from dlbox.bridge import inventories, compat
+from dlbox.bridge import patches, embedding, inventories, compat
 from pyinfra.api import operation
 (host,) = inventories.load("127.0.0.1", {"_env": {"A": "1"}}, "secret")
 """
@@ -27,12 +27,13 @@ def holds(code, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_only_two_modules_use_private_names():
+def test_only_the_modules_that_the_manual_names_use_private_names():
+    # A connector is pyinfra's documented way to add a kind of host.
+    allowed = ("compat.py", "embedding.py", "patches.py", "passwords.py", "connector.py")
     for path in (ROOT / "src/dlbox").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
-            # A connector is pyinfra's documented way to add a kind of host.
-            if module.startswith("pyinfra") and path.name not in ("compat.py", "passwords.py", "connector.py"):
+            if module.startswith("pyinfra") and path.name not in allowed:
                 names = {one.name for one in node.names}
                 assert module in PUBLIC and names <= (PUBLIC[module] or names), path
 
@@ -69,7 +70,7 @@ host.state.check_for_changes = False
 compat.detect_changes(host.state)
 assert host.state.should_check_for_changes()
 with compat.on(host):
-    compat.prepare_playbook(host, "site.py")
+    embedding.prepare_playbook(host, "site.py")
     assert (compat.count_operations(host), compat.changing_operations(host)) == (2, ["acts"])
 assert compat.operation_arguments(host, host.op_hash_order[0])["_ignore_errors"] is False
 """,
@@ -91,9 +92,9 @@ def test_sudos_prompt_can_be_forbidden(tmp_path, said):
         f"""
 from pyinfra.connectors.util import CommandOutput, OutputLine, execute_command_with_sudo_retry
 try:
-    with compat.sudo_prompts(allowed=False):
+    with patches.sudo_prompts(allowed=False):
         execute_command_with_sudo_retry(host, {{}}, lambda: (1, CommandOutput([OutputLine("stderr", {said!r})])))
-except compat.PasswordNeeded:
+except patches.PasswordNeeded:
     raise SystemExit(0)
 raise SystemExit("it went on")
 """,

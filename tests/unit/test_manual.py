@@ -44,8 +44,8 @@ def test_a_public_call_documents_its_arguments_and_its_example_runs(call, monkey
     for module in (deploys, _project):
         monkeypatch.setattr(module, "add", MagicMock())
     monkeypatch.setattr(deploys.operation, "is_managed", lambda: True)
-    monkeypatch.setattr(connections, "compat", MagicMock())
-    monkeypatch.setattr(connections, "passwords", MagicMock())
+    for name in ("patches", "passwords"):
+        monkeypatch.setattr(connections, name, MagicMock())
     names = vars(facts) | vars(deploys) | {"Project": Project, "project": Project("demo"), "host": MagicMock()}
     exec(textwrap.dedent(example), names)
 

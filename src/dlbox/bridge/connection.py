@@ -12,7 +12,7 @@ from pyinfra import logger
 from pyinfra.api import Host, StringCommand
 from pyinfra.api.exceptions import PyinfraError
 
-from dlbox.bridge import compat
+from dlbox.bridge import compat, patches
 from dlbox.bridge.failures import cause_of
 from dlbox.errors import HostError, NoPassword, NoRoot
 from dlbox.remote.script import Script
@@ -125,9 +125,9 @@ class HostConnection:
             arguments = arguments | {"_sudo": False, "_chdir": None}
         arguments = arguments | {"_stdin": script, "_get_pty": False, "_timeout": None}
         try:
-            with compat.sudo_prompts(allowed=self.may_prompt), compat.apart_from_terminal():
+            with patches.sudo_prompts(allowed=self.may_prompt), patches.apart_from_terminal():
                 ok, output = self._host.run_shell_command(StringCommand(_RUN_INPUT), **arguments)
-        except compat.PasswordNeeded:
+        except patches.PasswordNeeded:
             raise NoPassword("sudo wants a password. Pass --same-sudo-password, or set _sudo_password.") from None
         except (*_BROKEN, PyinfraError) as error:
             raise HostError(f"The connection failed ({cause_of(error)}). Run again.") from error

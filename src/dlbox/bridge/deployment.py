@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pyinfra.api import Host
 
-from dlbox.bridge import compat, inventories, playbook
+from dlbox.bridge import compat, embedding, inventories, playbook
 from dlbox.bridge.runs import Member, run_of
 from dlbox.commands.single_step import Report
 from dlbox.report import summary
@@ -36,10 +36,10 @@ class Deployment:
         self._hosts, self._run, self._has_run = fleet.hosts, run_of(fleet.hosts[0].state), False
         self._run.is_dry = is_dry
         self.sessions = [self._run.member(host).session for host in self._hosts]
-        compat.log_only_what_operations_say()
+        embedding.log_only_what_operations_say()
         self._refuse(fleet.connect())
         # A build is shared among all the hosts of the run, so they must be known before any is previewed.
-        compat.take_part(self._hosts[0].state, hosts := self._going_on())
+        embedding.take_part(self._hosts[0].state, hosts := self._going_on())
         prepare = partial(playbook.prepare, path, with_preview=with_preview)
         answers: Mapping[str, bool | Failure] = {}
         if hosts:

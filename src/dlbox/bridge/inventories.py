@@ -15,7 +15,7 @@ import click
 from pyinfra.api import Host
 from pyinfra.api.exceptions import PyinfraError
 
-from dlbox.bridge import compat
+from dlbox.bridge import compat, embedding, patches
 from dlbox.bridge.failures import why_unreachable
 from dlbox.bridge.host_keys import Destination
 from dlbox.bridge.runs import misplaced_settings, run_of
@@ -29,10 +29,10 @@ T = TypeVar("T")
 
 
 def load(name: str, data: Mapping[str, Any], sudo_password: str | None) -> list[Host]:
-    compat.judge_host_keys_with(Destination)
-    compat.explain_failures_with(why_unreachable)
+    patches.judge_host_keys_with(Destination)
+    patches.explain_failures_with(why_unreachable)
     try:
-        state, inventory, config = compat.load_inventory(name, data, _config_file(), os.getcwd())
+        state, inventory, config = embedding.load_inventory(name, data, _config_file(), os.getcwd())
     except SyntaxError as error:
         raise click.UsageError(f"Cannot load {error.filename}: line {error.lineno}: {error.msg}.") from None
     except (PyinfraError, click.ClickException, OSError, ValueError, TypeError, IndexError) as error:

@@ -6,7 +6,7 @@ import click
 from pyinfra.api import Host
 from pyinfra.api.exceptions import PyinfraError
 
-from dlbox.bridge import compat
+from dlbox.bridge import compat, embedding
 from dlbox.bridge.runs import run_of
 from dlbox.commands.doctor import Pending
 from dlbox.errors import HostError
@@ -35,7 +35,7 @@ def prepare(path: str, session: Session, *, with_preview: bool = True) -> bool:
     host = compat.current_host()
     compat.detect_changes(host.state, detects=with_preview)
     try:
-        compat.prepare_playbook(host, path)
+        embedding.prepare_playbook(host, path)
     except SyntaxError as error:
         raise HostError(f"{path} fails at line {error.lineno}: {error.msg}.") from None
     except (PyinfraError, click.ClickException) as error:
@@ -52,8 +52,8 @@ def execute(hosts: Sequence[Host], log: Callable[[str], None]) -> None:
     for host in hosts:
         run.member(host).connection.listen(lambda text, name=host.name: log(f"[{name}] {text}"))  # type: ignore[misc]
     try:
-        compat.take_part(state, hosts)
-        compat.execute(state)
+        embedding.take_part(state, hosts)
+        embedding.execute(state)
     except PyinfraError as error:  # a host that has failed has its own cause
         for host in hosts:
             run.member(host).session.outcome.stopped(Stop(Ending.INTERRUPTED, f"{error}."))

@@ -13,7 +13,7 @@ import click
 from pyinfra.api import BaseStateCallback, Host, State
 
 from dlbox import progress
-from dlbox.bridge import compat, passwords
+from dlbox.bridge import compat, passwords, patches
 from dlbox.bridge.connection import HostConnection
 from dlbox.build import elections
 from dlbox.errors import exit_status
@@ -68,7 +68,7 @@ class Run(BaseStateCallback):
         state.add_callback_handler(self)
         if compat.is_command_line():
             signal.signal(signal.SIGINT, self.interrupt)
-            compat.end_with(state, self._exit_status, self._why_empty)
+            patches.end_with(state, self._exit_status, self._why_empty)
             if progress.is_live():  # pyinfra's spinner would draw over the hosts' lines
                 os.environ["PYINFRA_PROGRESS"] = "off"
         passwords.keep_off_command_lines()
