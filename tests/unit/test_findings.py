@@ -1,95 +1,65 @@
 """Every finding, on the recorded snapshot of a healthy desktop with one thing wrong."""
 
-import json
 import re
-from dataclasses import is_dataclass, replace
-from unittest.mock import Mock
+from dataclasses import replace
 
 import pytest
 
 import snapshots
 from dlbox import paths
 from dlbox.checks import blockers, builds, environments, packages
-from dlbox.checks.diagnosis import across, diagnose
-from dlbox.checks.verdict import stack_of
+from dlbox.checks.diagnosis import across
 from dlbox.commands.doctor import examine, unreachable
-from dlbox.errors import HostError, NoRoot
+from dlbox.errors import NoRoot
 from dlbox.records.driver import KernelTrial
 from dlbox.records.extras import BuildState, DeadEnvironments
 from dlbox.records.hardware import Fault
-from dlbox.records.health import CardState, Port, Rule, Shadow, Trial, Xid
+from dlbox.records.health import Port, Rule, Shadow, Trial, Xid
 from dlbox.records.libraries import Library
 from dlbox.records.packages import AptSource, Offer, Package, SecurityUpdates
-from dlbox.records.results import Result
 from dlbox.records.system import Display, File, Filesystem
 from dlbox.records.usage import Job
-from dlbox.report import fleet, page
 from dlbox.unknown import Cause, Unknown
+from faulty_desktop import (
+    CARD,
+    CUDA_SOURCE,
+    GONE,
+    HEALTHY,
+    KERNEL,
+    NEW_KERNEL,
+    RECORDING,
+    UBUNTU_SOURCES,
+    UNTOUCHED,
+    assert_found,
+    benchmark,
+    card,
+    diagnosed,
+    examined,
+    host,
+    measured,
+)
 from shared import ROOT
 
-RECORDING = snapshots.load()
-HEALTHY = snapshots.replay(RECORDING).machine
-CARD, (KERNEL,), (CUDA_SOURCE, *UBUNTU_SOURCES) = "0000:01:00.0", HEALTHY.driver.kernels, HEALTHY.sources
-NEW_KERNEL = replace(KERNEL, release="6.8.0-117-generic")
 TWO_CARDS = (*HEALTHY.gpus, replace(HEALTHY.gpus[0], address="0000:02:00.0"))
 RTX_5090 = {"gpus/0/pci_id": "10de:2b85", "gpus/0/compute_capability": "12.0", "gpus/0/architecture": "Blackwell"}
 KEPLER = {"gpus/0/pci_id": "10de:102d", "gpus/0/compute_capability": "3.7", "gpus/0/architecture": "Kepler"}
 OLD_MODULE_LOADED = {"driver/loaded": "570.211.01"}
 NEW_DRIVER_PLANNED = ({}, {"driver/version": "580.173", "driver/packages": ("nvidia-driver-580=580.173-0ubuntu1",)})
 UVM = {"modules/uvm_loaded": True, "modules/uvm_device": True}
-GONE = object()
-UNTOUCHED = {("files", path): GONE for path, file in HEALTHY.files.items() if paths.MARK.encode() in file.content}
 TAR_FAILED = Unknown("its files", Cause.FAILED, "tar ended with status 2")
-
-
-def edited(value, path, new):
-    """A copy with `new` at that path of fields, keys and indexes."""
-    if not path:
-        return new
-    step, *rest = path
-    if is_dataclass(value):
-        return replace(value, **{step: edited(getattr(value, step), rest, new)})
-    if isinstance(value, tuple):
-        return tuple(edited(one, rest, new) if index == int(step) else one for index, one in enumerate(value))
-    changed = dict(value) | {step: edited(value.get(step), rest, new)}
-    return {key: one for key, one in changed.items() if one is not GONE}
-
-
-def host(faults):
-    machine = HEALTHY
-    for path, new in faults.items():
-        machine = edited(machine, path.split("/") if isinstance(path, str) else path, new)
-    return machine
 
 
 def trial(status, **more):
     return {"trial": Trial("kim", f"cuInit gave error {status}", status, **more)}
 
 
-def card(**state):
-    return {"smi/cards": (CardState(CARD, **state),)}
-
-
 def source(uri, signed_by):
     return AptSource(f"/etc/apt/sources.list.d/{signed_by}.list", uri, "/", (), {"signed-by": signed_by})
-
-
-def benchmark(name="healthy", *, whole=None, **tests):
-    """A result from a real H200, as if this host's card had given it. Its link is the card's own."""
-    data = json.loads((ROOT / f"tests/recorded/{name}.json").read_text())
-    data["gpus"][0] |= {"address": CARD}
-    for test, values in ({"link": {"generation": 3}} | tests).items():
-        data["gpus"][0].setdefault("tests", {}).setdefault(test, {}).update(values)
-    return Result.of(data | {"stack": stack_of(HEALTHY)} | (whole or {}))
 
 
 def security_fix(days):
     offer = Offer("libnvidia-compute-580", "580.173-0ubuntu1", "distro", is_security=True)
     return {"security_updates": SecurityUpdates((offer,), {offer.name: days})}
-
-
-def measured(*results):
-    return {"simulated": False, "smi/failure": None, "benchmarks": results}
 
 
 # Each code, its severity, words of its message or its fix, and the arguments of `diagnosed`.
@@ -347,22 +317,6 @@ FAULTS = [
 ]
 
 
-def diagnosed(faults, settings=None, planned=None):
-    """The stack is the one that the healthy host has, with any edits in `planned`."""
-    stack = snapshots.replay(RECORDING).reader.stack()
-    for path, new in (planned or {}).items():
-        stack = edited(stack, path.split("/"), new)
-    return diagnose(host(faults), snapshots.replay(RECORDING, **(settings or {})).settings, stack)
-
-
-def examined(faults=None, offered="", **settings):
-    """`offered` is more lines for apt's list of packages."""
-    answers = RECORDING["answers"] | {"offers": RECORDING["answers"]["offers"] + offered, "environments": ""}
-    session = snapshots.replay(RECORDING | {"answers": answers}, **settings)
-    session.reader._snapshot = lambda: host(faults or {})
-    return examine(session).findings
-
-
 def without_root():
     session = snapshots.replay(RECORDING)
     session.reader.no_root = NoRoot("sudo wants a password.")
@@ -442,11 +396,6 @@ OTHERS = [
 ]
 
 
-def assert_found(findings, code, severity, words):
-    found = [(one.code, one.severity, str(one)) for one in findings]
-    assert any(one[:2] == (code, severity) and words in one[2] for one in found), found
-
-
 def test_the_healthy_host_has_none():
     assert diagnosed({}) == []
     assert examined(measured(benchmark())) == []
@@ -467,57 +416,3 @@ def test_a_fault_of_the_run_or_the_fleet(code, severity, words, find):
 def test_every_finding_of_the_manual_is_tested():
     listed = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
     assert sorted({one[0] for one in (*FAULTS, *OTHERS)}) == sorted(listed)
-
-
-@pytest.mark.parametrize(
-    ("kernel", "danger"),
-    [
-        (replace(NEW_KERNEL, initramfs_mb=None), "has no initramfs"),
-        (replace(NEW_KERNEL, module=None), "would have no driver"),
-        (replace(NEW_KERNEL, initramfs_stale=True), "older driver"),
-    ],
-)
-def test_no_finding_advises_a_reboot_into_a_kernel_that_cannot_work(kernel, danger):
-    found = diagnosed({"driver/kernels": (KERNEL, kernel), "smi/hung": True} | card(recovery="Reset"))
-    fixes = {one.code: str(one.fix) for one in found}
-    for code in ("reboot-pending", "smi-hung", "gpu-needs-reset"):
-        assert fixes[code].startswith("Do not reboot yet") and danger in fixes[code]
-
-
-def test_the_advice_to_update_names_every_hold_in_its_way():
-    held = {f"packages/{name}/held": True for name in ("nvidia-utils-580", "libnvidia-compute-580", "linux-generic")}
-    found = examined(held, offered="distro\tnvidia-utils-580\t580.173-0ubuntu1\t\tamd64\t460\t\t\n")
-    assert_found(
-        found, "update-held", "warning", "apt-mark unhold libnvidia-compute-580 linux-generic nvidia-utils-580"
-    )
-    assert not any("freeze" in one.message for one in found)
-
-
-def test_a_working_host_that_has_never_met_dlbox_needs_no_attention():
-    assert {one.severity for one in examined(UNTOUCHED)} == {"info"}
-    assert {one.severity for one in examined(UNTOUCHED, cuda="13")} == {"info"}
-
-
-def test_an_apt_that_cannot_work_is_an_error_even_before_adoption():
-    session = snapshots.replay(RECORDING)
-    session.reader._snapshot = lambda: host(UNTOUCHED)
-    session.reader.repositories.offers = Mock(side_effect=HostError("apt cannot work: Malformed entry"))
-    assert_found(examine(session, ask_repositories=True).findings, "deploy-blocked", "error", "Malformed")
-
-
-def test_one_lane_is_no_fault_where_the_link_carries_no_data():
-    narrow = {"pcie/0/hops/0/width": 1}
-    assert "pcie-narrow" in {one.code for one in diagnosed(narrow)}
-    for pci_id in ("10de:2e12", "10de:2342"):
-        assert diagnosed(narrow | {"gpus/0/pci_id": pci_id}) == []
-
-
-@pytest.mark.parametrize("name", sorted(RECORDING["answers"]))
-def test_whichever_read_is_unknown_the_doctor_says_so_and_invents_nothing(name):
-    usual = {one.code for one in examine(snapshots.replay(RECORDING)).findings}
-    found = examine(snapshots.replay(RECORDING, {name: Unknown(f"<{name}>", Cause.FAILED)}))
-    assert_found(found.findings, "unseen", found.findings[0].severity, f"could not see <{name}>")
-    assert {one.code for one in found.findings} <= usual | {"unseen", "deploy-blocked", "drift"}
-    assert all(one.message.startswith("A deploy would stop: ") for one in found.findings if one.code == "drift")
-    assert f"could not see &lt;{name}&gt;" in page.render({"desktop": found})
-    assert fleet.as_json({"desktop": found})["hosts"]["desktop"]["status"] != "ok"
