@@ -20,7 +20,8 @@ from packaging.utils import parse_wheel_filename
 from dlbox import catalog, versions
 from dlbox.programs.gpu_code import fat_binaries
 
-# Fewer kernels than this are made for one card on purpose.
+# A set of native code is usual if its share of the fat binaries is at least half of this. Rarer sets are those of
+# kernels that are made for one card on purpose.
 _MANY = 0.25
 
 

@@ -1,3 +1,5 @@
+"""The fixtures that all tests share. The chief one is `lab`, which gives a test its sandbox hosts."""
+
 import os
 import shutil
 import sys

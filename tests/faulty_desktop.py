@@ -16,7 +16,9 @@ RECORDING = snapshots.load()
 HEALTHY = snapshots.replay(RECORDING).machine
 CARD, (KERNEL,), (CUDA_SOURCE, *UBUNTU_SOURCES) = "0000:01:00.0", HEALTHY.driver.kernels, HEALTHY.sources
 NEW_KERNEL = replace(KERNEL, release="6.8.0-117-generic")
+# As a new value, it deletes the key.
 GONE = object()
+# The edits that take dlbox's own files away, as on a host that it has never deployed to.
 UNTOUCHED = {("files", path): GONE for path, file in HEALTHY.files.items() if paths.MARK.encode() in file.content}
 
 
@@ -34,6 +36,7 @@ def edited(value, path, new):
 
 
 def host(faults):
+    """The healthy machine with these edits. Each key is a path, such as "gpus/0/driver", or a tuple of its parts."""
     machine = HEALTHY
     for path, new in faults.items():
         machine = edited(machine, path.split("/") if isinstance(path, str) else path, new)
@@ -54,6 +57,7 @@ def benchmark(name="healthy", *, whole=None, **tests):
 
 
 def measured(*results):
+    """The edits for a host with real cards and these benchmark results, newest first."""
     return {"simulated": False, "smi/failure": None, "benchmarks": results}
 
 

@@ -1,7 +1,8 @@
-"""The two right outcomes for a host with a fault."""
+"""The two right outcomes for a host with a fault: a deploy heals it, or reports it and leaves it."""
 
 
 def heals(lab, box, *codes):
+    """The doctor finds these codes, and one deploy mends them. Gives the findings from before the deploy."""
     found = lab.doctor(box)
     assert set(codes) <= found.keys(), found
     run = lab.converge(box)

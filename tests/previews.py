@@ -45,7 +45,7 @@ def promise(lines):
 
 
 class Witness:
-    """It reads the host's files from outside, which costs no connection."""
+    """Notes a host's packages and log before a run, to check them after it. It reads from outside, with no SSH."""
 
     def __init__(self, box):
         self.box = box

@@ -1,4 +1,4 @@
-"""Git repositories on a host, for the projects of the tests."""
+"""What the tests of projects need: git repositories on a host, the GainSight playbook, and a real micromamba."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def built(box, since):
 
 
 def gainsight(lab, registry=None):
-    """The shipped playbook, asking for 1 GB of disk and memory: the guide's figures are more than a test may."""
+    """A copy of deploys/gainsight.py that asks for only 1 GB of disk and of memory, so that it runs on a test host."""
     text, count = re.subn(r"p\.require\(.*, 16, ", "p.require(1, 1, ", (ROOT / "deploys/gainsight.py").read_text())
     assert count == 1
     text = text.replace("scr.svc.stanford.edu", registry) if registry else text

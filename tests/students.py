@@ -59,6 +59,7 @@ def with_torch(lab):
 
 
 def as_ada(box, script):
+    """All that the script prints in the student's login shell, and then "status N" for its last command."""
     start = f"export PIP_INDEX_URL={box.index} UV_DEFAULT_INDEX={box.index} PIP_DISABLE_PIP_VERSION_CHECK=1"
     box.write("/tmp/script", f"{start}; cd\n{script}\necho status $?\n")
     return box.sh("runuser -u ada -- bash -l /tmp/script 2>&1")

@@ -1,7 +1,8 @@
 """
-A fleet of imagined hosts on a clock of its own, for the round's own code to run on.
+A simulated fleet with a clock of its own, on which the real `Round` of updates runs.
 
-Whether a host is free is judged by dlbox's own `who_uses` and `Window`. What is done to it is logged apart.
+Whether a host is free is judged by dlbox's own `who_uses` and `Window`. Each host logs its reboots, so that a test can
+check them without relying on the round's records.
 """
 
 import random
@@ -47,6 +48,8 @@ class Spans:
 
 
 class Host:
+    """What a round sees of one host. Its jobs, holds and outages are drawn for the whole year at the start."""
+
     def __init__(self, world, number):
         dice = world.dice
         self.world, self.name, self.kind = world, f"ws{number}", f"kind {number % 8}"
@@ -124,6 +127,8 @@ class Host:
 
 
 class Notebook:
+    """In memory, the notes that one admin's controller keeps between runs."""
+
     trials = ()
 
     def read(self):

@@ -44,5 +44,5 @@ def job():
 
 
 def pytest_collection_modifyitems(items):
-    """These open the card in pytest's own process, which counts as a job from then on."""
+    """Run test_flipped_bits.py last: it opens the card in pytest's own process, which counts as a job from then on."""
     items.sort(key=lambda item: item.path.name == "test_flipped_bits.py")

@@ -1,3 +1,5 @@
+"""dlbox reads and adopts the driver, CUDA and cuDNN that this machine already has, and respects a real job."""
+
 import subprocess
 
 import pytest

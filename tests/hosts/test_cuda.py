@@ -78,7 +78,7 @@ def test_each_layout_of_nvidias_debs_is_relocated_and_stale_links_go(lab, steps)
 def test_links_follow_an_update_that_a_copy_would_hide(lab, steps):
     box = lab.host("ubuntu", "rtx4090", tensorflow=False, cuda="12.9")
     lab.deploy(box, playbook="toolkit").ok()
-    # The old recipe: copy the files in, list the folder, run ldconfig.
+    # As people install cuDNN by hand: copy the files in, list the folder, run ldconfig.
     headers, _ = packages.cudnn_parts("9.3.0")
     copies = {f"/include/{name}.h": text for name, text in headers.items()} | library_files(
         "/lib", "libcudnn", 9, "9.3.0"

@@ -52,6 +52,7 @@ def box(lab):
 
 
 def refuses(lab, box, **settings):
+    """As `lab.refused`, and no byte of the drive changes either."""
     box.sh("sync")
     before = box.image.read_bytes()
     log = lab.refused(box, playbook="data_drive", **settings)

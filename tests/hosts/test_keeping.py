@@ -7,6 +7,7 @@ from standins import build, packages, tensorflow
 
 
 def add_to_venv(lab, box, *names):
+    """As if someone had installed version 1.0 of each into the shared TensorFlow venv. The index gets them too."""
     lab.mirror.index("simple", [build.wheel(name, "1.0", {f"{name}.py": ""}) for name in names])
     for name in names:
         box.sh(f"cd /opt/dlbox/tensorflow/lib/*/site-packages; mkdir {name}-1.0.dist-info; touch {name}.py")

@@ -1,4 +1,4 @@
-"""The snapshot that findings are tested on is what a host answers today."""
+"""The recorded snapshot that findings are tested on still matches what a host answers."""
 
 import os
 

@@ -74,6 +74,7 @@ PROFILE = "/etc/profile.d/dlbox-cuda.sh"
 
 
 def with_a_small_run(lab, *boxes):
+    """Give each host a last run that has only written PROFILE."""
     for box in boxes:
         box.sh(f"rm {PROFILE}")
     lab.deploy(*boxes).ok()

@@ -13,6 +13,7 @@ from installed import BIN, as_released, command
 from standins import tensorflow
 
 pytestmark = pytest.mark.matrix
+# The two checksums that the catalog knows for LLVM's archive.
 PINNED = "3f986184ee126677dbd77edb16d6b82c057ec869fefd7a9871979941e52e837a"
 ALSO_KNOWN = "00b1077e029fa57e6f2d9ac24936a49acf23ebc051b04f487131116258be6248"
 KERNELS = "tensorflow/tools/pip_package/kernels.cu.cc"

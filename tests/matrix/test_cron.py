@@ -1,4 +1,4 @@
-"""Rounds on hosts that really boot, with real Slurm, at and task-spooler."""
+"""Rounds of updates on hosts that really boot, with real job queues: Slurm, `at` and task-spooler."""
 
 import os
 import re

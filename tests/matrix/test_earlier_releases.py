@@ -10,6 +10,7 @@ from projects import commit
 from standins import tensorflow
 
 pytestmark = pytest.mark.matrix
+# What a deploy changes on a host that either earlier release has provisioned. lab.py names their commits.
 NEW_SINCE_BOTH = [
     "set up dlbox-hold for every user",
     "let through the kernel updates that have a module for the driver",

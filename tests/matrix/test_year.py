@@ -1,4 +1,4 @@
-"""The round's own code takes 200 imagined hosts through a year."""
+"""The real code for a round of updates, on the simulated fleet of year.py: a whole year, and two single failures."""
 
 import os
 from collections import Counter

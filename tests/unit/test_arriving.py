@@ -1,4 +1,4 @@
-"""Inventories, names and versions, as people really write them."""
+"""Inventories, settings, names of cards, versions and apt's sources, as people really write them."""
 
 import json
 

@@ -22,7 +22,7 @@ from pyinfra.api import operation
 
 
 def holds(code, tmp_path):
-    """In a process of its own, since pyinfra's command line patches the standard library."""
+    """Assert that the code runs, in a process of its own, since pyinfra's command line patches the standard library."""
     done = subprocess.run([sys.executable, "-c", START + code], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -22,7 +22,7 @@ class Local:
 
 @pytest.fixture
 def read(monkeypatch):
-    """Runs scripts, given by name, as one read with a limit of 3 s."""
+    """Runs scripts, given by name, as one read with a limit of `seconds`."""
     real = script.source
 
     def run(seconds=3, **scripts):

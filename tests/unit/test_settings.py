@@ -1,3 +1,5 @@
+"""The `dlbox_*` settings: how typed values are read, and how bad ones are refused."""
+
 import re
 
 import pytest

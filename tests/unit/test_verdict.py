@@ -1,4 +1,4 @@
-"""The judge, on results that tests/gpu/test_planted_faults.py recorded on a real H200, and on edits of them."""
+"""The benchmark's verdict, on results that tests/gpu/test_planted_faults.py recorded on an H200, and edits of them."""
 
 import json
 from dataclasses import replace

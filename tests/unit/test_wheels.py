@@ -46,6 +46,7 @@ def test_a_requirement(monkeypatch, capability, requirement, is_refused):
 
 
 def refusal(monkeypatch, capability, requirement):
+    """Why the requirement is unfit, or None. The table of builds stays that of this card for the rest of the test."""
     monkeypatch.setattr(builds, "host_setting", wheels.table(cards(capability), 580).get)
     builds.builds_of.cache_clear()
     (wanted := Wanted()).add(requirement, Path(), "The test")

@@ -1,4 +1,4 @@
-"""Windows and lengths of time as people type them."""
+"""Maintenance windows (`dlbox_window`) and lengths of time, as people type them."""
 
 from datetime import datetime, timedelta
 
