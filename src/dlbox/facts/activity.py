@@ -25,7 +25,7 @@ def activity(readings: Readings) -> Activity:
 
 @dataclass(frozen=True)
 class Claim:
-    """The run that had the host before, if any, and the process of its connection if it has the host still."""
+    """The last run to own the host, or "" if none has. `pid` is its connection's process, if it still owns it."""
 
     run: str
     pid: str | None

@@ -23,10 +23,10 @@ def added_packages(venv: str, pins: Iterable[str]) -> Question[dict[str, str]]:
 
 def find(answer: str, pins: Iterable[str]) -> dict[str, str]:
     """
-    The packages that uv did not install, or that nothing of dlbox's leads to, each as change/carry-over.sh takes it.
-    `answer` is read/added.sh's.
+    The packages that uv did not install, or that none of dlbox's requirements needs, each as change/carry-over.sh takes
+    it. `answer` is the output of read/added.sh.
     """
-    again: dict[str, str] = {}
+    requirements: dict[str, str] = {}
     installers: dict[str, str] = {}
     needs: dict[str, list[Requirement]] = {}
     name, python = "", "3"
@@ -35,9 +35,9 @@ def find(answer: str, pins: Iterable[str]) -> dict[str, str]:
             python = text.partition("/")[0].removeprefix("python").rstrip("t")
             name = canonicalize_name(text.rpartition("/")[2].partition("-")[0])
             installers[name] = "".join(rest)
-            again[name] = f"{name}=={text.rpartition('-')[0].rpartition('-')[2].removesuffix('.dist')}"
+            requirements[name] = f"{name}=={text.rpartition('-')[0].rpartition('-')[2].removesuffix('.dist')}"
         elif kind == "origin":
-            again[name] = _from_origin(name, text)
+            requirements[name] = _from_origin(name, text)
         else:
             with suppress(InvalidRequirement):
                 needs.setdefault(name, []).append(Requirement(text))
@@ -47,15 +47,21 @@ def find(answer: str, pins: Iterable[str]) -> dict[str, str]:
     required = {name for one in _PROCESSORS for name in _closure(asked, needs, markers | {"platform_machine": one})}
     own = {canonicalize_name(one.name) for one in asked}
     return {
-        name: again[name] for name, by in installers.items() if name not in own and (by != "uv" or name not in required)
+        name: requirements[name]
+        for name, by in installers.items()
+        if name not in own and (by != "uv" or name not in required)
     }
 
 
 def _from_origin(name: str, record: str) -> str:
-    """A folder is not built again, since root would run whatever its owner has put there since."""
+    """
+    The requirement that installs a package again, from its direct_url.json. One that came from a local path is only
+    marked as "folder:NAME", since to build it again root would run whatever its owner has put there since.
+    """
     with suppress(ValueError, KeyError, TypeError):
         origin = json.loads(record)
-        url, part = origin["url"], f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+        url = origin["url"]
+        part = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
         if not url.startswith("file:") and "vcs_info" in origin:
             return f"{name} @ {origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}{part}"
         if not url.startswith("file:"):
@@ -64,6 +70,7 @@ def _from_origin(name: str, record: str) -> str:
 
 
 def _closure(roots: list[Requirement], needs: dict[str, list[Requirement]], environment: dict[str, str]) -> set[str]:
+    """The names of the roots and of all that they require, directly or not, under the markers in `environment`."""
     waiting, seen = list(roots), set[tuple[str, str]]()
     while waiting:
         wanted = waiting.pop()

@@ -26,10 +26,10 @@ _INTERPRETERS = re.compile(rf"{_SHELLS.pattern}|python[\d.]*|perl|ruby|node|juli
 _OF_THE_SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib|etc/|snap/)")
 _SERVERS = re.compile(r"jupyter|ipykernel|ipython|tensorboard|[.]vscode|[.]cursor|pycharm|multiprocessing[.]|pylsp")
 _SERVICES = re.compile(r"/(init[.]scope|session[.]slice|system[.]slice/(?!cron|atd|ssh))")
-# They write to their terminal for as long as they are left running.
+# Programs that write to their terminal for as long as they are left running.
 _SCREEN_FILLERS = re.compile(r"watch|[abh]?top|nvtop|nvitop|gpustat|nvidia-smi|glances|dlbox|journalctl|dmesg|tail")
 _NOT_A_LOGIN = re.compile(r"a?getty|Xorg|X|(gdm|sddm|lightdm).*|gnome-session.*|plymouthd")
-# Their own terminal only shows another, which is judged by itself.
+# Programs whose terminal only shows another terminal, which is judged by itself.
 _MULTIPLEXERS = re.compile(r"tmux.*|screen|byobu|zellij")
 
 
@@ -50,7 +50,7 @@ class Processes:
         return f"({pid}, of {self.owners[pid]})" if pid in self.owners else f"({pid})"
 
     def belongs_to_system(self, pid: int) -> bool:
-        """A service that runs as a person, as `systemd-run --uid` makes one, is that person's work."""
+        """Whether it is init or one of root's services. A service that runs as a person is that person's work."""
         is_root = self.owners.get(pid, "root") == "root"
         return pid == 1 or (is_root and bool(_SERVICES.search(self.cgroups.get(pid, ""))))
 
@@ -94,6 +94,7 @@ def _script_of(arguments: Sequence[str]) -> str | None:
 
 
 def _is_active(seen: Processes, pid: int, children: Sequence[int]) -> bool:
+    """Whether a script has run a program to its end, and shows signs that it may run another."""
     stat = seen.stats[pid]
     if not stat.has_run_others:
         return False
@@ -143,7 +144,7 @@ def prompts_of(seen: Processes, user: str | None) -> set[int]:
 
 
 def desktops(sessions: Sequence[str], now: int, operator: str | None = None) -> Iterator[Work]:
-    """Those that somebody other than the operator has used lately, by what each has told logind."""
+    """The desktops that somebody other than the operator has used lately, by what each has told logind."""
     for session in sessions:
         said = dict(re.findall(r"(\w+)=(\S*)", session))
         since = int(said.get("IdleSinceHint") or 0) // 10**6

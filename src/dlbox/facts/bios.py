@@ -51,6 +51,7 @@ def slots_of(readings: Readings) -> tuple[Slot, ...] | None:
 
 
 def _records(text: str) -> dict[int, list[dict[str, str]]]:
+    """dmidecode's records by DMI type, such as 9 for slots. Of a field that is repeated, the first value counts."""
     records: dict[int, list[dict[str, str]]] = {}
     for block in re.split(r"^Handle ", text, flags=re.MULTILINE)[1:]:
         if header := re.match(r"\w+, DMI type (\d{1,3})\b", block):

@@ -49,8 +49,8 @@ class Cuda(ProbeFact[CudaState]):
 
 def folder_names(readings: Readings) -> dict[str, str]:
     """
-    By its real path, the name that each toolkit's folder goes by. Labs move toolkits and /usr/local to other disks and
-    link them back, so a name under /usr/local stays its name, and its other links are aliases.
+    Map each toolkit's real path to the name that it goes by. Labs move toolkits and /usr/local to other disks and link
+    them back, so a name under /usr/local stays its name, and its other links are aliases.
     """
     rows, names = readings.rows(FOLDERS, 5), dict[str, str]()
     version = {real: toolkit_version(define) for kind, real, _, _, define in rows if kind == "contents"}
@@ -68,7 +68,7 @@ def toolkit_names(readings: Readings) -> dict[str, str]:
 
 
 def toolkit_version(define: str) -> str | None:
-    """From the line of cuda.h that defines it."""
+    """A toolkit's version, such as 12.4, from the line of cuda.h that defines CUDA_VERSION."""
     found = re.search(r"CUDA_VERSION\s+(\d{4,5})\b", define)
     return f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}" if found else None
 

@@ -69,7 +69,7 @@ def _under_own_name(path: str, names: Mapping[str, str]) -> str:
 
 
 def _version_in(folder: str, headers: Mapping[str, str]) -> str | None:
-    """The macros moved from cudnn.h to cudnn_version.h in cuDNN 8."""
+    """The version that a folder's headers give. It is in cudnn_version.h from cuDNN 8, and in cudnn.h before."""
     return headers.get(f"{folder}/cudnn_version.h") or headers.get(f"{folder}/cudnn.h")
 
 
@@ -93,6 +93,7 @@ def _layout(include: str, lib: str, version: str, present: set[str]) -> dict[str
 
 
 def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[str, Package]) -> Iterator[CudnnInstall]:
+    """The installs under /usr, one for each major version, whether from a deb or copied there by hand."""
     seen = set()
     for include in _SYSTEM_HEADERS:
         for version in sorted({found for path, found in headers.items() if path.rpartition("/")[0] == include}):
@@ -112,6 +113,7 @@ def _system(headers: Mapping[str, str], present: set[str], installed: Mapping[st
 
 
 def _unpacked(headers: Mapping[str, str], present: set[str]) -> Iterator[CudnnInstall]:
+    """The installs that dlbox has unpacked, each in a folder whose name gives its source, version and CUDA."""
     for home in sorted({path.rsplit("/", 2)[0] for path in headers if path.startswith(f"{paths.CUDNN}/")}):
         named = re.fullmatch(r"(wheel|archive|copy)-(\d[\d.]*)-cuda(\d{1,2})", home.rpartition("/")[2], re.ASCII)
         header = _version_in(f"{home}/include", headers)

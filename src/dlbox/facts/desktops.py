@@ -38,9 +38,10 @@ _INTERPRETERS = re.compile(r"|python.*|java|sh|bash|dash|env|blender.*")
 
 def role_of(name: str, program: str, arguments: Sequence[str], computes: bool, menu: Collection[str]) -> Role:
     """
-    What a process that holds a card is. `computes` says that it has /dev/nvidia-uvm open, as every CUDA program has.
-    Such a one is a job whatever it is called, unless it is installed with the system. One that holds only a card is a
-    job too, as a simulator that renders is, unless it is seen to be part of a desktop.
+    Classify a process that holds a card. `computes` says that it has /dev/nvidia-uvm open, as every CUDA program has.
+    Such a process is a job whatever it is called, unless it is installed with the system. One that holds only a card is
+    a job too, such as a simulator that renders, unless it is seen to be part of a desktop. `menu` has the programs in
+    the desktop's menu of applications.
     """
     is_installed, file = bool(_INSTALLED.match(program)), program.removesuffix(" (deleted)").rpartition("/")[2]
     if computes and not is_installed:

@@ -24,7 +24,7 @@ def drive(readings: Readings) -> Drive:
 
 
 def _entry(source: str, device: str, folder: str, options: str) -> FstabEntry:
-    """A tag's value may be in quotes."""
+    """A line of /etc/fstab, without the quotes that a device such as LABEL="data" may have."""
     return FstabEntry(source, re.sub(r"""^(\w+=)(["'])(.*)\2$""", r"\1\3", device), folder, tuple(options.split(",")))
 
 

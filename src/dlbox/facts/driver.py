@@ -17,7 +17,7 @@ LOADED = Probe("driver", "the loaded driver")
 KERNELS = Probe("kernels", "its kernels and their modules", quick=False)
 # The same without opening any initramfs.
 KERNELS_AT_A_GLANCE = Probe("kernels", KERNELS.what, quick=True)
-# Those that lib/modules.sh unloads and loads again.
+# The modules on top of nvidia that lib/modules.sh unloads and loads again.
 _OWN_MODULES = ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia_peermem")
 
 
@@ -36,7 +36,7 @@ class Driver(ProbeFact[DriverState]):
     probes = (LOADED, KERNELS, HOLDERS, loader.CACHE, SMI, driver_files.FILES)
 
     def parse(self, readings: Readings) -> DriverState:
-        now = {row[0]: row[1] for row in readings.rows(LOADED, 2)}
+        text, now = readings.text(LOADED), {row[0]: row[1] for row in readings.rows(LOADED, 2)}
         smi_version = parse_smi(readings.text(SMI)).driver
         loaded = _version(now.get("version")) or _version(now.get("banner")) or smi_version
         gcc, users = re.search(r"gcc-(\d{1,2})$", now.get("cc", ""), re.ASCII), readings.parsed(holders)
@@ -57,11 +57,12 @@ class Driver(ProbeFact[DriverState]):
             dkms_key_enrolled="enrolled" in now,
             default_gcc=int(gcc[1]) if gcc else None,
             reboot_required="reboot-required" in now,
-            boot_entry=_boot_entry(readings.text(LOADED)),
+            boot_entry=_boot_entry(text),
             has_grub="grub" in now,
             unload_refused_in=now.get("unload-refused"),
         )
-        state = _with_trial(_with_references(state, readings.text(LOADED)), now.get("trial", ""), readings.text(LOADED))
+        state = _with_references(state, text)
+        state = _with_trial(state, now.get("trial", ""), text)
         in_menu = re.search(r"gnulinux-(\d[^>]*?)-advanced-", now.get("menu", ""))
         state = replace(state, held_on=in_menu[1] if in_menu and not state.boot_entry else None)
         module = state.next_kernel.module if state.next_kernel else None
@@ -69,12 +70,14 @@ class Driver(ProbeFact[DriverState]):
 
 
 def _names(users: Holders | Unknown, *, computing: bool) -> tuple[str, ...] | None:
+    """The jobs that compute, or those that only draw, as "name (pid)". None if they could not be seen."""
     if isinstance(users, Unknown):
         return None
     return tuple(f"{one.name} ({one.pid})" for one in users.jobs if one.computes == computing)
 
 
 def _with_references(state: DriverState, text: str) -> DriverState:
+    """Add how often the module is in use, and which of the modules on top of it keep it from being unloaded."""
     rows = re.findall(r"^in-use\t(\w+) (\d{1,9}) (\d{1,9})$", text, re.MULTILINE | re.ASCII)
     uses = {name: int(count) - int(modules) for name, count, modules in rows}
     pinning = (name for name, count in uses.items() if name != "nvidia" and (count or name not in _OWN_MODULES))
@@ -82,7 +85,10 @@ def _with_references(state: DriverState, text: str) -> DriverState:
 
 
 def _with_trial(state: DriverState, noted: str, text: str) -> DriverState:
-    """A trial ends by itself when a newer kernel comes, or when either of its kernels goes."""
+    """
+    Add the kernel's trial that the host has noted as "RELEASE FALLBACK", if that still applies. A trial ends by itself
+    when a newer kernel comes, or when either of its kernels goes.
+    """
     release, _, fallback = noted.partition(" ")
     if not (state.kernels and state.kernels[-1].release == release and state.kernel(fallback)):
         return state
@@ -93,6 +99,7 @@ def _with_trial(state: DriverState, noted: str, text: str) -> DriverState:
 
 
 def _boot_entry(text: str) -> str | None:
+    """The entry that GRUB's settings choose for the next boot, or None for the first one."""
     found = dict(re.findall(r"""^\s*(GRUB_DEFAULT|saved_entry|next_entry)=["']?([^"'#\n]*)""", text, re.MULTILINE))
     default = found.get("GRUB_DEFAULT", "").strip()
     entry = (found.get("next_entry") or (found.get("saved_entry", "") if default == "saved" else default)).strip()
@@ -107,7 +114,9 @@ def _version(text: str | None) -> str | None:
 def _loaded_flavour(banner: str, taint: str) -> str | None:
     if "Kernel Module" in banner:
         return "open" if "Open Kernel" in banner else "proprietary"
-    return ("proprietary" if "P" in taint else "open") if taint else None
+    if not taint:
+        return None
+    return "proprietary" if "P" in taint else "open"
 
 
 def _kernels(readings: Readings) -> tuple[Kernel, ...]:
@@ -123,7 +132,7 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
             headers="headers" in block,
             module=_module(block) if "module" in block else None,
             initramfs_blacklist={"yes": True, "no": False}.get(block.get("blacklist", "")),
-            initramfs_mb=(size := integer(block.get("initramfs"))) and size // 10**6 + 1,
+            initramfs_mb=_megabytes(integer(block.get("initramfs"))),
             gcc=integer(block.get("gcc")),
             initramfs_stale=_is_stale(block),
             initramfs_unreadable=block.get("blacklist") == "unreadable",
@@ -135,18 +144,27 @@ def _kernels(readings: Readings) -> tuple[Kernel, ...]:
     return tuple(sorted(kernels, key=lambda kernel: versions.kernel(kernel.release)))
 
 
+def _megabytes(size: int | None) -> int | None:
+    return size // 10**6 + 1 if size else size
+
+
 def _is_stale(block: dict[str, str]) -> bool:
-    """A package's files keep the date on which it was built, so a module may look older than an image that lacks it."""
+    """
+    Whether a kernel's initramfs holds another module than the one on the disk. The firmware's version in it decides,
+    where there is one. Dates are only the fallback, since a package's files keep the date on which it was built.
+    """
     firmware, version = block.get("firmware", "").split(), _version(block.get("version"))
     is_other = version not in firmware if firmware and version else "module-is-newer" in block
     return "initramfs-has-module" in block and is_other
 
 
 def _module(block: dict[str, str]) -> Module:
-    licence = known(block.get("license"))
+    flavour = None
+    if licence := known(block.get("license")):
+        flavour = "open" if "GPL" in licence else "proprietary"
     return Module(
         path=block["module"],
         version=_version(block.get("version")),
-        flavour=("open" if "GPL" in licence else "proprietary") if licence else None,
+        flavour=flavour,
         signer=known(block.get("signer")),
     )

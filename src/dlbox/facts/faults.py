@@ -13,6 +13,7 @@ from dlbox.text import decode
 from dlbox.unknown import Unknown
 
 CARDS = Probe("card-health", "the cards' state on the bus")
+_XID_OFF_BUS = 79
 
 
 def faults(readings: Readings, gpus: Sequence[Gpu]) -> tuple[Fault, ...]:
@@ -30,7 +31,7 @@ def _faults(readings: Readings, gpus: Sequence[Gpu]) -> Iterator[Fault]:
     # A log that cannot be read has a finding of its own, and the bus shows most such cards anyway.
     logged = readings.parsed(kernel_log.kernel_log)
     logged = KernelLog() if isinstance(logged, Unknown) else logged
-    yield from (Fault(one.address, "off-bus") for one in logged.xids if one.this_boot and one.number == 79)
+    yield from (Fault(one.address, "off-bus") for one in logged.xids if one.this_boot and one.number == _XID_OFF_BUS)
     log = "\n".join(logged.lines)
     for slot in re.findall(r"NVRM: GPU (?:at )?([0-9a-fA-F:.]+\.\d):? (?:GPU )?has fallen off the bus", log):
         if address := pci_address(slot):

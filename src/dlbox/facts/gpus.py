@@ -43,6 +43,7 @@ class Gpus(ProbeFact[tuple[Gpu, ...]]):
 
 
 def _identify(gpu: Gpu, host_names: str) -> Gpu:
+    """Fill in a card's model, architecture and capability from the catalog, or its model from the host's pci.ids."""
     pci_id = gpu.pci_id or catalog.find_card(gpu.model or "")
     capability = catalog.capability_of(pci_id)
     listed = re.search(rf"^\t{pci_id[5:]} [^[\n]*\[(.+)\]", host_names, re.MULTILINE) if pci_id else None

@@ -22,6 +22,7 @@ PORTS = Probe("ports", "the PCIe ports")
 CONTAINERS = Probe("containers", "what its containers need")
 # The evidence for the causes of a trial that fails.
 PROBES = (CHAIN, PORTS, LOGINS, CONTAINERS, driver_files.FILES, kernel_log.KERNEL_LOG)
+# The id of PCIe's Access Control Services, and the bits of its control register that redirect traffic.
 _ACS, _REDIRECTS = 0x000D, 0b1100
 
 
@@ -94,7 +95,10 @@ def ports(readings: Readings) -> tuple[Port, ...]:
 
 
 def _redirects(config: str) -> bool:
-    """Extended capabilities are a linked list from offset 256. Each starts with its id and the next one's offset."""
+    """
+    Whether a port's ACS sends traffic between cards up to the CPU, from its configuration space in base64. Extended
+    capabilities are a linked list from offset 256. Each starts with its id and the next one's offset.
+    """
     with suppress(ValueError, struct.error):
         space, offset = base64.b64decode(config), 256
         for _ in range(64):

@@ -54,7 +54,7 @@ def _runs(rows: Sequence[list[str]]) -> list[Run]:
 
 
 def _in_order(runs: Collection[str], index: Sequence[str]) -> list[str]:
-    """A run that a damaged index has lost takes its place by its name, which starts with its time."""
+    """Order the runs as the index lists them. One that it has lost goes by its name, which starts with its time."""
     order = [name for name in dict.fromkeys(index) if name in runs]
     for lost in sorted(set(runs) - set(order)):
         order.insert(next((at for at, name in enumerate(order) if name > lost), len(order)), lost)
@@ -70,7 +70,7 @@ def _logged(line: str) -> Entry | None:
 
 
 def _entry(run: str, number: str, status: str, undone: str, has_effect: str, record: str) -> Entry:
-    """One whose record is damaged keeps its place, since its paths and packages can still be put back."""
+    """An entry of the journal. One with a damaged record is kept, since its paths and packages can be put back."""
     try:
         entry = _with_key(msgspec.convert(msgspec.json.decode(record, type=dict) | {"run": run}, Entry))
     except msgspec.DecodeError:
@@ -79,7 +79,7 @@ def _entry(run: str, number: str, status: str, undone: str, has_effect: str, rec
 
 
 def _with_key(entry: Entry) -> Entry:
-    """Records from before there were keys get theirs from their words, which no longer change."""
+    """Give a key to a record that an earlier dlbox wrote without one, by the words of its change."""
     if entry.key:
         return entry
     if toolkit := re.fullmatch(r"install CUDA ([\d.]+)", entry.change):
@@ -103,7 +103,7 @@ def _installed(lines: Iterable[str]) -> dict[str, tuple[str, list[str]]]:
 
 
 def _versions(lines: Iterable[str]) -> dict[str, str]:
-    """From lines of "STATE NAME:ARCHITECTURE VERSION". A package that is removed but not purged has ""."""
+    """Versions by name, from lines of "STATE NAME:ARCHITECTURE VERSION". One removed but not purged has ""."""
     found = {}
     for words in map(str.split, lines):
         if len(words) == 3 and words[0] != "not-installed":
@@ -112,6 +112,8 @@ def _versions(lines: Iterable[str]) -> dict[str, str]:
 
 
 def _with_details(entry: Entry, rows: Sequence[list[str]], installed: Mapping[str, tuple[str, list[str]]]) -> Entry:
+    """Add the paths and the packages that read/history.sh has listed after an entry."""
+
     def lines(wanted: str) -> list[str]:
         return [rest for kind, rest in rows if kind == wanted]
 

@@ -107,7 +107,10 @@ def _trees(found: Mapping[int, Job], stats: Mapping[int, Stat], arguments: Mappi
 
 
 def _job(members: Sequence[Job], arguments: Sequence[str], in_use: Mapping[int, list[str]]) -> Job:
-    """CUDA opens every card that it can see, so the driver's own list, `in_use`, is the better witness of those."""
+    """
+    Merge the processes of one job. Its cards come from the driver's own list, `in_use`, if that has any, since CUDA
+    opens every card that it can see.
+    """
     first, *workers = members
     cards = [card for one in members for card in in_use.get(one.pid, ())]
     return replace(

@@ -14,7 +14,10 @@ _XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F:]+)(?:\.\d)?[^)]*\): (\d{1,
 
 
 def _xids(readings: Readings) -> tuple[Xid, ...]:
-    """Of this boot, the ring buffer may have lost some and the journal may lack some, so the fuller one counts."""
+    """
+    The driver's error reports, by card, number and boot. For this boot, the ring buffer and the journal may each lack
+    some, so the higher count is taken.
+    """
     found: dict[tuple[str, int, bool], Xid] = {}
     for origin, count, age, line in readings.rows(KERNEL_LOG, 4):
         if (said := _XID.search(line)) and (address := pci_address(f"{said[1]}.0")):

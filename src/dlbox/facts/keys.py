@@ -9,6 +9,7 @@ _PUBLIC_KEY = 6
 
 
 def dearmor(key: bytes) -> bytes:
+    """The binary form of an ASCII-armoured key. A binary key is returned as it is, and a damaged one as empty."""
     blocks = re.findall(rb"BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", key, re.DOTALL)
     if not blocks:
         return key
@@ -30,6 +31,7 @@ def fingerprints(key: bytes) -> tuple[str, ...]:
 
 
 def _packets(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """The tag and the body of each packet, in the old or the new format (RFC 4880, section 4.2)."""
     at = 0
     while at < len(data):
         head, first = data[at], data[at + 1]

@@ -11,6 +11,7 @@ def libraries(readings: Readings) -> tuple[Library, ...]:
 
 
 def without_stubs(readings: Readings, soname: str) -> str | None:
+    """The file that the loader would give for a soname if CUDA's stubs were not in its cache."""
     files = (entry.file for entry in libraries(readings) if entry.soname == soname)
     return next((file for file in files if "/stubs/" not in (file or "")), None)
 

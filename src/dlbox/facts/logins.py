@@ -31,7 +31,10 @@ def _unseen(home: str, cause: str) -> Unknown:
 
 
 def _shadows(rows: Sequence[list[str]]) -> Iterator[Shadow]:
-    """Within one login, only the first file of each name counts, and on PATH only what comes before the system's."""
+    """
+    The libraries and the nvcc that each login puts first. Within one login, only the first file of each name counts,
+    and on PATH only what comes before the system's.
+    """
     seen: set[str] = set()
     script, is_behind = "", False
     for kind, first, second, third in rows:

@@ -14,12 +14,12 @@ UNMET = Probe("unmet", "whether the packages' dependencies are met")
 
 
 def packages(readings: Readings) -> dict[str, Package]:
-    """The packages that bear on the GPU stack, and any that dpkg has left unfinished."""
+    """The packages that bear on the GPU stack, and any that are on hold or that dpkg has left unfinished."""
     return _parse(readings.text(INSTALLED))[0]
 
 
 def other_packages(readings: Readings) -> dict[str, str]:
-    """The version of each of the others."""
+    """The version of each installed package that `packages` leaves out."""
     return _parse(readings.text(INSTALLED))[1]
 
 
@@ -36,6 +36,7 @@ def with_unmet(readings: Readings) -> dict[str, Package]:
 
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
 def _parse(text: str) -> tuple[dict[str, Package], dict[str, str], frozenset[str]]:
+    """The answers of `packages`, `other_packages` and `provided`, in one pass."""
     detailed, others, virtual = {}, {}, set()
     native = "arm64" if "\tarm64\tdpkg\t" in text else "amd64"
     for status, arch, name, version, provides, *details in (line.split("\t") for line in _lines(text)):
@@ -81,7 +82,7 @@ def unqualified(name: str) -> str:
 
 
 def leads_on(name: str, depends: str) -> bool:
-    """Whether it is what Ubuntu leaves of a retired driver: it depends on the same package of another branch."""
+    """Whether a package only leads on to the same one of another driver branch, as Ubuntu's retired drivers do."""
     found = re.fullmatch(r"(.*nvidia.*?-)(\d{3})(-.*|)", name)
     return bool(found and re.search(rf"(^|, ){re.escape(found[1])}(?!{found[2]})\d{{3}}\b", depends))
 
@@ -93,7 +94,7 @@ def interrupted(readings: Readings) -> bool:
 
 
 def _present(status: str) -> bool:
-    """Neither never installed, nor removed with its configuration left."""
+    """Whether a package's files are on the disk, by dpkg's short status such as "ii" or "rc"."""
     return status[1:2] not in ("n", "c")
 
 

@@ -32,12 +32,18 @@ def functions(readings: Readings) -> dict[str, Function]:
             hop = _hop(address, *link)
             found[address] = Function(
                 link=found[address].link if address in found and hop == Hop(address) else hop,
-                kind="gpu" if is_gpu else "nvme" if pci_class == "0x010802" else None,
+                kind=_kind(is_gpu=is_gpu, is_nvme=pci_class == "0x010802"),
                 pci_id=pci_id if re.fullmatch(r"[0-9a-f]{4}:[0-9a-f]{4}", pci_id) else None,
                 driver=known(driver),
                 parent=pci_address(above.rpartition("/")[2]),
             )
     return dict(sorted(found.items()))
+
+
+def _kind(*, is_gpu: bool, is_nvme: bool) -> str | None:
+    if is_gpu:
+        return "gpu"
+    return "nvme" if is_nvme else None
 
 
 def _hop(address: str, *link: str | None) -> Hop:
@@ -47,7 +53,7 @@ def _hop(address: str, *link: str | None) -> Hop:
 
 
 def parse_lspci(text: str) -> dict[str, Function]:
-    """`lspci -v` or `-vv`, with or without -D and -nn."""
+    """The functions by address, from the output of `lspci -v` or `-vv`, with or without -D and -nn."""
     found: dict[str, Function] = {}
     bridge_to_bus = {}
     for block in re.split(r"\n(?=\S)", text):
@@ -63,7 +69,7 @@ def parse_lspci(text: str) -> dict[str, Function]:
                 *(_find(rf"{line}:.*Width x(\d+)", block) for line in ("LnkSta", "LnkCap")),
                 *(_find(rf"{line}:.*Speed ([\d.]+)GT", block) for line in ("LnkSta", "LnkCap")),
             ),
-            kind="gpu" if is_gpu else "nvme" if title.startswith("Non-Volatile memory") else None,
+            kind=_kind(is_gpu=bool(is_gpu), is_nvme=title.startswith("Non-Volatile memory")),
             pci_id=f"10de:{device}" if device else None,
             driver=_find(r"Kernel driver in use:\s*(\S+)", block),
             model=_find(r"NVIDIA Corporation \w+ \[(?!10de:)([^]]+)\]", title),

@@ -18,7 +18,7 @@ TICKS_A_SECOND = 100
 
 
 class Stat(NamedTuple):
-    """Times are in ticks. `started` counts from the boot."""
+    """The fields of /proc/PID/stat that dlbox uses. Times are in ticks, and `started` counts from the boot."""
 
     name: str
     state: str

@@ -29,16 +29,8 @@ def account(user: str | None) -> Question[Account | None]:
 
 def git_ref(url: str, ref: str, proxy: str | None) -> Question[str]:
     """What `git ls-remote` says of a ref."""
-    return _text(
-        Probe(
-            "git-ref",
-            f"what {ref} is in {without_passwords(url)}",
-            ref=ref,
-            proxy=proxy,
-            extra_seconds=0,
-            **login_apart(url),
-        )
-    )
+    what = f"what {ref} is in {without_passwords(url)}"
+    return _text(Probe("git-ref", what, ref=ref, proxy=proxy, extra_seconds=0, **login_apart(url)))
 
 
 def why_not_fetchable(url: str, proxy: str | None, *, may_lack: bool) -> Question[str]:
@@ -48,6 +40,7 @@ def why_not_fetchable(url: str, proxy: str | None, *, may_lack: bool) -> Questio
 
 
 def kept_venvs(label: str, inputs: str) -> Question[str]:
+    """The venvs, one a line, that were made from these inputs and are not the one in use."""
     return _text(Probe("kept-venv", "which old venvs it has", label=label, inputs=inputs))
 
 

@@ -14,7 +14,10 @@ _PROJECT = "/.local/share/dlbox/projects/"
 
 
 def references(asked: Sequence[str], *, only_processes: bool = False) -> Question[References]:
-    """/usr/local/cuda is always looked at too, since a use that goes through it follows wherever it is pointed."""
+    """
+    Ask what uses these paths. /usr/local/cuda is always looked at too, since a use that goes through it follows
+    wherever it is pointed.
+    """
     reader = None if only_processes else source("lib/home-contents")
     probe = Probe("uses", _WHAT, *asked, paths.CUDA, home_reader=reader, extra_seconds=300)
     return Question((probe,), lambda readings: _parse(readings.rows(probe, 5)))
@@ -32,10 +35,11 @@ class _Identities:
                 self._real.setdefault(row[1], set()).add(row[2])
 
     def along(self, path: str) -> frozenset[str]:
+        """The identities of all that a path passes through, as it is written and with its links followed."""
         return frozenset(self.above(path)).union(*map(self.above, self._real.get(path, ())))
 
     def above(self, path: str) -> set[str]:
-        """Those of a path as it is written, and of each folder above it."""
+        """The identities of a path as it is written, and of each folder above it."""
         found = set()
         while path:
             found |= {known[path] for known in (self.itself, self.target) if path in known}
@@ -83,6 +87,7 @@ class _Folders:
         self._unmounted = [place for place in listed if place and place not in mounted]
 
     def is_away(self, folder: str, *, is_home: bool = False) -> bool:
+        """Whether a folder's real contents may be out of sight, as when it is not mounted or is encrypted."""
         state, owner = self._states.get(folder, ("", ""))
         # An empty folder of a user's own is most likely one that she has emptied.
         is_hollow = state in ("absent", "locked") or (state == "empty" and (is_home or owner == "0"))
@@ -98,7 +103,10 @@ def _unseen_homes(rows: Sequence[list[str]], folders: _Folders) -> Iterator[Unkn
 
 
 def _unseen_environments(rows: Sequence[list[str]], folders: _Folders) -> Iterator[tuple[str, Unknown]]:
-    """One counts as deleted only if its place and its owner's home are there, and a search has not found it."""
+    """
+    The users' environments that are no longer where their leases lead and may still exist, each with the name of its
+    shared venv. One counts as deleted only if its place and its owner's home are there, and a search has not found it.
+    """
     was_searched = ["searched"] in (row[:1] for row in rows)
     trouble = next((row[0] for row in rows if row[0].startswith("dlbox-read-failed: ")), None)
     bases = {row[2]: row[3] for row in rows if row[:2] == ["use", "environment"]}

@@ -14,6 +14,7 @@ from dlbox.text import printable
 
 SMI = Probe("nvidia-smi", "what nvidia-smi says")
 _MPS_SERVER = "nvidia-cuda-mps-server"
+# GT/s by PCIe generation.
 _SPEEDS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}
 
 
@@ -28,12 +29,8 @@ class Smi:
     states: tuple[CardState, ...] = ()
 
 
-def has_hung(text: str) -> bool:
-    return text.endswith("\nhung\n")
-
-
-def failure(text: str) -> str | None:
-    """Its words, if it ended in an error and described no card."""
+def _failure(text: str) -> str | None:
+    """nvidia-smi's error message, if it failed and described no card."""
     ended = re.search(r"^exit ([1-9]\d*)$", text, re.MULTILINE)
     if not ended or parse_smi(text).gpus or "No devices were found" in text:
         return None
@@ -42,7 +39,7 @@ def failure(text: str) -> str | None:
 
 @lru_cache(maxsize=1)  # several facts of one snapshot ask
 def parse_smi(text: str) -> Smi:
-    """`nvidia-smi -q -x`. An error message gives an empty answer."""
+    """Parse the output of `nvidia-smi -q -x`. An error message gives an empty answer."""
     start, end = text.find("<nvidia_smi_log>"), text.rfind("</nvidia_smi_log>")
     try:
         root = ElementTree.fromstring(f"{text[start:end]}</nvidia_smi_log>")
@@ -66,6 +63,7 @@ def parse_smi(text: str) -> Smi:
 
 
 def _first(node: ElementTree.Element, *places: str) -> str | None:
+    """The first known value at these places, since versions of nvidia-smi name their elements differently."""
     return next(filter(None, (known(node.findtext(place)) for place in places)), None)
 
 
@@ -142,4 +140,5 @@ def _state(address: str, node: ElementTree.Element) -> CardState:
 
 def smi_report(readings: Readings) -> SmiReport:
     text = readings.text(SMI)
-    return SmiReport(has_hung(text), failure(text), parse_smi(text).states, parse_smi(text).busy)
+    smi = parse_smi(text)
+    return SmiReport(hung=text.endswith("\nhung\n"), failure=_failure(text), cards=smi.states, busy=smi.busy)

@@ -160,7 +160,7 @@ def _links(readings: Readings, reads: Reads, cudnn: CudnnState, stub_links: Sequ
 
 
 def _gaps(machine: Machine) -> Iterator[object]:
-    """The parts, and the single items within parts that could otherwise be read. The unknown ones are the gaps."""
+    """All that may be unknown in a snapshot: each part, and single items within the parts that could be read."""
     yield from (*vars(machine).values(), *vars(machine.usage).values())
     for part in (machine.kernel_log, machine.usage.holders):
         if not isinstance(part, Unknown):

@@ -18,22 +18,24 @@ _NOT_OPTIONS = ("types", "uris", "suites", "components", "enabled")
 
 
 def parse_sources(files: Mapping[str, File], origins: str = "") -> tuple[AptSource, ...]:
-    """Every enabled binary source, in the order that apt reads them."""
+    """Every enabled binary source, in the order that apt reads them. `origins` is the output of read/origins.sh."""
     listed = {
         _letters(name): origin for name, origin in re.findall(r"^\./(.*)_(?:In)?Release:Origin: *(\S+)", origins, re.M)
     }
-    return tuple(
-        replace(
-            source, origin=listed.get(_letters(f"{re.sub('^[^/]*/+([^/]*@)?', '', source.uri)}/dists/{source.suite}"))
-        )
-        for path in sorted(files)
-        if _FILE.fullmatch(path)
-        for source in (_stanzas if path.endswith(".sources") else _lines)(path, files[path].text)
-    )
+    found = []
+    for path in filter(_FILE.fullmatch, sorted(files)):
+        parse = _stanzas if path.endswith(".sources") else _lines
+        for source in parse(path, files[path].text):
+            place = re.sub("^[^/]*/+([^/]*@)?", "", source.uri)  # without its scheme and its login
+            found.append(replace(source, origin=listed.get(_letters(f"{place}/dists/{source.suite}"))))
+    return tuple(found)
 
 
 def _letters(place: str) -> str:
-    """apt names a list after its URL, with some of the punctuation escaped and the rest replaced."""
+    """
+    Only the letters and digits of a URL or of a list's name, so that the two can be compared. apt names a list after
+    its URL, with some of the punctuation escaped and the rest replaced.
+    """
     return re.sub("[^A-Za-z0-9]", "", unquote(place))
 
 

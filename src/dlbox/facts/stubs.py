@@ -6,7 +6,7 @@ STUBS = Probe("stubs", "the links to CUDA's stubs")
 
 
 def links(readings: Readings) -> tuple[str, ...]:
-    """Those that no package owns, each under one of its names."""
+    """The links that no package owns. One in a folder with several names is given only once."""
     rows = readings.rows(STUBS, 3)
     owned = {folder for _, folder, is_owned in rows if is_owned}
     return tuple({folder: link for link, folder, _ in rows if folder not in owned}.values())

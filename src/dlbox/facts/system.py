@@ -43,9 +43,9 @@ def operating_system(readings: Readings) -> Os:
         is_jetson="JETSON" in fields,
     )
     base = next((row for row in catalog.os_releases() if row.codename == codename), None)
-    return (
-        replace(found, id=base.family, version=base.version, derivative=name) if base and name != base.family else found
-    )
+    if base and name != base.family:
+        return replace(found, id=base.family, version=base.version, derivative=name)
+    return found
 
 
 def pythons(readings: Readings) -> dict[str, str]:
@@ -85,19 +85,21 @@ def venvs(readings: Readings) -> dict[str, Venv]:
 
 def cpu(readings: Readings) -> Cpu:
     fields = dict(re.findall(r"^(\w+(?: name)?)\s*:[ \t]*(.*)$", readings.text(CPU), re.MULTILINE))
-    total, free = (
-        kib and kib * 1024 / 1e9 for kib in map(number, (fields.get("MemTotal"), fields.get("MemAvailable")))
-    )
     microcode = re.fullmatch("0x[0-9a-f]{1,8}", fields.get("microcode", ""))
     return Cpu(
-        integer(fields.get("cores")),
-        tuple(fields.get("flags", "").split()),
-        total,
-        free,
-        known(fields.get("model name")),
-        integer(fields.get("model")),
-        int(microcode[0], 16) if microcode else None,
+        cores=integer(fields.get("cores")),
+        flags=tuple(fields.get("flags", "").split()),
+        memory_gb=_gigabytes(fields.get("MemTotal")),
+        free_gb=_gigabytes(fields.get("MemAvailable")),
+        name=known(fields.get("model name")),
+        model=integer(fields.get("model")),
+        microcode=int(microcode[0], 16) if microcode else None,
     )
+
+
+def _gigabytes(kibibytes: str | None) -> float | None:
+    amount = number(kibibytes)
+    return None if amount is None else amount * 1024 / 1e9
 
 
 def bazels(readings: Readings) -> tuple[str, ...]:

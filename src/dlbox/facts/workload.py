@@ -16,13 +16,15 @@ from dlbox.unknown import Cause, Unknown, Unreadable
 
 # The share of one core from which a process counts as busy.
 _BUSY = 0.25
+# The PID of kthreadd, the parent of the kernel's own threads.
 _KERNEL_THREADS = 2
 
 
 def question(seconds: float = 1, operator: str | None = None) -> Question[Workload]:
     """
-    It watches the processors for that long. `operator` is a user who has asked for the reboot at the host's own
-    keyboard. Their desktop and the terminals in which they have only a shell are not in its way.
+    Ask what work a reboot would break, watching the processors for `seconds`. `operator` is a user who has asked for
+    the reboot at the host's own keyboard. Their desktop and the terminals in which they have only a shell are not in
+    its way.
     """
     return Question((_probe(seconds), SLURM), partial(workload, operator=operator))
 
@@ -64,7 +66,10 @@ def workload(readings: Readings, operator: str | None = None) -> Workload:
 
 
 def _busy(seen: Processes, before: Mapping[int, Stat], first_uptime: float) -> Iterator[Work]:
-    """A process's time is that of all its threads, and of the children that it has waited for."""
+    """
+    The processes that used a processor between the two samples. A process's time is that of all its threads, and of the
+    children that it has waited for.
+    """
     watched = max((seen.uptime - first_uptime) * processes.TICKS_A_SECOND, 1)
     for pid, now in seen.stats.items():
         if pid not in before:

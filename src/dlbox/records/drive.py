@@ -21,7 +21,7 @@ class Volume:
 
 @dataclass(frozen=True)
 class FstabEntry:
-    # As it is written, and as one of a volume's `names`.
+    # The line's first field: `source` as it is written, and `device` in the form of a volume's `names`.
     source: str
     device: str
     # Where its folder really is.

@@ -14,9 +14,10 @@ class Docker:
     containers: int | None = 0
     # Whether any engine has a container, Docker or not.
     has_shim: bool = False
-    # What the running daemon has, which a restart that was put off leaves behind its configuration.
+    # What the running daemon has. It lags behind the configuration while a restart is put off.
     runtimes: tuple[str, ...] = ()
     cgroup_driver: str | None = None
+    # Whether the daemon started before NVIDIA's hook was installed, and so does not know it.
     predates_hook: bool = False
     # Its flags that bear on daemon.json, such as "add-runtime", and the file that it reads if that is another.
     flags: frozenset[str] = frozenset()
@@ -97,5 +98,5 @@ class DeadEnvironments:
 
     found: tuple[tuple[str, str], ...] = ()
     unseen_homes: tuple[Unknown, ...] = ()
-    # The others, each with the interpreter that it runs on.
+    # The venvs that still work, each with the interpreter that it runs on.
     living: Mapping[tuple[str, str], str] = field(default_factory=dict)

@@ -50,7 +50,7 @@ class CardState:
 
 @dataclass(frozen=True)
 class Xid:
-    """All reports of one number by one card, either in this boot or in the earlier ones of the last 30 days."""
+    """The driver's error reports of one number for one card, in this boot or in the earlier ones of 30 days."""
 
     address: str
     number: int
@@ -142,6 +142,7 @@ class Modules:
     uvm_device: bool = False
     # Whether the cards had no device files until root ran nvidia-smi.
     devices_came_late: bool = False
+    # Whether nvidia_uvm has Heterogeneous Memory Management turned on.
     hmm: bool = False
     has_slept: bool = False
     # Whether nvidia_uvm has been reloaded since the host last slept.

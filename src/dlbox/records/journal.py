@@ -52,7 +52,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Transaction:
-    """Versions by package name. One that is removed but not purged has ""."""
+    """The packages of one apt transaction, as versions by name. One that is removed but not purged has ""."""
 
     before: dict[str, str] = field(default_factory=dict)
     after: dict[str, str] = field(default_factory=dict)
@@ -67,6 +67,8 @@ class Transaction:
 
 @dataclass(frozen=True)
 class Entry:
+    """One change of a run."""
+
     run: str
     step: str
     change: str

@@ -40,7 +40,7 @@ class CudaState(Record):
 
     @property
     def version(self) -> str | None:
-        """Of the default toolkit."""
+        """The version of the default toolkit."""
         found = next((toolkit.version for toolkit in self.toolkits if toolkit.path == self.default), None)
         return found or versions.upstream((self.default or "").rpartition("-")[2]) or None
 

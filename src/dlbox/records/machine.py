@@ -23,8 +23,9 @@ from dlbox.unknown import Required, Unknown, required
 @dataclass(frozen=True, eq=False, repr=False)
 class Machine:
     """
-    Any part may be unknown. Reading a `Required` one then raises Unreadable, which stops the step or the check that
-    needed it. The other parts have Unknown in their types. A part that is left out is empty, as for an imagined host.
+    All that one snapshot has read of a host. Any part may be unknown. Reading a `Required` one then raises Unreadable,
+    which stops the step or the check that needed it. The other parts have Unknown in their types. A part that is left
+    out is empty, as for an imagined host.
     """
 
     os: Required[Os] = Required(lambda: Os("unknown", ""))
@@ -105,7 +106,7 @@ class Machine:
 
     @property
     def results(self) -> tuple[Result, ...]:
-        """Those of the benchmarks that can be read. They serve as history, and a verdict looks at all."""
+        """The benchmarks that can be read, for use as history. A verdict must look at all of `benchmarks`."""
         return tuple(one for one in self.benchmarks if isinstance(one, Result))
 
     @property

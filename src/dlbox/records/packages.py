@@ -8,7 +8,7 @@ from dlbox.records.base import Record
 
 @dataclass(frozen=True)
 class Package(Record):
-    """The name of a package for another architecture ends in that architecture: libnvidia-gl-580:i386."""
+    """An installed package. For another architecture, its name ends in that: libnvidia-gl-580:i386."""
 
     name: str
     version: str
@@ -47,7 +47,7 @@ class Offer(Record):
 
 @dataclass(frozen=True)
 class SecurityUpdates:
-    """Those of the kernel and the driver, as the host's own lists have them."""
+    """The security updates of the kernel and the driver, as the host's own lists have them."""
 
     # Oldest first.
     offers: tuple[Offer, ...] = ()

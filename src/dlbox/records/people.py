@@ -31,11 +31,11 @@ class Hold(Record):
 
 @dataclass(frozen=True)
 class Holds:
-    """Its times are in the host's own zone."""
+    """The holds that users have placed with dlbox-hold. The times are in the host's own zone."""
 
     now: datetime = _EPOCH
     in_force: tuple[Hold, ...] = ()
-    # The names of all that were there, with those that have ended.
+    # The names of all the holds that were there, even those that have ended.
     seen: tuple[str, ...] = ()
 
 

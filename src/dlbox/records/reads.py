@@ -16,7 +16,7 @@ class Extra(Enum):
 
 @dataclass(frozen=True)
 class Reads:
-    """`files` and `links` are paths, or patterns as a shell takes them."""
+    """What a step asks a snapshot to read. `files` and `links` are paths, or patterns as a shell takes them."""
 
     files: tuple[str, ...] = ()
     links: tuple[str, ...] = ()

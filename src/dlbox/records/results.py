@@ -34,7 +34,7 @@ def short_name(model: str) -> str:
 
 
 class Measurement(Struct, frozen=True):
-    """Each kind fills the fields that apply to it."""
+    """The outcome of one test. Each kind of test fills only the fields that apply to it."""
 
     failed: str | None = None
     rate: float | None = None

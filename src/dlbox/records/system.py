@@ -20,7 +20,7 @@ class Os(Record):
     foreign_archs: tuple[str, ...] = ()
     # The host's own id, such as linuxmint, where `id` and `version` are those of the release that it is based on.
     derivative: str | None = None
-    # What it calls itself, and the last day of its support if it tells that.
+    # What it calls itself, and the month in which its support ends, as YYYY-MM, if it tells that.
     title: str = ""
     codename: str = ""
     support_end: str | None = None
@@ -92,7 +92,10 @@ class Account:
 
 
 class ByPath(dict[str, T]):
-    """What was found at the paths that match some patterns. Of any other path it cannot say that there is nothing."""
+    """
+    What was found at the paths that match some patterns. To ask about any other path with `in` or `get` raises
+    Unreadable, since nobody has looked there.
+    """
 
     def __init__(self, found: Mapping[str, T], patterns: Iterable[str]) -> None:
         super().__init__(found)

@@ -78,7 +78,7 @@ class Holders:
     gap: Unknown | None = None
 
     def without_desktop_of(self, user: str) -> "Holders":
-        """With that user's browsers and players counted as nobody's work."""
+        """A copy in which that user's browsers and players count as the system's processes, and not as jobs."""
         own = [job for job in self.jobs if job.user == user and not job.computes]
         jobs = tuple(job for job in self.jobs if job not in own)
         return replace(self, jobs=jobs, system_pids=(*self.system_pids, *(pid for job in own for pid in job.pids)))

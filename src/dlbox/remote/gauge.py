@@ -22,10 +22,12 @@ class Gauge:
 
 
 class Meter:
-    """The readings of one gauge, through one change."""
+    """Turns repeated readings of a host into the progress of one change. `probe` is the read to repeat."""
 
     def __init__(self, gauge: Gauge, log: str = "") -> None:
-        self._gauge, self._bytes_before = gauge, None if gauge.is_cache else 0
+        self._gauge = gauge
+        # What a cache held beforehand is learnt from the first reading.
+        self._bytes_before = None if gauge.is_cache else 0
         self.probe = Probe("progress", "how far it has come", path=gauge.path, log=log)
 
     def progress(self, readings: Readings) -> Progress:

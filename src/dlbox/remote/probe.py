@@ -14,7 +14,7 @@ from dlbox.text import decode, printable, without_passwords
 from dlbox.unknown import Cause, Unknown, attempt, required
 
 OUTPUT_LIMIT = 16 * 2**20
-# What parts one probe's output from the next. No file on a host can hold it by design or by chance.
+# Separates one probe's output from the next. It is random, so that no file on a host can hold it.
 MARKER = f"dlbox-{secrets.token_hex(8)}"
 # What lib/reading.sh puts before the name of a command that failed, and its status for a time limit.
 _FAILED, _TIME_IS_UP = "dlbox-read-failed: ", "124"
@@ -59,16 +59,19 @@ class Readings:
         return required(self.get(probe))
 
     def text(self, probe: Probe) -> str:
-        """Only a newline ends a line. Scripts take those out of whatever a user can name, and leave any CR in."""
+        """
+        A probe's answer as text. Split it only at newlines: scripts take those out of whatever a user can name, but
+        leave any CR in.
+        """
         return self.bytes(probe).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def text_if_known(self, probe: Probe) -> str:
-        """For a second source, without which a parser only leaves some values as None."""
+        """A probe's answer as text, or "" if it has none. It is for a second source that a parser can do without."""
         answer = self.get(probe)
         return "" if isinstance(answer, Unknown) else decode(answer)
 
     def rows(self, probe: Probe, columns: int) -> list[list[str]]:
-        """Its lines split at tabs, padded to `columns`."""
+        """A probe's lines split at tabs, each padded to `columns`. The last column keeps any further tabs."""
         lines = filter(str.strip, self.text(probe).split("\n"))
         return [(line.split("\t", columns - 1) + [""] * columns)[:columns] for line in lines]
 
@@ -128,14 +131,14 @@ def answers(output: Iterable[str], probes: Sequence[Probe], seconds: int = 60) -
 
 
 def _failure(what: str, errors: str) -> Unknown:
-    """The last thing that was said before the first failure is most often its cause."""
+    """The Unknown for a read that failed. The last line before its first failure is most often the cause."""
     before, _, after = errors.partition(_FAILED)
     said = [*before.strip().splitlines()[-1:], *after.splitlines()[:1]]
     return unknown_item(what, "; ".join(line.removeprefix("error: ") for line in said))
 
 
 def unknown_item(what: str, said: str) -> Unknown:
-    """For the words of a read that failed, or the cause that lib/separately.sh gives for one item."""
+    """The Unknown for an error's words, or for the cause that lib/separately.sh gives for one item."""
     if said == "timed-out":
         return Unknown(printable(what), Cause.TIMED_OUT)
     cause = Cause.NOT_ALLOWED if _DENIED.search(said) else Cause.FAILED

@@ -87,7 +87,8 @@ def words(items: Iterable[str]) -> str:
 
 def staged(files: Mapping[str, bytes | None]) -> str:
     """Files as `stage` in lib/apt.sh takes them."""
-    return "\n".join(f"{'-' if content is None else f'+{_word(content)}'} {path}" for path, content in files.items())
+    lines = (f"- {path}" if content is None else f"+{_word(content)} {path}" for path, content in files.items())
+    return "\n".join(lines)
 
 
 def contents(name: str) -> str:
@@ -101,9 +102,9 @@ def download_arguments(url: str, proxy: str | None) -> dict[str, str]:
     login = login_apart(url)
     if not login["server"]:
         return {"url": url, "apt_conf": conf, "netrc": ""}
-    netrc = "machine {server} login {user}".format(**login) + (
-        f" password {login['password']}" if login["password"] else ""
-    )
+    netrc = f"machine {login['server']} login {login['user']}"
+    if login["password"]:
+        netrc += f" password {login['password']}"
     return {"url": login["url"], "apt_conf": conf, "netrc": netrc}
 
 

@@ -45,7 +45,7 @@ class Connection(Protocol):
     """One host, as the bridge to pyinfra gives it. Each method raises HostError if the connection fails."""
 
     name: str
-    # Those that the inventory puts it in by name, or else "all".
+    # The groups that the inventory puts it in by name, or else "all".
     groups: tuple[str, ...]
     # The user who has started dlbox at this very host's keyboard, if anyone has.
     operator: str | None
@@ -68,7 +68,7 @@ class Connection(Protocol):
     def log(self, text: str, level: str = "info") -> None: ...
 
     def listen(self, listener: Callable[[str], None]) -> None:
-        """Give it what would be logged."""
+        """Send the listener what would otherwise be logged."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,15 @@ class Terms:
 
 
 class Shell:
+    """Reads and changes one host over its connection. Without `may_write`, every change is refused."""
+
     def __init__(
         self, connection: Connection, read_seconds: int, terms: Terms | None = None, *, may_write: bool = True
     ) -> None:
         self.connection, self._terms = connection, terms or Terms()
         self._read_seconds, self._may_write = read_seconds, may_write
 
-    def _require_leave_to_write(self) -> None:
+    def _require_writable(self) -> None:
         if not self._may_write:
             raise HostError("dlbox_manage is False, so nothing is written to this host.")
 
@@ -118,7 +120,7 @@ class Shell:
         return self.read(*question.probes, needs_root=needs_root).parsed(question.parse)
 
     def _run_within(self, seconds: int, command: str, needs_root: bool) -> tuple[bool, list[str]]:
-        """The host keeps that time limit itself, so one that misses it has frozen."""
+        """Run a command, and hang up if it overruns its time limit, since the host has then most likely frozen."""
         late = HostError(f"It did not answer within {seconds} s. If it is only slow, raise dlbox_read_timeout.")
         try:
             with gevent.Timeout(seconds + _GRACE_SECONDS, late):
@@ -131,14 +133,14 @@ class Shell:
 
     def run_unjournalled(self, script: Script) -> None:
         """Run a script that only does dlbox's own bookkeeping."""
-        self._require_leave_to_write()
+        self._require_writable()
         ok, lines = self._run_within(self._read_seconds, script.text, needs_root=True)
         if not ok:
             raise HostError(printable(" ".join(lines)).strip()[-300:] or "A script failed, and printed nothing.")
 
     def upload(self, source: str, target: str) -> None:
         """Upload a file. The host is asked for a sign of life meanwhile, so that an upload to a frozen one ends."""
-        self._require_leave_to_write()
+        self._require_writable()
         self.connection.run(Script("change/private-folder", folder=target.rpartition("/")[0]).text)
         with self._watching(
             f"upload {Path(source).name}", Meter(Gauge("sending", target, Path(source).stat().st_size))
@@ -152,7 +154,7 @@ class Shell:
         Make a change. `record` goes into the journal first, and the output goes to the step's log on the host.
         It raises Deferred for a change that must wait, and ChangedSinceRead for one whose grounds are gone.
         """
-        self._require_leave_to_write()
+        self._require_writable()
         log, description = f"{paths.LOGS}/{record['step']}.log", record["change"]
         logged = {"format": _CHANGE_LOG_FORMAT, "run": self._terms.run_id} | {name: record[name] for name in _LOGGED}
         whole = Script(
@@ -174,6 +176,7 @@ class Shell:
 
     @contextmanager
     def _watching(self, description: str, meter: Meter) -> Iterator[None]:
+        """Show the progress of a change or an upload for as long as the block runs."""
         with progress.line(self.connection.name, description) as show:
             watcher = gevent.spawn(self._watch, meter, show)
             try:
@@ -205,15 +208,19 @@ def _failure(output: list[str], description: str, log: str) -> HostError:
     if not status:  # it ended before the change began, or was killed
         said = "\n".join(output).replace(probe.MARKER, "")
     lines = [printable(without_passwords(line))[:300] for line in said.split("\n") if line.strip()]
-    if status == _LATER and (reasons := [line.removeprefix("later: ") for line in lines if line.startswith("later: ")]):
+    if status == _LATER and (reasons := _with_prefix_removed("later: ", lines)):
         return Deferred(f"It cannot {description} now, since {reasons[-1]}. Run again later.")
-    if status == _CHANGED and (
-        things := [one.removeprefix("changed: ") for one in lines if one.startswith("changed: ")]
-    ):
+    if status == _CHANGED and (things := _with_prefix_removed("changed: ", lines)):
         return ChangedSinceRead(f"It cannot {description} now, since {things[-1]} keeps changing. Run again later.")
+    shown = lines[-6:]
     # The first error in a log is usually the real one.
-    first = [line for line in lines[:-6] if _ERROR.search(line)][:1]
+    if first_error := next(filter(_ERROR.search, lines[:-6]), None):
+        shown = [first_error, "...", *shown]
     silence = f"It ended with status {status}, and printed nothing." if status else "It was ended, and printed nothing."
-    shown = [*first, *(["..."] if first else []), *lines[-6:]] or [silence]
-    cause = "".join(f"    {line}\n" for line in shown)
+    cause = "".join(f"    {line}\n" for line in shown or [silence])
     return HostError(f"Could not {description}:\n{cause}The whole log is {log}.")
+
+
+def _with_prefix_removed(prefix: str, lines: list[str]) -> list[str]:
+    """The rest of each line that starts with the prefix."""
+    return [line.removeprefix(prefix) for line in lines if line.startswith(prefix)]

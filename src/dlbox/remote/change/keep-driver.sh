@@ -1,5 +1,6 @@
 #!/bin/sh
-# Without dlbox's freeze, autoremove must still not take these packages, nor the kernel's metapackages.
+# Mark these packages as installed by hand, where autoremove would otherwise take them. The driver and the kernel's
+# metapackages must stay even without dlbox's freeze.
 wanted=$(printf '%s\n' "$@")
 apt-get -s -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= autoremove | awk '/^Remv / { print $2 }' |
     { grep -Fx "$wanted" || true; } | xargs -r apt-mark manual

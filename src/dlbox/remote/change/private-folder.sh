@@ -1,5 +1,5 @@
 #!/bin/sh
-# A folder for an upload, which only whoever logged in may enter.
+# Make a folder for an upload, which only whoever logged in may enter.
 : "${folder?}"
 umask 022
 mkdir -p "${folder%/*}"

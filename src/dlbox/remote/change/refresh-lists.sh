@@ -1,6 +1,6 @@
 #!/bin/sh
-# Another apt may hold the lock on the lists, which no option waits for. A source that is down does not stop the
-# run: if it matters, the simulation that follows fails.
+# Refresh apt's package lists, waiting up to 15 minutes for another apt: no option waits for the lock on the lists. A
+# source that is down does not stop the run: if it matters, the simulation that follows fails.
 . lib/scratch.sh
 for _ in $(seq 180); do
     said=$(apt-get -q --allow-releaseinfo-change update 2>&1) || true

@@ -1,4 +1,5 @@
 #!/bin/sh
+# Unload nvidia_uvm and load it again, or put that off while any process has it open.
 # The kernel refuses to unload a module that anything is using, a browser as much as a job.
 . lib/later.sh
 . lib/sleeps.sh

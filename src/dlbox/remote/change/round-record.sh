@@ -1,5 +1,5 @@
 #!/bin/sh
-# Replace the host's record of a round of updates. With no goal, the lists that were kept for one go too.
+# Replace the host's record of a round of updates. Without `has_goal`, also remove the package lists kept for it.
 : "${record?}" "${has_goal?}"
 set -e
 mkdir -p "$DL_ROUND"

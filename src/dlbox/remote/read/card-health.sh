@@ -1,4 +1,5 @@
 #!/bin/sh
+# Each card's first five BARs, and the first two bytes of its configuration space.
 # A card that has left the bus reads as all ones, while sysfs still shows what it was.
 set --
 for card in /sys/bus/pci/devices/*; do

@@ -1,6 +1,7 @@
 #!/bin/sh
 # What CUDA needs below its libraries: modprobe's rules, nvidia_uvm, DKMS and Fabric Manager.
-# A file hides any of its name in a later folder.
+
+# As for modprobe, a file hides any other of the same name in a later folder.
 seen=' '
 set --
 for file in /etc/modprobe.d/*.conf /run/modprobe.d/*.conf /usr/local/lib/modprobe.d/*.conf /lib/modprobe.d/*.conf; do

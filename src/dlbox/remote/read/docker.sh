@@ -1,5 +1,5 @@
 #!/bin/sh
-# Docker's flags, and if its daemon runs, what that says: a restart may have been put off.
+# Docker's flags from its settings and, if the daemon runs, what it has now. The two differ while a restart is put off.
 . lib/dockerd.sh
 pid=$(dockerd_pid)
 { dockerd_settings; [ -z "$pid" ] || tr '\0' ' ' <"/proc/$pid/cmdline"; } |

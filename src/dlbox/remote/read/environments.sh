@@ -1,5 +1,5 @@
 #!/bin/sh
-# The venvs of each person whose Python is gone.
+# The venvs in each person's home: "dead" or the Python that it runs on, its owner, and its folder.
 : "${home_reader?}"
 . lib/homes.sh
 find_homes

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The same from lspci, where sysfs has no link data.
+# The PCI devices as lspci describes them, only where sysfs has no link data.
 # It fails where there is no PCI tree at all, as in some containers.
 set -- /sys/bus/pci/devices/*/max_link_width
 [ -e "$1" ] || lspci -Dvvnn
