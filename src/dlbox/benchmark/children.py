@@ -24,7 +24,7 @@ def _spawn(command: Sequence[str], environment: Mapping[str, str], **streams: An
 
 
 def _end(process: subprocess.Popen[bytes], limit: float) -> int | None:
-    """Its exit status, or None if it had to be killed."""
+    """Wait for a process, and kill it at the limit. Give its exit status, or None if it had to be killed."""
     try:
         return process.wait(limit)
     except subprocess.TimeoutExpired:

@@ -28,7 +28,7 @@ def all_reduce(library: str, count: int) -> Result:
     cuda, nccl, buffers = Driver(), Nccl(library), []
     devices = [Device(cuda, ordinal) for ordinal in range(count)]
     size = devices[-1].fitting(8, 32 << 20)
-    # A prime number of them, so that a part which arrives in another's place shows.
+    # The pattern repeats after a prime count of numbers, so that a part which arrives in another's place shows.
     numbers = range(1, 252)
     for rank, device in enumerate(devices, 1):
         device.use()

@@ -42,7 +42,7 @@ def header_version(cuda_home: str) -> str | None:
 
 
 def load(cuda_home: str) -> Cudnn:
-    """The major version of the headers, as a program built here would ask for; failing that, any."""
+    """Load the cuDNN of the headers' major version, as a program built here would ask for, or else any."""
     major = (header_version(cuda_home) or "9").partition(".")[0]
     return Cudnn(*(f"libcudnn.so.{number}" for number in (major, 9, 8, 7)))
 

@@ -10,7 +10,7 @@ from dlbox.benchmark import Failure, Result
 from dlbox.benchmark.cuda import Device, Driver
 from dlbox.benchmark.integrity import Scanner
 
-# Other programs share the host's memory, so these copies are the noisiest.
+# Copies to and from the host get more bursts, since other programs share its memory and make them the noisiest.
 _HOST_BURSTS = 6
 
 
@@ -28,7 +28,7 @@ def _copy(device: Device, scanner: Scanner, target: int, source: int, size: int,
 
 
 def memory(device: Device, scanner: Scanner) -> Result:
-    """Bytes read plus bytes written. The buffers are far larger than any cache."""
+    """The rate of a copy within the card, as bytes read plus bytes written. The buffers are far larger than a cache."""
     size = device.fitting(5, 2 << 30)
     with device.memory(size) as source, device.memory(size) as target:
         result = _copy(device, scanner, target, source, size)
@@ -48,7 +48,7 @@ def pinned(device: Device, scanner: Scanner, read_link: Callable[[], Result]) ->
 
 
 def peers(count: int) -> list[Result]:
-    """Every ordered pair of the visible cards. Without direct access the driver goes through host memory."""
+    """The copy rate for every ordered pair of the visible cards. Without direct access it goes through host memory."""
     cuda, cards = Driver(), []
     for ordinal in range(count):
         device = Device(cuda, ordinal)

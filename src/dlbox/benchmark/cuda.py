@@ -132,7 +132,7 @@ class Device:
             done *= 2
 
     def poison(self, address: int, size: int) -> None:
-        """All ones is NaN in every float format, so an element that is never written cannot pass."""
+        """Fill memory with ones. That is NaN in every float format, so an element that is never written cannot pass."""
         self.cuda("cuMemsetD8_v2", c_void_p(address), 0xFF, c_size_t(size))
 
     def start(self, work: Callable[[], None], times: int, then: Callable[[], None] = lambda: None) -> list[c_void_p]:

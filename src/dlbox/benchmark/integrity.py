@@ -24,7 +24,7 @@ _LARGEST_BLOCK, _SMALLEST_BLOCK = 4 << 30, 4096
 
 
 class Scanner:
-    """It queues passes of scan.ptx, and `verdict` waits for them."""
+    """Queues passes of scan.ptx, which write a pattern to memory or check it. `verdict` waits for them."""
 
     def __init__(self, device: Device) -> None:
         self._device, cuda = device, device.cuda
@@ -45,7 +45,7 @@ class Scanner:
         self._due += size * (mode & _CHECK)
 
     def write(self, address: int, size: int, start: int = 0) -> None:
-        """No two words of the pattern are alike, so one that lands at another address shows."""
+        """Write the pattern. No two of its words are alike, so one that lands at another address shows."""
         self._scan(_WRITE_INVERSE, address, size, start, _ONES)
 
     def spoil(self, address: int, size: int) -> None:
@@ -62,7 +62,10 @@ class Scanner:
         self._scan(_CHECK | _AGAINST_OTHER, address, size, other=reference)
 
     def verdict(self, place: Callable[[int], str]) -> int:
-        """The bytes that were checked since the last verdict. `place` puts a wrong word's address into words."""
+        """
+        Wait for the passes since the last verdict, and give the bytes that they checked, or raise Failure. `place` puts
+        a wrong word's address into words.
+        """
         checked, wrong, first = struct.unpack("<3Q", self._device.read(self._tally, 24))
         due = self._due
         self._reset()
@@ -74,7 +77,10 @@ class Scanner:
 
 
 def memory(device: Device, scanner: Scanner) -> Result:
-    """Every bit of nearly all free memory holds a 0 and a 1. All is written before any is read, so no cache helps."""
+    """
+    Check that every bit of nearly all free memory can hold a 0 and a 1. All is written before any is read, so no cache
+    helps.
+    """
     free = device.free()
     with ExitStack() as held:
         blocks: list[tuple[int, int, int]] = []

@@ -15,7 +15,7 @@ from dlbox.benchmark.children import Worker
 
 T = TypeVar("T")
 
-# How many times a measurement's limit a program gets. Compiling a whole framework's PTX has taken minutes.
+# A program's time limit, as a multiple of a measurement's. Compiling a whole framework's PTX can take minutes.
 _PROGRAM_PATIENCE = 8
 
 
@@ -54,6 +54,6 @@ def say(text: str) -> None:
 
 
 def cuda_major(cuda_home: str) -> int:
-    """cuBLAS's soname, from the toolkit that programs here are built with."""
+    """The major version of the toolkit in that folder, as the soname of its cuBLAS tells it."""
     names = " ".join(path.name for path in Path(cuda_home, "lib64").glob("libcublas.so.*"))
     return max(map(int, re.findall(r"libcublas\.so\.(\d+)", names)), default=12)

@@ -76,7 +76,7 @@ class Matmul:
         return lambda: self.blas("cublasGemmEx", *shape, one, a, kind, n, b, kind, n, zero, c, kind, n, *mode)
 
     def measure(self, name: str) -> Result:
-        # Only tensor cores reach the power cap this quickly.
+        # Tensor cores get a rest before each burst, since they alone reach the power cap this quickly.
         seconds = self.device.time(self.prepare(name), rest=0 if name == "fp32" else 0.04)
         return {
             "rate": self.teraflop / seconds,

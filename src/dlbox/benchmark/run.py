@@ -59,8 +59,9 @@ class Benchmark:
             if "failed" in tests["device"]:
                 return
             tests["counters_before"] = worker.ask("counters")
-            # Only now that the worker has the card, since a card in exclusive mode admits one process. Loading the
-            # libraries is work for the CPU, and their few small kernels do not move the best of several medians.
+            # The software's tests begin only now that the worker has the card, since a card in exclusive mode admits
+            # one process. They can run beside the rates: loading the libraries is work for the CPU, and their few small
+            # kernels do not move the best of several medians.
             with ThreadPoolExecutor(1) as pool:
                 settled = pool.submit(software.try_natively, card)
                 tests["memory"] = worker.ask("memory")

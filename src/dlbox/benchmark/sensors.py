@@ -27,7 +27,7 @@ _BUSY_PERCENT = 30
 
 
 def _ask(function: str, *arguments: Any) -> Any:
-    """None where this card or driver has no answer."""
+    """Call NVML's `nvmlDevice` function of that name, and give None where this card or driver has no answer."""
     try:
         return getattr(pynvml, f"nvmlDevice{function}")(*arguments)
     except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, UnicodeDecodeError):
@@ -136,7 +136,7 @@ class Sensors:
         }
 
     def counters(self) -> Result:
-        """Since the driver was loaded."""
+        """The card's counts of ECC errors and of PCIe replays since the driver was loaded."""
         kinds = {"ecc_corrected": 0, "ecc_uncorrected": 1}
         counts = {
             name: _ask("GetTotalEccErrors", self.handle, n, pynvml.NVML_VOLATILE_ECC) for name, n in kinds.items()

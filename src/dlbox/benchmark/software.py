@@ -17,8 +17,9 @@ _NEVER_TRIED_AGAIN = ("wrong result", "it hung")
 
 class Software:
     """
-    Most hosts have native code for everything, which one run with PTX forbidden proves. `try_natively` makes that run
-    beside the rates. Whatever it leaves open, `finish` tries again when the card is otherwise idle.
+    The tests of which code each library and program runs. Most hosts have native code for everything, which one run
+    with PTX forbidden proves. `try_natively` makes that run beside the rates. Whatever it leaves open, `finish` tries
+    again when the card is otherwise idle.
     """
 
     def __init__(self, options: Namespace, cards: list[Result], folder: str, pool: Executor) -> None:
@@ -36,7 +37,7 @@ class Software:
         return self._launcher.run([nvcc, *flags, str(_HERE / "check.cu"), "-o", self._program], {})
 
     def try_natively(self, card: Result) -> Result:
-        """The tests that this settles, by name."""
+        """Run the libraries and nvcc's program with PTX forbidden, and give the tests that this settles, by name."""
         environment = {**only(card), **native.NATIVE_ONLY}
         worker = self._launcher.worker(environment)
         try:

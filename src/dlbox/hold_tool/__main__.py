@@ -59,7 +59,7 @@ def _run(arguments: list[str]) -> None:
 
 
 def _length_and_reason(arguments: list[str]) -> tuple[int | None, str]:
-    """The length may be several words, as in `3 days`."""
+    """Split the words into a length in seconds, if they begin with one such as `3 days`, and a reason."""
     for count in range(min(len(arguments), 4), 0, -1):
         try:
             return durations.seconds_in(" ".join(arguments[:count])), " ".join(arguments[count:])
@@ -85,7 +85,7 @@ def _hold_for(seconds: int, reason: str) -> None:
 
 
 def _hold_while(command: list[str], seconds: int | None, reason: str) -> None:
-    """The command takes this process's place, so its signals and its exit status are its own."""
+    """Hold the machine while a command runs. It takes this process's place, so its signals and status are its own."""
     if not command:
         raise UsageError("Give a command after --.")
     until = _end_of(seconds)
@@ -106,13 +106,15 @@ def _hold_while(command: list[str], seconds: int | None, reason: str) -> None:
 
 
 def _longest() -> int:
-    return store.limit() or sys.exit("dlbox-hold: whoever looks after this machine has turned holds off.")
+    if not (limit := store.limit()):
+        sys.exit("dlbox-hold: whoever looks after this machine has turned holds off.")
+    return limit
 
 
 def _add(held: Entry) -> str:
     if len(held.reason) > LONGEST_REASON:
         raise UsageError(f"A reason can have at most {LONGEST_REASON} characters.")
-    store.everyones()
+    store.everyones()  # which deletes this user's holds that have ended
     return store.add(held)
 
 

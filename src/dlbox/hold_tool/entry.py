@@ -16,7 +16,7 @@ _TEXT = re.compile(r"1\|(\d{1,11})\|(?:(\d{1,9})/(\d{1,20})/([0-9a-f-]{36}))?\|(
 
 
 class Process(NamedTuple):
-    """Its start, in ticks, and the id of its boot tell it from a later one with the same number."""
+    """One process. Its start, in ticks, and the id of its boot tell it from a later one with the same number."""
 
     pid: int
     started: int
@@ -47,6 +47,6 @@ def parse(target: str) -> Entry | None:
 
 
 def limit_in(text: str) -> int:
-    """The longest hold in seconds, from the file that dlbox writes. With no such file there are no holds."""
+    """The longest hold in seconds, from the text of the file that dlbox writes. 0, as for no text, allows no hold."""
     found = re.search(r"^(\d{1,11})$", text, re.MULTILINE | re.ASCII)
     return int(found[1]) if found else 0

@@ -43,7 +43,7 @@ def gpu_code_check(package: str, capabilities: tuple[str, ...], *, mostly: bool 
 
 
 def user_command(host: Mapping[str, object]) -> bytes:
-    """dlbox-venv, with what it must know of its host."""
+    """dlbox-venv as one executable file, with what it must know of its host."""
     others = {"dlbox/venv_tool/host.json": json.dumps(host, separators=(",", ":")), "dlbox/text.py": _text("text.py")}
     return _zipapp("venv_tool", others)
 
@@ -68,7 +68,7 @@ def _text(name: str) -> str:
 
 @cache
 def hold_command() -> bytes:
-    """dlbox-hold."""
+    """dlbox-hold as one executable file."""
     places = f"HOLDS = {paths.HOLDS!r}\nHOLD_LIMIT = {paths.HOLD_LIMIT!r}\n"
     return _zipapp("hold_tool", {"dlbox/paths.py": places, "dlbox/durations.py": _text("durations.py")})
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from dlbox.rollout.ledger import Ledger
 from dlbox.rollout.member import State, UpdateStatus, Visit
-from dlbox.rollout.records import Goal, Stage, Trial
+from dlbox.rollout.records import Goal, Trial
 
 # A round waits this long for a busy host before the others of its kind may begin the next.
 LONGEST_ROUND_SECONDS = 14 * 86400
 
 
 @dataclass
-class Standing:
-    """Where each host stands at the start of a run."""
+class Assignment:
+    """Each host's status and goal at the start of a run."""
 
     hosts: dict[str, UpdateStatus] = field(default_factory=dict)
     # A host with no goal has nothing to do, has failed, or waits for the next round.
@@ -29,11 +29,12 @@ def survey(visit: Visit, names: Collection[str], *, is_fixed: bool) -> dict[str,
 def has_failed_with(trial: Trial, status: UpdateStatus) -> bool:
     """Whether a trial has shown that what this host would get is bad."""
     is_same = (trial.goal.kind, trial.goal.target) == (status.kind, status.target)
-    return is_same and trial.stage in (Stage.FAILED, Stage.TAKEN_BACK)
+    return is_same and trial.has_failed
 
 
-def assign(visit: Visit, ledger: Ledger, run: str, now: float) -> Standing:
-    found = Standing({name: UpdateStatus(State.FAILED, cause) for name, cause in ledger.unread.items()})
+def assign(visit: Visit, ledger: Ledger, run: str, now: float) -> Assignment:
+    """Survey every host and give it its goal, without changing any. A new goal is named after `run`."""
+    found = Assignment({name: UpdateStatus(State.FAILED, cause) for name, cause in ledger.unread.items()})
     _keep_old_goals(found, survey(visit, ledger.goals, is_fixed=True), ledger, now)
     open_goals = {goal for name, goal in found.goals.items() if found.hosts[name].has_work and _is_young(goal, now)}
     for name, goal in list(found.goals.items()):
@@ -59,12 +60,12 @@ def assign(visit: Visit, ledger: Ledger, run: str, now: float) -> Standing:
     return found
 
 
-def _keep_old_goals(found: Standing, statuses: dict[str, UpdateStatus], ledger: Ledger, now: float) -> None:
+def _keep_old_goals(found: Assignment, statuses: dict[str, UpdateStatus], ledger: Ledger, now: float) -> None:
     """
-    A goal is given up if it has failed, if nobody has proved it in time or before a later one was tried, or if the host
-    has moved by other means.
+    Add to `found` each host whose recorded goal still holds. A goal is given up if it has failed, if nobody has proved
+    it in time or before a later one was tried, or if the host has moved by other means.
     """
-    failures = [one for one in ledger.trials.values() if one.stage in (Stage.FAILED, Stage.TAKEN_BACK)]
+    failures = [one for one in ledger.trials.values() if one.has_failed]
     for name, status in statuses.items():
         goal = ledger.goals[name]
         still_fits = status.state is not State.FAILED and (status.kind, status.target) == (goal.kind, goal.target)

@@ -40,7 +40,10 @@ class Ledger:
         self._names = {host: name for name, host in self._ids.items()}
 
     def _identify(self) -> dict[str, str]:
-        """A host with no id of its own, such as one that was reinstalled, takes up the trial that has its name."""
+        """
+        Give each host that answered its id. One with none of its own, such as one that was reinstalled, takes that of
+        the trial with its name, or else a new one.
+        """
         ids: dict[str, str] = {}
         taken = {record.host for record in self._stored.values()}
         unclaimed = {trial.name: host for host, trial in self.trials.items() if host not in taken}
@@ -90,8 +93,10 @@ class Ledger:
                 self._is_outdated, self._stored[name] = True, record
                 theirs += record.trials
                 self.goals.pop(name, None)
-                self.goals |= {name: record.goal} if record.goal else {}
-                self._proven |= {record.goal} if record.is_proven else set()
+                if record.goal:
+                    self.goals[name] = record.goal
+                if record.is_proven:
+                    self._proven.add(record.goal)
         self.trials = latest((*self.trials.values(), *theirs))
 
     def save(self, kinds: dict[str, str]) -> dict[str, str]:

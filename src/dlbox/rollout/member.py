@@ -19,6 +19,8 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class UpdateStatus:
+    """Where one host stands with the update. `words` follow its state in a sentence, such as `for a reboot`."""
+
     state: State
     words: str = ""
     # Hosts of one kind have the same OS, cards and kind of driver. It is "" if the host could not be read.
@@ -67,10 +69,13 @@ class Member(Protocol):
     def read_record(self) -> HostRecord: ...
 
     def write_record(self, record: HostRecord) -> None:
-        """A record with no goal also lets go of what `fix_target` has kept."""
+        """Store the record on the host. One with no goal also lets go of what `fix_target` has kept."""
 
     def survey(self, *, is_fixed: bool) -> UpdateStatus:
-        """Where it stands, against today's archive or the one that `fix_target` has kept. It changes nothing."""
+        """
+        Work out whether the host needs the update and can take it now, without changing it. With `is_fixed`, that is
+        against the archive that `fix_target` has kept, and otherwise against today's.
+        """
 
     def fix_target(self) -> None:
         """Keep the archive as the last survey saw it, with the packages, so that the update can come weeks later."""
@@ -81,16 +86,21 @@ class Member(Protocol):
     def update(self, target: Target, runs: Sequence[str], *, is_canary: bool) -> UpdateStatus:
         """Take it to the target, and read that back. A canary is measured even if its stack has not changed."""
 
-    def take_back(self, runs: Sequence[str]) -> None: ...
+    def take_back(self, runs: Sequence[str]) -> None:
+        """Undo those runs, the latest first, and leave a kernel that has failed its trial."""
 
-    def set_drain(self, is_drained: bool) -> None: ...
+    def set_drain(self, is_drained: bool) -> None:
+        """Drain its Slurm node, or put it back into service."""
 
     def show_notice(self, status: UpdateStatus) -> None:
         """Tell its users at login that the update waits for them, or stop telling them."""
 
 
 class Visit(Protocol):
-    """Give `action` each of those hosts, all at once. One that cannot be reached, or stops, gets `failure`'s answer."""
+    """
+    Run `action` on the named hosts, or on all, at once, and give the answers by name. For a host that cannot be
+    reached, or stops, the answer is what `failure` makes of the cause.
+    """
 
     def __call__(
         self, action: Callable[[Member], T], failure: Callable[[str], T], names: Collection[str] | None = None

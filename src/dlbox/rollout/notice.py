@@ -5,7 +5,7 @@ from dlbox.settings import Settings
 
 
 def text(status: UpdateStatus, settings: Settings) -> str:
-    """It gives no date, since a hold can be released at any time."""
+    """The notice: what waits, when it may happen, and how to hold it off. It gives no date, since holds end early."""
     what = "its packages" if status.has_target else f"{status.target}"
     when = "once its admin allows a reboot" if status.needs_consent else "as soon as the machine is idle and not held"
     if settings.window and not status.has_target:

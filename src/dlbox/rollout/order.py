@@ -11,7 +11,7 @@ from dlbox.rollout.records import Goal, Stage, Trial
 
 @dataclass(frozen=True)
 class Order:
-    """It answers from the round's present state, and changes nothing."""
+    """Answers who may go next from the round's present state, and changes nothing."""
 
     ledger: Ledger
     hosts: Mapping[str, UpdateStatus]
@@ -79,6 +79,6 @@ class Order:
         )
 
     def is_canary(self, name: str) -> bool:
-        """For a host whose turn has come: whether it must prove the update for others."""
+        """Whether a host whose turn has come must prove the update for others."""
         trial = self.ledger.trial_of(name)
         return not self.ledger.is_proven(self.goals[name]) or bool(trial and trial.stage is Stage.FAILED)

@@ -74,6 +74,11 @@ class Trial:
         """Whether the host may have an update that has not passed."""
         return self.stage in (Stage.TRYING, Stage.FAILED)
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the update failed on the host, which may have been taken back since."""
+        return self.stage in (Stage.FAILED, Stage.TAKEN_BACK)
+
 
 @dataclass(frozen=True)
 class HostRecord:

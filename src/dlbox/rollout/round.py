@@ -27,25 +27,30 @@ class Options:
 
 
 class Round:
-    """Making one only looks at the hosts. `run` changes them."""
+    """One run's part in a round of updates. Making one only looks at the hosts, and `run` changes them."""
 
     def __init__(
         self, visit: Visit, copy: ControllerCopy, clock: Clock, say: Callable[[str], None], options: Options
     ) -> None:
         self._visit, self._clock, self._say, self._options = visit, clock, say, options
         self._copy, self.ledger = copy, Ledger(visit, copy, clock.time)
-        for trial in list(self.ledger.trials.values()) if options.retries else ():
-            is_lost = trial.stage is Stage.TRYING and not self.ledger.name_of(trial)
-            if is_lost or trial.stage in (Stage.FAILED, Stage.TAKEN_BACK):
-                self.ledger.note(replace(trial, stage=Stage.WITHDRAWN))
+        if options.retries:
+            self._withdraw_failures()
         self._survey()
         self.canaries: set[str] = set()
         # The hosts that have newly failed in this run, after which no other is begun.
         self._halted_by: list[str] = []
 
+    def _withdraw_failures(self) -> None:
+        """Set aside the trials that have failed, and the unfinished ones of hosts that no longer answer."""
+        for trial in list(self.ledger.trials.values()):
+            is_lost = trial.stage is Stage.TRYING and not self.ledger.name_of(trial)
+            if is_lost or trial.has_failed:
+                self.ledger.note(replace(trial, stage=Stage.WITHDRAWN))
+
     def _survey(self) -> None:
-        standing = goals.assign(self._visit, self.ledger, self._options.run, self._clock.time())
-        self.hosts, self.goals, self._fixed = standing.hosts, standing.goals, standing.fixed
+        assigned = goals.assign(self._visit, self.ledger, self._options.run, self._clock.time())
+        self.hosts, self.goals, self._fixed = assigned.hosts, assigned.goals, assigned.fixed
         self.order = Order(self.ledger, self.hosts, self.goals)
 
     def _follow_other_runs(self) -> None:
@@ -63,23 +68,36 @@ class Round:
         self._fix_targets()
         self._notify()
         taken: set[str] = set()
-        while not (self._halted_by or any(one.ends_run for one in self.hosts.values())):
+        while not self._must_stop():
             self._follow_other_runs()
             if batch := self._next_batch(taken):
-                self._take(batch)
+                self._update_batch(batch)
                 taken.update(batch)
             elif freed := self._wait(deadline, min(60, max(1, patience / 200))):
                 taken -= freed
             else:
                 break
-        if patience and not self._halted_by and not any(one.ends_run for one in self.hosts.values()):
+        if patience and not self._must_stop():
             self._follow_other_runs()
         self._set_drains()
         self._release_goals()
         self._notify()
 
+    def _must_stop(self) -> bool:
+        """Whether a host has newly failed, or the controller waits for the end of this run in order to reboot."""
+        return bool(self._halted_by) or any(one.ends_run for one in self.hosts.values())
+
+    def _attempt(self, action: Callable[[Member], None], names: Collection[str]) -> dict[str, str]:
+        """Run `action` on those hosts, and give the cause of each one's failure, which is empty if it succeeded."""
+
+        def attempt(host: Member) -> str:
+            action(host)
+            return ""
+
+        return self._visit(attempt, str, names)
+
     def _fix_targets(self) -> None:
-        """Every host records its goal before the first is changed, so that all get the same, however late."""
+        """Have each host fetch its update and record its goal before any is changed, so that all get the same."""
         going = self.order.leaders()
         begun = {self.goals[name] for name in going}
         for name in [name for name in self.goals if name not in self._fixed and self.goals[name] not in begun]:
@@ -90,12 +108,7 @@ class Round:
         causes = self._save()
         if new:
             self._say(f"fetching the update on {', '.join(new)}")
-
-        def fix(host: Member) -> str:
-            host.fix_target()
-            return ""
-
-        causes |= self._visit(fix, str, [name for name in new if name not in causes])
+        causes |= self._attempt(lambda host: host.fix_target(), [name for name in new if name not in causes])
         self.ledger.goals = {name: goal for name, goal in self.goals.items() if not causes.get(name)}
         self._fail({name: cause for name, cause in (causes | self._save()).items() if cause and name in self.goals})
 
@@ -111,6 +124,7 @@ class Round:
         return [] if self._halted_by else [name for name, first in self.order.leaders().items() if not first]
 
     def _next_batch(self, taken: Collection[str]) -> list[str]:
+        """The hosts to update next: canaries before the others, and the controller last."""
         self._set_drains()
         free = [name for name in self._turns() if name not in taken and self._can_go(name)]
         free = [name for name in free if not self.hosts[name].is_controller] or free  # its reboot ends the run
@@ -122,11 +136,10 @@ class Round:
             return False
         return not (one.is_busy and self.order.is_canary(name))
 
-    def _take(self, batch: list[str]) -> None:
-        canaries, earlier = (
-            set(filter(self.order.is_canary, batch)),
-            {name: self.ledger.trial_of(name) for name in batch},
-        )
+    def _update_batch(self, batch: list[str]) -> None:
+        """Update those hosts at once, record each one's trial, and take the update back on a canary that fails."""
+        canaries = set(filter(self.order.is_canary, batch))
+        earlier = {name: self.ledger.trial_of(name) for name in batch}
         self._say(f"{'canaries first' if canaries else 'updating'}: {', '.join(batch)}")
         self.canaries |= canaries
         runs = {name: trial.runs if trial and trial.is_open else () for name, trial in earlier.items()}
@@ -183,12 +196,7 @@ class Round:
         if not (trial and trial.runs):
             return
         self._say(f"taking the update back on {name}")
-
-        def take_back(host: Member) -> str:
-            host.take_back(trial.runs)
-            return ""
-
-        cause = self._visit(take_back, str, [name])[name]
+        cause = self._attempt(lambda host: host.take_back(trial.runs), [name])[name]
         ending = f"The update could not be taken back: {cause}" if cause else "The update has been taken back."
         self.hosts[name] = replace(self.hosts[name], words=f"{self.hosts[name].words} {ending}")
         if not cause:
@@ -227,12 +235,7 @@ class Round:
             for name, one in self.hosts.items()
             if one.is_drained != (name in wanted) and not self._must_stay_drained(name)
         ]
-
-        def set_drain(host: Member) -> str:
-            host.set_drain(host.name in wanted)
-            return ""
-
-        causes = self._visit(set_drain, str, changing)
+        causes = self._attempt(lambda host: host.set_drain(host.name in wanted), changing)
         for name in changing:
             self.hosts[name] = replace(self.hosts[name], is_drained=name in wanted)
         self._look_again([name for name in changing if name in wanted and not causes[name]])
@@ -244,10 +247,10 @@ class Round:
         if not (one.is_drained and trial):
             return False
         is_halfway = trial.stage is Stage.TRYING and not one.needs_consent
-        return one.has_failed or is_halfway or trial.stage in (Stage.FAILED, Stage.TAKEN_BACK)
+        return one.has_failed or is_halfway or trial.has_failed
 
     def _release_goals(self) -> None:
-        """Once a round has no work left for a kind, its hosts let go of the archive that they kept."""
+        """Have the hosts of each kind with no work left in its round let go of their goals, and of the archive."""
         unfinished = {(goal.round, goal.kind) for name, goal in self.goals.items() if self.order.has_work(name)}
         self.ledger.goals = {
             name: goal for name, goal in self.ledger.goals.items() if (goal.round, goal.kind) in unfinished
@@ -255,6 +258,7 @@ class Round:
         self._save()
 
     def _notify(self) -> None:
+        """Show the login notice on each host whose update waits for its users, and take it off the others."""
         going = self.order.leaders()
 
         def notify(host: Member) -> None:

@@ -72,13 +72,14 @@ def status_of(session: Session, found: Preview) -> UpdateStatus:
 
 
 def put_off(status: UpdateStatus, work: Sequence[PutOff]) -> UpdateStatus:
+    """The status of a host whose remaining work has been put off, for its users or for consent to a reboot."""
     needs_consent = any(one.needs_consent for one in work)
     words = f"for this: {' '.join(one.text for one in work)}"
     return replace(status, state=State.WAITING, words=words, needs_consent=needs_consent, is_busy=not needs_consent)
 
 
 def slurm_node(session: Session) -> SlurmNode | None:
-    """None also if Slurm does not answer, in which case nothing is known to be out of the way."""
+    """The host's Slurm node, or None if it is not one or if Slurm does not answer."""
     workload = session.reader.workload
     return None if isinstance(workload, Unknown) or isinstance(workload.slurm, Unknown) else workload.slurm
 
@@ -88,6 +89,7 @@ def has_failed(machine: Machine) -> bool:
 
 
 def someone_elses_change(machine: Machine) -> str | None:
+    """The other run or installer that is changing the host, in words, if there is one."""
     if other_runs.taken(machine.activity):
         return f"another dlbox run, {machine.activity.last_run}"
     if machine.activity.changing:
@@ -96,6 +98,7 @@ def someone_elses_change(machine: Machine) -> str | None:
 
 
 def _kind(session: Session) -> str:
+    """The words for a host's OS, cards and kind of driver. Only hosts with the same words can share a canary."""
     machine, stack = session.machine, session.reader.stack()
     cards = " and ".join(sorted({gpu.name for gpu in machine.cards})) or "no GPU"
     if not stack:
@@ -142,6 +145,7 @@ def _interrupts(session: Session, status: UpdateStatus) -> bool:
 
 
 def _with_earliest(session: Session, status: UpdateStatus, node: SlurmNode | None) -> UpdateStatus:
+    """Add when the host's holds and window let it go, and whether its Slurm node should be drained by now."""
     holds, window = required(session.machine.usage.holds), session.settings.window
     earliest = max((holds.now, *(hold.until for hold in holds.in_force)))
     if window and _interrupts(session, status):
@@ -175,7 +179,10 @@ def users_of(session: Session, subjects: Sequence[Whole]) -> str:
 
 
 def with_nothing_left_to_change(session: Session, status: UpdateStatus) -> UpdateStatus:
-    """A host is done only if it is seen to have its target and to run it, and no newer driver is withheld from it."""
+    """
+    The status of a host whose deploy has no changes left. It is done only if it is seen to have its target and to run
+    it, and no newer driver is withheld from it.
+    """
     machine, state = session.machine, session.machine.driver
     if status.target and not has_installed(machine, status.target):
         return replace(
@@ -183,11 +190,9 @@ def with_nothing_left_to_change(session: Session, status: UpdateStatus) -> Updat
         )
     status = replace(status, has_target=True, has_update=True)
     if _awaits_reboot(machine) or (machine.cards and state.newer_kernel):
-        why = (
-            f"to be tested on kernel {state.newer_kernel.release}"
-            if state.newer_kernel
-            else "until which CUDA does not start"
-        )
+        why = "until which CUDA does not start"
+        if state.newer_kernel:
+            why = f"to be tested on kernel {state.newer_kernel.release}"
         needs_consent = not session.settings.reboot
         return replace(
             status, state=State.WAITING, words=f"for a reboot, {why}", needs_consent=needs_consent, is_busy=False

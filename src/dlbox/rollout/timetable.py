@@ -41,6 +41,10 @@ class Timetable:
         return {name for name, one in self._round.hosts.items() if one.has_work} if self.stoppers else set()
 
     def _with_its_place(self, name: str, one: UpdateStatus, first: list[str] | None, is_canary: bool) -> UpdateStatus:
+        """
+        Reword a host's status by its place in the order. `first` are the hosts that must pass before it, or None if it
+        has no turn in this round.
+        """
         if first is None and not one.has_work:
             return one
         is_held_up = first is None or (self._has_run and one.state is State.READY and not (first or one.is_busy))
@@ -82,11 +86,9 @@ class Timetable:
         groups: dict[str, list[str]] = {}
         for name in sorted(self.rows, key=self._position):
             one = self.rows[name].status
-            heading = (
-                f"{one.kind}: {one.target}"
-                if one.kind and one.target
-                else one.kind or "Hosts that could not be planned for"
-            )
+            heading = one.kind or "Hosts that could not be planned for"
+            if one.kind and one.target:
+                heading += f": {one.target}"
             words = ", ".join(filter(None, (name, self._commands.completed(one.words, name))))
             groups.setdefault(heading, []).append(f"{_TITLES[one.state] + ':':9} {words}")
         for heading, lines in groups.items():

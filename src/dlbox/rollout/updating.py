@@ -39,12 +39,14 @@ class RealMember:
         self._notice: str | None = None
 
     def _start(self, terms: Terms, *, acts: bool = False) -> Session:
+        """Ready the session for one more task, with nothing kept of what it has read or done."""
         self._session.terms = terms
         self._session.start_afresh(acts=acts)
         self._session.begin_new_outcome()
         return self._session
 
     def _speak_up(self) -> None:
+        """Print this host's progress from now on, under its name."""
         self._session.connection.listen(lambda text: self._say(f"[{self.name}] {text}"))
 
     def read_record(self) -> HostRecord:
@@ -158,6 +160,7 @@ class RealMember:
         )
 
     def _prove(self) -> None:
+        """Run the benchmark unless this run has, and raise if it has not passed."""
         session = self._session
         if not made_by(session.machine, RUN_ID):
             apply.converge(session, [benchmark.measurement(0, ())])
@@ -171,12 +174,13 @@ class RealMember:
 
     def _read_back(self, status: UpdateStatus, earlier_runs: Sequence[str]) -> UpdateStatus:
         """Add what a host that has not finished now shows. One that no longer answers keeps every run as a suspect."""
-        status = replace(status, runs=tuple(dict.fromkeys((*earlier_runs, *([RUN_ID] if status.changed else [])))))
+        all_runs = [*earlier_runs, RUN_ID] if status.changed else earlier_runs
+        status = replace(status, runs=tuple(dict.fromkeys(all_runs)))
         if not status.has_work:
             return status
         try:
             machine, journalled = self._session.machine, required(self._session.reader.ask(history()))
-            standing = {
+            not_undone = {
                 run.id
                 for run in journalled
                 if not run.undone and any(matters(one) and not one.undone for one in run.entries)
@@ -186,7 +190,7 @@ class RealMember:
             has_failed = status.state is State.FAILED and (is_spoilt or surveying.has_failed(machine))
         except STOPS:
             return status
-        runs = tuple(run for run in status.runs if run in standing)
+        runs = tuple(run for run in status.runs if run in not_undone)
         return replace(status, runs=runs, has_target=has_target, has_failed=has_failed)
 
     def take_back(self, runs: Sequence[str]) -> None:

@@ -67,7 +67,7 @@ class Sandbox:
 
     @property
     def running(self) -> bool:
-        """A running host holds its lock, so a stale PID file cannot mislead."""
+        """Whether the host runs. That is told by the lock that it holds, so a stale PID file cannot mislead."""
         if not (self.folder / "running").exists():
             return False
         with (self.folder / "running").open() as lock:

@@ -23,6 +23,7 @@ def ask(python: Path, what: str, path: list[str] | None = None) -> dict[str, Any
 def run(
     python: Path, program: str, *arguments: str, variables: Mapping[str, str], given: object = None
 ) -> dict[str, Any]:
+    """Run one of this package's programs with `given` as JSON on its input, and merge the lines of JSON it prints."""
     isolation = ["-I"] if python is OWN_PYTHON else []
     try:
         done = subprocess.run(

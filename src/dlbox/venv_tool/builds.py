@@ -44,7 +44,7 @@ def series_of(version: str) -> str:
 
 @lru_cache(maxsize=None)
 def builds_of(framework: str) -> list[Build]:
-    """The newest first. There are none on a host with no card."""
+    """Every build of a framework in the table, the newest first. There are none on a host with no card."""
     return [Build(**row) for row in host_setting("builds") if row["framework"] == framework]
 
 
@@ -53,6 +53,11 @@ def of_release(framework: str, version: str) -> list[Build]:
     known = builds_of(framework)
     series = known[0].series if known and Version(series_of(version)) > Version(known[0].series) else series_of(version)
     return [one for one in known if one.series == series]
+
+
+def usable_of_release(framework: str, version: str) -> list[Build]:
+    """The builds of one release that run here, best first."""
+    return [one for one in of_release(framework, version) if not one.problem]
 
 
 def torch_build(version: str) -> Build | None:

@@ -30,6 +30,7 @@ class Verdict(Enum):
 
 
 def _open(folder: Path) -> Environment:
+    """Ask the environment's Python what it holds. Refuse one that is unfinished, dead, or no environment at all."""
     python = folder if folder.is_file() else folder / "bin/python"
     top = python.parent.parent
     if (top / UNFINISHED).exists() and os.environ.get("DLBOX_MAKING") != str(top):
@@ -38,9 +39,8 @@ def _open(folder: Path) -> Environment:
         raise Refusal(f"{folder} is not a venv or a conda environment: it has no bin/python.")
     said = ask(python, "contents") if python.exists() else None
     made_for = {site.parent.name for site in distributions.site_packages(top) if any(site.iterdir())}
-    if not said or (
-        "python" in said and (top / "pyvenv.cfg").exists() and made_for and f"python{said['python']}" not in made_for
-    ):
+    is_venv = (top / "pyvenv.cfg").exists()
+    if not said or ("python" in said and is_venv and made_for and f"python{said['python']}" not in made_for):
         words = f"{top} is dead, since its {' and '.join(sorted(made_for)) or 'Python'} is gone from this host."
         raise Refusal(str(Fault(words, f"dlbox-venv rebuild {shlex.quote(str(top))}")))
     if "error" in said:
@@ -50,6 +50,7 @@ def _open(folder: Path) -> Environment:
 
 
 def _cards() -> dict[str, Any] | NotTried:
+    """The host's cards and its driver's CUDA version, or why they cannot be had."""
     host = ask(OWN_PYTHON, "cards")
     if "error" in host and listed_folders():
         host = ask(OWN_PYTHON, "cards", driver_folders())
@@ -79,13 +80,16 @@ def check(folder: Path) -> Verdict:
         is_torch_broken = "torch" in answers and "version" not in answers["torch"]
         of_packages = (*of_native.result(), *of_others.result())
         found += (one for one in of_packages if not (is_torch_broken and re.search("(?i)torch", one.words)))
-    found += [compiler] if isinstance(compiler, Fault) else []
+    if isinstance(compiler, Fault):
+        found.append(compiler)
     for one in found:
         say(printable(str(one)))
     if any(isinstance(one, Fault) and not one.is_remark for one in found):
         return Verdict.FAULTY
     tried = [f"{len(native.tasks)} of its {len(environment.packages)} packages have other native code, and each loads"]
-    tried += ["no library is lost or harmfully overwritten", *([compiler] if isinstance(compiler, str) else [])]
+    tried.append("no library is lost or harmfully overwritten")
+    if isinstance(compiler, str):
+        tried.append(compiler)
     if any(isinstance(one, NotTried) for one in found):
         say(f"No fault was found in what could be tried: {'; '.join(tried)}.")
         return Verdict.UNKNOWN
@@ -120,7 +124,10 @@ def _names(cards: list[dict[str, Any]]) -> str:
 
 
 def _has_own_cuda(environment: Environment, name: str, answer: dict[str, Any]) -> bool:
-    """Beside a framework that works, another is often there only for its tools, or since some package needs it."""
+    """
+    Whether a framework was installed in order to use the cards. Beside one that works, another is often there only for
+    its tools, or since some package needs it.
+    """
     if name == "tensorflow":
         return any(one.startswith("nvidia-cuda-nvcc") for one in environment.packages)
     return name == "torch" or bool(answer.get("cuda"))

@@ -38,17 +38,19 @@ def judge(environment: Environment, cuda: int) -> Fault | str:
         cause = f"the nvcc in {home} does not work ({complaint})"
     else:
         return f"nvcc {version} matches PyTorch, and compiles"
-    words, is_users = f"PyTorch cannot build extensions: {cause}.", str(home) != host_setting("default_toolkit")
+    words = f"PyTorch cannot build extensions: {cause}."
+    is_users_choice = bool(named) and str(home) != host_setting("default_toolkit")
     found = toolchain.choose(toolchain.cuda_of_torch(environment.folder) or f"{cuda}.0", may_fetch=True)
     recorded = toolchain.recorded(environment.folder)
     # dlbox-venv fetches a compiler only when something is to be compiled, and a host need not have one at all.
-    is_remark = not (named and is_users) and (recorded is not None or not version)
-    if named and is_users and named == os.environ.get("CUDA_HOME") and (recorded or {}).get("CUDA_HOME"):
+    is_remark = not is_users_choice and (recorded is not None or not version)
+    if is_users_choice and named == os.environ.get("CUDA_HOME") and (recorded or {}).get("CUDA_HOME"):
         return Fault(words, "unset CUDA_HOME")
     if found and found.home and not _complaint(found.home, found.compiler):
         compiler = f" CC={found.compiler.replace('g++', 'gcc')} CXX={found.compiler}" if found.compiler else ""
-        return Fault(words, f"export CUDA_HOME={shlex.quote(str(found.home))}{compiler}", True, is_remark)
+        mend = f"export CUDA_HOME={shlex.quote(str(found.home))}{compiler}"
+        return Fault(words, mend, is_mend_tried=True, is_remark=is_remark)
     if not found:
         return Fault(f"{words} {toolchain.lacking(f'{cuda}.0')}", is_remark=is_remark)
-    unset = "unset CUDA_HOME; " if named and is_users else ""
+    unset = "unset CUDA_HOME; " if is_users_choice else ""
     return Fault(words, f"{unset}dlbox-venv nvcc {shlex.quote(str(environment.folder))}", is_remark=is_remark)

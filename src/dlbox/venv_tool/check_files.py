@@ -36,14 +36,17 @@ def judge(environment: Environment) -> Iterator[Fault]:
 
 
 def _top_packages(package: Distribution) -> Iterator[Path]:
-    """Many packages also ship folders such as `tests`, and remove each other's."""
+    """
+    The folders that a package has at the top of site-packages. Those such as `tests` are left out, since many packages
+    ship them and remove each other's.
+    """
     for found in filter(None, (re.fullmatch(r"(\w+)/__init__\.py", one) for one in package.files)):
         if not re.fullmatch("tests?|docs?|examples?|scripts|tools|benchmarks?", found[1]):
             yield package.record.parent / found[1]
 
 
 def _moved(environment: Environment) -> Iterator[Fault]:
-    """A venv's programs name the place in which it was made."""
+    """A fault if the venv has been moved, since its programs name the place in which it was made."""
     pip = environment.folder / "bin/pip"
     found = re.match(rb"#!(/\S+)/bin/python", pip.read_bytes()) if pip.is_file() else None
     if found and not Path(old := os.fsdecode(found[1])).exists():
@@ -51,7 +54,8 @@ def _moved(environment: Environment) -> Iterator[Fault]:
         yield Fault(words, f"dlbox-venv rebuild {shlex.quote(str(environment.folder))}")
 
 
-def _has_won(file: NativeFile) -> bool:
+def _is_on_disk(file: NativeFile) -> bool:
+    """Whether the file that is there is the one that this package's record describes."""
     if file.size not in (None, file.path.stat().st_size) or not file.digest.startswith("sha256="):
         return False
     digest = hashlib.sha256()
@@ -62,20 +66,23 @@ def _has_won(file: NativeFile) -> bool:
 
 
 def _clash(environment: Environment, rivals: list[tuple[Distribution, NativeFile]]) -> Fault:
-    """The one to keep is that which a framework needs, or else that for the cards, or else any that something needs."""
+    """
+    The fault for a file that several packages claim. The one to keep is that which a framework needs, or else that for
+    the cards, or else any that something needs.
+    """
 
     def need(package: Distribution) -> tuple[bool, ...]:
         users = {one.name for one in environment.packages.values() if package.name in one.requires}
         return bool(users & environment.said["frameworks"].keys()), bool(_FOR_CARDS.search(package.name)), bool(users)
 
-    winner = next((package for package, file in rivals if _has_won(file)), None)
+    winner = next((package for package, file in rivals if _is_on_disk(file)), None)
     kept = max((package for package, _ in rivals), key=lambda package: (need(package), package is winner))
     others = [package for package, _ in rivals if package is not kept]
     mend = f"{environment.pip('uninstall', *(one.name for one in others))} && {environment.reinstall(kept)}"
     path = rivals[0][1].path
+    is_for_framework, is_for_cards, _ = need(kept)
+    is_harmless = not (is_for_framework or is_for_cards)
     if winner and winner is not kept:
-        return Fault(
-            f"{winner} has overwritten {path}, which belongs to {kept}.", mend, is_remark=not any(need(kept)[:2])
-        )
+        return Fault(f"{winner} has overwritten {path}, which belongs to {kept}.", mend, is_remark=is_harmless)
     words = f"{kept} and {' and '.join(map(str, others))} both claim {path}."
-    return Fault(words, mend, is_remark=bool(winner) or not any(need(kept)[:2]))
+    return Fault(words, mend, is_remark=bool(winner) or is_harmless)

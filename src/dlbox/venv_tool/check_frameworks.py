@@ -1,4 +1,4 @@
-"""Compute a little on each card with one framework, and if that fails, find the cause."""
+"""Find the cause and the mend when a framework has failed its trial on the cards."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def title_of(name: str, found: Mapping[str, Any]) -> str:
 
 
 def judge(environment: Environment, name: str, found: Mapping[str, Any], host: Mapping[str, Any]) -> Fault | NotTried:
-    """For a trial that has failed. `found` is its answer, and `host` says what the cards and the driver are."""
+    """Explain a trial that has failed. `found` is its answer, and `host` says what the cards and the driver are."""
     title, error, is_tried = title_of(name, found), found["error"], False
     if found.get("too_old"):
         return NotTried(f"{title} is too old for this check, which needs {found['too_old']} or newer.")

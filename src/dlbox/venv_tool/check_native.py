@@ -12,8 +12,9 @@ from dlbox.venv_tool.distributions import Distribution
 from dlbox.venv_tool.faults import Environment, Fault
 from dlbox.venv_tool.library_path import listed_folders
 
-# The frameworks are tried by computing. The others bind every CUDA library there is, and need none until it is used.
+# The frameworks, which are tried by computing.
 _TRIED_OTHERWISE = re.compile(r"torch|tensorflow(-cpu|-gpu)?|jax(lib|-cuda.*)?")
+# These name every CUDA library there is, and need none until it is used, so they are only imported.
 _BINDINGS = re.compile(r"nvidia-.*|cupy.*|cuda-.*|nvmath.*|triton.*|tensorrt.*|numba.*|bitsandbytes|xgboost|.*tvm.*")
 _FIRST_USE = re.compile(rb"lib(cudnn|cublas)(?:_[a-z_]+|Lt|-[0-9a-f]{8})?\.so\.(\d+)")
 _EXTENSION = re.compile(r"(\.(cpython-[\w-]+|abi3))?\.so$")
@@ -41,6 +42,7 @@ def _extension_of(site: Path, file: Path, linked: bytes) -> str | None:
 
 
 def _task(package: Distribution) -> dict[str, list[str]]:
+    """What loading.py is to try for a package: modules to import, and libraries to open by path and by soname."""
     site, libraries, sonames = package.record.parent, [], set()
     modules: list[str] = []
     extensions: list[str] = []
@@ -68,7 +70,7 @@ class NativeCheck:
         self.tasks = {name: task for name, task in tasks if task["modules"] or task["libraries"]}
 
     def _load(self, names: list[str], variables: Mapping[str, str], *, after_torch: bool = True) -> dict[str, Any]:
-        """Extensions of PyTorch's count on its having been imported."""
+        """Run loading.py on those packages. PyTorch is imported first, since its extensions count on that."""
         first = ["torch"] if after_torch and "torch" in self._environment.said["frameworks"] else []
         given = [{name: self.tasks[name] for name in names}, first]
         return asking.run(
@@ -121,6 +123,7 @@ class NativeCheck:
 
 
 def _trouble(answer: Mapping[str, Any] | None, task: Mapping[str, list[str]]) -> str | None:
+    """What went wrong in loading.py's answer for one package, or None if nothing did."""
     if answer is None:
         return "PyTorch ends the process before it can be tried"
     if answer.get("error"):

@@ -11,17 +11,16 @@ from packaging.utils import canonicalize_name
 from dlbox.venv_tool import asking
 from dlbox.venv_tool.distributions import Distribution
 from dlbox.venv_tool.faults import Environment, Fault
+from dlbox.venv_tool.wanted import applies_on
 
 
 def _unmet(environment: Environment, package: Distribution) -> Iterator[tuple[str, str]]:
-    """Each such requirement, with what is there in its place."""
+    """Each requirement of a package that is not met, with what is there in its place."""
     python = environment.said["python"]
     for line in package.requirements:
         with suppress(ValueError):  # old packages have versions and requirements that no longer parse
             one = Requirement(line)
-            if one.marker and not one.marker.evaluate(
-                {"python_version": python, "python_full_version": f"{python}.99"}
-            ):
+            if not applies_on(one, python):
                 continue
             present = environment.packages.get(canonicalize_name(one.name))
             if not (present and one.specifier.contains(present.version, prereleases=True)):
@@ -34,7 +33,10 @@ def _modules(package: Distribution) -> list[str]:
 
 
 def judge(environment: Environment, *, other_than: Container[str]) -> Iterator[Fault]:
-    """A package that it only sees, in the shared venv or the system's Python, is not the environment's to mend."""
+    """
+    A fault for each of the environment's own packages that lacks a requirement and does not import. One that it only
+    sees, in the shared venv or the system's Python, is not its to mend.
+    """
     own = (one for one in environment.packages.values() if environment.folder.resolve() in one.record.resolve().parents)
     packages = (one for one in own if one.name not in other_than and not one.is_copy)
     unmet = {one.name: found for one in packages if (found := list(_unmet(environment, one)))}

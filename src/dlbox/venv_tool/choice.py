@@ -29,11 +29,12 @@ class Choice:
 
     @property
     def versions(self) -> dict[str, str]:
-        own = {name: one.version for name, one in distributions.of(self.shared).items()} if self.shared else {}
+        own = distributions.versions_in(self.shared) if self.shared else {}
         return {**own, **self.resolution.versions}
 
 
 def choose(wanted: Wanted, *, may_stand: bool = True) -> Choice:
+    """Stand on a shared venv if its framework is needed and it costs no package a version. Otherwise stand alone."""
     own = "{}.{}".format(*sys.version_info)
     offers = list(_shared_venvs(wanted)) if may_stand and not wanted.conda else []
     for name, shared in offers:
@@ -54,7 +55,10 @@ def choose(wanted: Wanted, *, may_stand: bool = True) -> Choice:
 
 
 def _shared_venvs(wanted: Wanted) -> Iterator[tuple[str, Path]]:
-    """Those whose Python and framework the requirements allow. One that is to use a second framework stands on none."""
+    """
+    The shared venvs that the requirements could stand on, each with its framework's name. They must allow its Python
+    and its version of the framework, and name no second framework.
+    """
     for name in TITLES:
         if shared := standing.shared_venv(name):
             python, present = standing.python_of(shared), distributions.of(shared).get(name)
@@ -74,8 +78,9 @@ def _has_everything(shared: Path, wanted: Wanted) -> bool:
     """Whether the requirements name only what a shared venv has. That takes neither uv nor the network to tell."""
     present = distributions.of(shared)
     for one in wanted.packages:
-        has_it = one.requirement and not one.place and one.name in present
-        if not (one.requirement and has_it and present[str(one.name)].version in one.requirement.specifier):
+        if not one.requirement or one.place or one.name not in present:
+            return False
+        if present[str(one.name)].version not in one.requirement.specifier:
             return False
         if one.requirement.extras and one.name not in TITLES:
             return False
@@ -83,6 +88,7 @@ def _has_everything(shared: Path, wanted: Wanted) -> bool:
 
 
 def _on_top_of(shared: Path, wanted: Wanted) -> Resolution | None:
+    """What uv would add to an environment that stands on that shared venv, or None if it finds no solution."""
     with tempfile.TemporaryDirectory() as folder:
         standing.make(shared, trial := Path(folder, "trial"), is_trial=True)
         held = standing.held_versions(trial)
@@ -111,7 +117,10 @@ def interpreters() -> dict[str, Path]:
 
 
 def _pythons(wanted: Wanted) -> list[str]:
-    """The best first: the system's own, then those before it, which more old code supports, and then later ones."""
+    """
+    The versions of Python that the requirements allow, the best first: the favourite, the system's own, and the host's
+    others. Older ones come before newer ones, since more old code supports them.
+    """
     first, last = (Version(one).minor for one in host_setting("pythons"))
     own, local = sys.version_info.minor, interpreters()
     known = {f"3.{minor}" for minor in range(first, last + 1)} | {one for one in local if Version(one).minor >= first}
@@ -158,7 +167,10 @@ def _alone(wanted: Wanted) -> Choice:
 
 
 def _pinned_without_wheels(choice: Choice, wanted: Wanted) -> bool:
-    """Whether an old pin has no wheel here. The newest release of a package has one for this Python, or for none."""
+    """
+    Whether a package whose version is limited has no wheel for the chosen Python, so that another may do better. The
+    newest release of a package has a wheel for this Python, or for none.
+    """
     return any(one.specifier for name in choice.resolution.without_wheels for one in wanted.named(name, choice.python))
 
 
@@ -176,14 +188,15 @@ def reasons(choice: Choice, wanted: Wanted) -> Iterator[str]:
     yield f"Python {choice.python}, {source}: it is the first that the requirements and their wheels allow."
     for name, title in TITLES.items():
         version = versions.get(name)
-        build = version and (
-            builds.torch_build(version)
-            if name == "torch"
-            else next((one for one in builds.of_release(name, version) if not one.problem), None)
-        )
+        if not version:
+            continue
+        if name == "torch":
+            build = builds.torch_build(version)
+        else:
+            build = next(iter(builds.usable_of_release(name, version)), None)
         if build:
             yield f"{title} {version} for CUDA {build.cuda}: it has code for every card, and runs on this driver."
-        elif version:
+        else:
             yield f"{title} {version}: it is not known to use the cards."
     for name in (name for name in versions if name.startswith("nvidia-cudnn-cu")):
         ceiling = host_setting("cudnn_ceiling")

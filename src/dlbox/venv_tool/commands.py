@@ -27,22 +27,21 @@ _COMPANIONS = {
 _CUDA_WHEELS = re.compile("jax-cuda|nvidia-(cu|nccl|nvjitlink|nvshmem|nvtx|nvvm)")
 
 
-def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
+def _with_arguments(options: Namespace, wanted: Wanted) -> Wanted:
+    """Add the command line's files, packages and Python to `wanted`, and print the notes that arise."""
     for file in options.requirements:
         files.read(wanted, files.path_of(file))
     from_files = len(wanted.packages)
     for text in options.packages:
         if text.endswith((".txt", ".toml", ".yml", ".yaml")) and Path(text).is_file():
             raise Refusal(f"{text} is a file. Give it as: -r {shlex.quote(text)}")
-        wanted.add(
-            text.lower().replace("pytorch", "torch") if text.lower() in (*TITLES, "pytorch") else text,
-            Path(),
-            "The command",
-        )
+        is_framework = text.lower() in (*TITLES, "pytorch")
+        wanted.add(text.lower().replace("pytorch", "torch") if is_framework else text, Path(), "The command")
     for text in options.editable:
         wanted.add(text, Path(), "The command", is_editable=True)
-    for name in {one.name for one in wanted.packages[from_files:]} & {*TITLES} if from_files else ():
-        _override(wanted, str(name), from_files)
+    if from_files:
+        for name in {one.name for one in wanted.packages[from_files:]} & {*TITLES}:
+            _override(wanted, str(name), from_files)
     if options.python:
         wanted.python = Wanted().python
         wanted.limit_python(options.python, "--python")
@@ -52,12 +51,16 @@ def _wanted(options: Namespace, wanted: Wanted) -> Wanted:
 
 
 def _override(wanted: Wanted, framework: str, from_files: int) -> None:
-    """A framework that is named on the command line outranks a file's pins of it, and of what is built for it."""
+    """
+    Drop the files' pins of a framework that the command line names, and of what is built for it. The first `from_files`
+    of the packages are the files'.
+    """
     in_files, named = (
         [one for one in part if one.name == framework]
         for part in (wanted.packages[:from_files], wanted.packages[from_files:])
     )
-    if {one.as_constraint for one in in_files} == {one.as_constraint for one in named} != {None}:
+    pins_in_files, pins_named = {one.as_constraint for one in in_files}, {one.as_constraint for one in named}
+    if pins_in_files == pins_named and pins_named != {None}:
         return
     for position, one in enumerate(wanted.packages[:from_files]):
         is_bound = one.name in _COMPANIONS[framework] or _CUDA_WHEELS.match(str(one.name))
@@ -70,6 +73,7 @@ def _override(wanted: Wanted, framework: str, from_files: int) -> None:
 
 
 def _ways_out(unfit: Unfit, options: Namespace) -> Iterator[str]:
+    """The user's command again, once for each version of the refused framework that can run here."""
     for requirement in unfit.alternatives:
         name, _, version = requirement.partition("==")
         # A companion's pin is for the version that was refused.
@@ -85,7 +89,7 @@ def _ways_out(unfit: Unfit, options: Namespace) -> Iterator[str]:
         yield without_passwords(shlex.join(["dlbox-venv", *verb, requirement, *others, str(options.folder)]))
 
 
-def with_ways_out(unfit: Unfit, options: Namespace) -> str:
+def _with_ways_out(unfit: Unfit, options: Namespace) -> str:
     if not (commands := "\n".join(f"    {one}" for one in _ways_out(unfit, options))):
         return f"{unfit} Nothing was installed."
     return f"{unfit} Nothing was installed. The nearest that can run here:\n\n{commands}\n"
@@ -114,12 +118,12 @@ def _chosen(wanted: Wanted, options: Namespace) -> choice.Choice:
 
 
 def _end_with_check(options: Namespace) -> int:
-    """An environment is not at fault for a card that cannot be tried."""
+    """Check the environment, unless --no-check, and give the exit status. Cards that cannot be tried do not fail it."""
     return int(not options.no_check and check(options.folder) is Verdict.FAULTY)
 
 
 def make(options: Namespace) -> int:
-    folder, wanted = options.folder, _wanted(options, Wanted())
+    folder, wanted = options.folder, _with_arguments(options, Wanted())
     if not (wanted.packages or wanted.conda or options.python or options.requirements):
         raise Refusal("Name the packages, or give a file with -r. See dlbox-venv --help.")
     transaction.require_empty(folder)
@@ -146,7 +150,7 @@ def _require_environment(folder: Path) -> None:
 
 def add(options: Namespace) -> int:
     _require_environment(folder := options.folder)
-    wanted = _wanted(options, Wanted())
+    wanted = _with_arguments(options, Wanted())
     if wanted.conda:
         raise Refusal(
             f"`add` installs no conda packages, such as {wanted.conda[0]}. Make a new environment from that file."
@@ -155,7 +159,7 @@ def add(options: Namespace) -> int:
         found = making.plan_addition(folder, wanted, "--offline", "--no-cache")
         return int(bool(found.versions or found.request.late))
     found = making.plan_addition(folder, wanted)
-    present = {name: one.version for name, one in distributions.of(folder).items()}
+    present = distributions.versions_in(folder)
     _show_plan({**present, **found.versions}, found, is_dry=options.dry)
     if options.dry:
         return 0
@@ -189,7 +193,8 @@ def rebuild(options: Namespace) -> int:
     wanted = rebuilding.contents(folder)
     had_compilers = (folder / ".cuda").exists()
     options.alone |= not standing.is_standing(folder)
-    chosen = _chosen(wanted := _wanted(options, wanted), options)
+    wanted = _with_arguments(options, wanted)
+    chosen = _chosen(wanted, options)
     if options.dry:
         return 0
     request = replace(chosen.resolution.request, compiles=chosen.resolution.request.compiles or had_compilers)
@@ -210,5 +215,5 @@ def run(options: Namespace) -> int:
     try:
         return {None: make, "add": add, "nvcc": nvcc, "rebuild": rebuild}[options.verb](options)
     except Unfit as unfit:
-        print(f"dlbox-venv: {with_ways_out(unfit, options)}", file=sys.stderr)
+        print(f"dlbox-venv: {_with_ways_out(unfit, options)}", file=sys.stderr)
         return 1

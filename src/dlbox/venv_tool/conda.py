@@ -27,7 +27,10 @@ def install(prefix: Path, packages: Sequence[str]) -> None:
 
 
 def install_leniently(prefix: Path, python: str, packages: Sequence[str]) -> None:
-    """An exported file pins every library to another channel's version. Each pin that cannot be met here is dropped."""
+    """
+    Install as `install` does, but drop each pin that conda-forge cannot meet. An exported file pins every library to
+    another channel's version.
+    """
     packages = list(packages)
     while True:
         try:

@@ -14,7 +14,7 @@ _OTHER_NAMES = {"pytorch": "torch", "pytorch-gpu": "torch", "tensorflow-gpu": "t
 # These would bring conda's own build of a framework.
 _NEED_A_FRAMEWORK = re.compile("(pytorch-)?lightning|timm|torchmetrics|xformers|accelerate|kornia|keras|flax|optax")
 _CUDA_MARKS = ("cudatoolkit", "pytorch-cuda", "cuda-version", "cuda-toolkit", "cuda")
-# The wheels bring their own CUDA, and the rest are of channels other than conda-forge or follow from the others.
+# Not installed: CUDA's parts, which the wheels bring, what only other channels have, and what comes with the rest.
 _LEFT_OUT = re.compile(
     r"cuda-.*|cudatoolkit-dev|cudnn|nccl|lib(cu(blas|dnn|fft|file|rand|solver|sparse)|npp|nv(jpeg|jitlink|fatbin)).*"
     r"|_.*|pytorch-mutex|cpuonly|tensorflow-(base|estimator)|blas|mkl[-_].*|intel-openmp|numpy-base|ld_impl.*"
@@ -24,6 +24,7 @@ _ENTRY = re.compile(r"(?:\S+::)?([\w.-]+) *(==?|[<>!~]=?)? *((?:[^= ]|(?<=[<>!~]
 
 
 def add(wanted: Wanted, text: str, path: Path) -> None:
+    """Take one conda entry as a limit on Python, a hint at the CUDA, a wheel or a conda package, or else drop it."""
     found = _ENTRY.fullmatch(re.sub(r" *, *([<>!=~]*) *", r",\1", text.strip()))
     if not found:
         raise Refusal(f"{path} has {text!r}, which is not a conda package.")
@@ -41,5 +42,5 @@ def add(wanted: Wanted, text: str, path: Path) -> None:
     elif name in (*_FRAMEWORKS, *_OTHER_NAMES) or _NEED_A_FRAMEWORK.fullmatch(name) or build == "pypi_0":
         wanted.add(_OTHER_NAMES.get(name, name) + specifier, path.parent, str(path))
     elif not _LEFT_OUT.fullmatch(name):
-        # A build is one channel's own.
+        # The build string is dropped, since it means something only in the channel that it came from.
         wanted.conda.append(f"{name}{operator}{version}" if version else name)

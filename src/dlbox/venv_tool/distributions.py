@@ -38,7 +38,7 @@ class Distribution:
 
     @property
     def is_copy(self) -> bool:
-        """Whether it only stands for a package of the shared venv."""
+        """Whether it is only base.py's copy of the record of a package in the shared venv."""
         return (self.record / "COPIED-BY-DLBOX").exists()
 
     @cached_property
@@ -80,7 +80,7 @@ class Distribution:
 
     @property
     def files(self) -> list[str]:
-        """Each relative to site-packages."""
+        """The paths that its record lists, each relative to site-packages."""
         return [row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row]
 
     @cached_property
@@ -94,7 +94,10 @@ class Distribution:
 
 
 def in_folders(folders: Iterable[Path]) -> dict[str, Distribution]:
-    """By name. As in Python, the first folder that has one wins. A copy gives way to the package that it stands for."""
+    """
+    The packages in those folders, by name. As in Python, the first folder that has one wins, but a copied record gives
+    way to the real one.
+    """
     found: dict[str, Distribution] = {}
     for record in (one for folder in folders for one in sorted(folder.glob("*-*.*-info"))):
         name, _, version = record.name.rpartition(".")[0].partition("-")
@@ -105,9 +108,13 @@ def in_folders(folders: Iterable[Path]) -> dict[str, Distribution]:
 
 
 def site_packages(environment: Path) -> list[Path]:
-    """conda's python3.1 is a link to python3.10, and is left out."""
+    """An environment's site-packages folders. conda's python3.1 is a link to python3.10, and is left out."""
     return [one for one in sorted(environment.glob("lib/python3*/site-packages")) if not one.parent.is_symlink()]
 
 
 def of(environment: Path) -> dict[str, Distribution]:
     return in_folders(site_packages(environment))
+
+
+def versions_in(environment: Path) -> dict[str, str]:
+    return {name: one.version for name, one in of(environment).items()}

@@ -31,7 +31,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Environment:
-    """The one that is being checked. `said` is what its own Python has told of it."""
+    """The environment that is being checked. `said` is its own Python's answer to `contents` in trial.py."""
 
     python: Path
     said: Mapping[str, Any]
@@ -42,6 +42,7 @@ class Environment:
         return self.python.parent.parent
 
     def pip(self, verb: str, *arguments: str) -> str:
+        """The command line that runs pip in this environment, or uv if it has no pip."""
         if self.said["pip"]:
             return shlex.join(
                 [str(self.python), "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *arguments]
@@ -49,6 +50,7 @@ class Environment:
         return shlex.join([tool("uv") or "uv", "pip", verb, "--python", str(self.python), *arguments])
 
     def add(self, *packages: str) -> str:
+        """The command line that adds those packages with dlbox-venv."""
         return shlex.join(["dlbox-venv", "add", *packages, str(self.folder)])
 
     def reinstall(self, package: Distribution) -> str:

@@ -24,7 +24,7 @@ _SHORT_OPTIONS = {
     "-i": "--index-url",
     "-f": "--find-links",
 }
-# They say how pip is to build or connect, which dlbox-venv sees to itself.
+# Options that are passed over in silence. They say how pip is to build or connect, which dlbox-venv sees to.
 _NEEDLESS = (
     "--no-build-isolation",
     "--prefer-binary",
@@ -99,6 +99,7 @@ def _requirements(wanted: Wanted, text: str, path: Path, includers: tuple[Path, 
 
 
 def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> None:
+    """Apply one option of a requirements file. `files` is the chain of includes, with the present file last."""
     found = re.fullmatch(r"(--[\w-]+|-\w)[ =]*(.*)", text)
     assert found
     option, value, base = _SHORT_OPTIONS.get(found[1], found[1]), found[2].strip("\"'"), files[-1].parent

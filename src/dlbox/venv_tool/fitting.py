@@ -35,6 +35,7 @@ class Unfit(Refusal):
 
 
 def _pin(build: Build, instead_of: str) -> str:
+    """The version to offer from a build: the one that was asked for if it is of that series, or else the last."""
     return Version(instead_of).public if build.series == builds.series_of(instead_of) else build.version
 
 
@@ -63,7 +64,10 @@ def _limits_to(allowed: list[Build], framework: str) -> list[str]:
 
 @dataclass
 class Fitting:
-    """The search for one Python. `resolve` asks uv, and `installed` is what the environment has already."""
+    """
+    The search, on one Python, for a resolution whose frameworks run here. `resolve` asks uv, and `installed` is what
+    the environment has already.
+    """
 
     wanted: Wanted
     python: str
@@ -87,11 +91,12 @@ class Fitting:
 
     @property
     def _main_framework(self) -> str | None:
-        """The one that is to use the cards. Another is most often there for its tools, such as TensorBoard."""
+        """The framework that is to use the cards. Another is most often there for its tools, such as TensorBoard."""
         return next((name for name in ("torch", "jax", "tensorflow") if self.wanted.named(name, self.python)), None)
 
     @property
     def _judges_tensorflow(self) -> bool:
+        """Whether TensorFlow is meant to use the cards, so that a build of it which cannot is refused."""
         has_extra = any(one.extras & {"and-cuda", "and_cuda"} for one in self.wanted.named("tensorflow", self.python))
         return has_extra or (self._main_framework == "tensorflow" and "torch" not in self.installed)
 
@@ -122,6 +127,7 @@ class Fitting:
         return True
 
     def find(self) -> Resolution:
+        """Put each request to uv in turn, and give the first answer that runs here. Otherwise raise the best cause."""
         plain, objection, failure = Request(tuple(self.wanted.packages)), None, None
         silent_index = None
         for request in self._requests(plain):
@@ -174,12 +180,10 @@ class Fitting:
             if tag and not self.wanted.index:
                 yield replace(plain, constraints=(*limits, f"torch=={present}"), torch_index=torch_index(tag))
         if exact and exact.local:
-            yield (
-                plain
-                if self.wanted.index or self.wanted.extra_indexes or self.wanted.options
-                else replace(plain, torch_index=torch_index(exact.local))
-            )
-            yield replace(plain, torch_index=torch_index(exact.local))
+            from_its_index = replace(plain, torch_index=torch_index(exact.local))
+            has_own_sources = self.wanted.index or self.wanted.extra_indexes or self.wanted.options
+            yield plain if has_own_sources else from_its_index
+            yield from_its_index
             return
         is_named = any(not one.url for one in self.wanted.named("torch", self.python))
         groups = self._torch_groups()
@@ -190,6 +194,7 @@ class Fitting:
             yield replace(plain, constraints=(*limits, constraint), torch_index=torch_index(tag) if tag else None)
 
     def _without_unfit(self, name: str) -> list[str]:
+        """A constraint that rules out each series of a framework that cannot run here, if there is any."""
         limits = _limits_to([one for one in builds.builds_of(name) if not one.problem], name)
         return [name + ",".join(limits)] if limits else []
 
@@ -211,22 +216,23 @@ class Fitting:
             groups = {**groups, **own} if is_on_both else {**own, **groups}
         return groups
 
+    def _must_run_here(self, framework: str) -> bool:
+        if framework == "tensorflow":
+            return self._judges_tensorflow
+        return framework == "torch" or bool(self.wanted.named(framework, self.python))
+
     def _completed(self, found: Resolution) -> Resolution:
         """Add what the chosen frameworks need in order to use the cards, and the limits that they put on others."""
         extras: list[str] = []
         limits: list[str] = []
         for name in TITLES:
             version = found.versions.get(name) or self.installed.get(name)
-            is_wanted = name == "torch" or (
-                self._judges_tensorflow if name == "tensorflow" else self.wanted.named(name, self.python)
-            )
-            options = (
-                [one for one in builds.of_release(name, version) if not one.problem] if version and is_wanted else []
-            )
+            if not (version and self._must_run_here(name)):
+                continue
             has_plugin = name == "jax" and any(
                 one.endswith("-plugin") for one in (*found.versions, *self.installed) if one.startswith("jax-cuda")
             )
-            for build in options[:1]:
+            for build in builds.usable_of_release(name, version)[:1]:
                 limits += build.limits
                 if build.extra and not has_plugin and (name != "jax" or self._main_framework == "jax"):
                     extras.append(f"{name}[{build.extra}]=={version}")

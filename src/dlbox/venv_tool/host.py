@@ -1,4 +1,4 @@
-"""What dlbox has packed with this program for the host that it runs on."""
+"""What dlbox has packed with this program for its host, and the few things that all its modules share."""
 
 from __future__ import annotations
 

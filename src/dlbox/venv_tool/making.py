@@ -55,7 +55,7 @@ def _has_cuda_source(folder: Path) -> bool:
 
 
 def planned_toolchain(versions: Mapping[str, str], resolution: Resolution) -> Toolchain | None:
-    """The host's own if it matches, or else conda-forge's if something must be compiled."""
+    """The compilers that PyTorch would get: the host's if they match, or else conda-forge's if anything needs nvcc."""
     if not (versions.get("torch") and (build := builds.torch_build(versions["torch"]))):
         return None
     found = toolchain.choose(build.cuda, may_fetch=compiles(resolution))
@@ -88,7 +88,7 @@ def make(folder: Path, choice: Choice, wanted: Wanted, *, as_conda: bool = False
 
 
 def _register(folder: Path) -> None:
-    """The doctor looks here for environments that have died, since it searches only the tops of homes."""
+    """Link the folder among the leases, so that the doctor finds it if it dies. It searches only the tops of homes."""
     with suppress(OSError):
         Path(host_setting("leases"), f"own.{os.getuid()}.{zlib.crc32(os.fsencode(folder)):08x}").symlink_to(folder)
 
@@ -101,7 +101,7 @@ def _libraries(choice: Choice, wanted: Wanted) -> list[str]:
 
 
 def _venv(folder: Path, choice: Choice, libraries: list[str]) -> None:
-    """A Python from conda-forge lies inside the venv, and finds the libraries that are installed beside it."""
+    """Make the empty venv. A Python from conda-forge goes inside it, and finds the `libraries` installed beside it."""
     python = str(choice.interpreter or choice.python)
     if libraries or (not choice.interpreter and tool("micromamba")):
         say(f"Installing Python {choice.python} from conda-forge.")
@@ -114,7 +114,7 @@ def _venv(folder: Path, choice: Choice, libraries: list[str]) -> None:
 
 
 def _point_pip_at_mirror(folder: Path) -> None:
-    """pip in the environment takes the lab's index, unless the user has named one."""
+    """Have pip in the environment take the lab's index, unless the user has named one."""
     if (index := host_setting("pip_index")) and "index-url" not in own_pip_settings():
         trusted = f"trusted-host = {urlsplit(index).netloc}\n" if index.startswith("http:") else ""
         with (folder / "pip.conf").open("a") as settings:
@@ -127,6 +127,7 @@ def plan_addition(folder: Path, wanted: Wanted, *flags: str) -> Resolution:
     wanted = replace(wanted, packages=[one for one in wanted.packages if not _is_checked_out(one, present)])
     if not wanted.packages:
         return Resolution(Request(()))
+    # This list is still the caller's, so the shared venv's pins also hold when the caller goes on to `install`.
     wanted.constraints += standing.held_versions(folder)
     preview = partial(Uv(wanted).preview, python=folder / "bin/python", flags=flags)
     search = Fitting(wanted, standing.python_of(folder), preview, {name: one.version for name, one in present.items()})
@@ -149,6 +150,7 @@ def _is_checked_out(package: Package, present: Mapping[str, distributions.Distri
 
 
 def install(folder: Path, wanted: Wanted, resolution: Resolution) -> None:
+    """Install a resolution's packages, set up the compilers, and then build the packages that need the others."""
     uv, python, request = Uv(wanted), f"--python={folder}/bin/python", resolution.request
     # The frameworks are fixed now, so that neither a later package nor a build can bring another.
     pins = [
@@ -179,14 +181,15 @@ def install(folder: Path, wanted: Wanted, resolution: Resolution) -> None:
 
 
 def set_up_compilers(folder: Path, *, may_fetch: bool) -> dict[str, str]:
+    """
+    Give an environment the compilers that match its PyTorch, and return the variables for a build. Those that it has
+    from conda-forge stay while they match.
+    """
     variables, cuda = toolchain.recorded(folder), toolchain.cuda_of_torch(folder)
-    present = (
-        toolchain.version_of(Path(variables["CUDA_HOME"], "bin/nvcc"))
-        if variables and "CUDA_HOME" in variables
-        else None
-    )
-    if variables and present and cuda and present.split(".")[0] == cuda.split(".")[0] and (folder / ".cuda").exists():
-        return toolchain.keep(folder, {**variables, **toolchain.architectures()})
+    if variables and "CUDA_HOME" in variables:
+        present = toolchain.version_of(Path(variables["CUDA_HOME"], "bin/nvcc"))
+        if present and cuda and present.split(".")[0] == cuda.split(".")[0] and (folder / ".cuda").exists():
+            return toolchain.keep(folder, {**variables, **toolchain.architectures()})
     found = toolchain.choose(cuda, may_fetch=may_fetch) if cuda else None
     if cuda and may_fetch and not found:
         raise toolchain.lacking(cuda)
@@ -194,7 +197,10 @@ def set_up_compilers(folder: Path, *, may_fetch: bool) -> dict[str, str]:
 
 
 def _build_late(folder: Path, uv: Uv, request: Request, variables: Mapping[str, str]) -> None:
-    """Build each against the environment's own PyTorch, without uv's cache, which cannot tell such builds apart."""
+    """
+    Build the packages that were put off, against the environment's own PyTorch. uv's cache is not used, since it cannot
+    tell such builds apart.
+    """
     python, present = f"--python={folder}/bin/python", distributions.of(folder)
     pins = (
         *request.constraints,
@@ -221,7 +227,9 @@ def _build_late(folder: Path, uv: Uv, request: Request, variables: Mapping[str, 
 
 
 def _for_build(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
-    """FORCE_CUDA has PyTorch's extensions compile their kernels even while no card can be seen."""
-    first = [f"{folder}/bin", *([f"{variables['CUDA_HOME']}/bin"] if "CUDA_HOME" in variables else [])]
-    forced = {"FORCE_CUDA": "1"} if "CUDA_HOME" in variables else {}
-    return {**variables, **forced, "PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}
+    """The variables for a build, with the environment's programs and its nvcc first on PATH."""
+    found, first = dict(variables), [f"{folder}/bin"]
+    if "CUDA_HOME" in variables:
+        first.append(f"{variables['CUDA_HOME']}/bin")
+        found["FORCE_CUDA"] = "1"  # PyTorch's extensions then compile their kernels even while no card can be seen
+    return {**found, "PATH": os.pathsep.join([*first, os.environ.get("PATH", os.defpath)])}

@@ -16,7 +16,7 @@ _CUDNN_WHEELS = {"8": "nvidia-cudnn-cu12==8.9.7.29", "9": "nvidia-cudnn-cu12==9.
 
 
 def explain(environment: Environment, package: Distribution, trouble: str) -> Fault:
-    """`trouble` is what went wrong when it was loaded."""
+    """Name the cause and the mend for a package, given the `trouble` that loading it gave."""
     if TORCH_SYMBOL.search(trouble) or re.search("libtorch|libc10|operator torch|different CUDA", trouble):
         return _for_another_torch(environment, package, trouble)
     if _NUMPY_1.search(trouble):

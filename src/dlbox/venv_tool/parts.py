@@ -23,7 +23,7 @@ def of_venv(folder: Path) -> list[str]:
     patterns = [*_ALWAYS, *(f"bin/{name}" for name in _PROGRAMS)]
     found = {one for pattern in patterns for one in _matching(folder, pattern)}
     found.update([folder / "lib64"] if (folder / "lib64").is_symlink() else folder.glob("lib64/python3*"))
-    for package in distributions.in_folders(distributions.site_packages(folder)).values():
+    for package in distributions.of(folder).values():
         outside = (
             Path(os.path.normpath(package.record.parent / one)) for one in package.files if one.startswith("../")
         )
@@ -44,8 +44,10 @@ def names_in_a_new_one(folder: Path) -> set[str]:
 
 
 def _matching(folder: Path, pattern: str) -> list[Path]:
-    """As glob, which passes over a broken link if it is named outright."""
-    return list(folder.glob(pattern)) if "*" in pattern else [folder / pattern] * os.path.lexists(folder / pattern)
+    """The paths that match a pattern, broken links included. glob passes over one that is named outright."""
+    if "*" in pattern:
+        return list(folder.glob(pattern))
+    return [folder / pattern] if os.path.lexists(folder / pattern) else []
 
 
 def _starts_a_shared_program(path: Path) -> bool:

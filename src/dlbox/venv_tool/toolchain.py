@@ -57,7 +57,10 @@ def _of_the_host() -> Iterator[Toolchain]:
 
 
 def choose(cuda: str, *, may_fetch: bool) -> Toolchain | None:
-    """PyTorch builds extensions only with an nvcc of its own major version, and the nearest is best."""
+    """
+    The toolchain nearest to a CUDA version: the host's, or else conda-forge's. PyTorch builds extensions only with an
+    nvcc of its own major version.
+    """
     known, wanted = host_setting("toolkits"), Version(cuda)
 
     def best(options: Iterator[Toolchain]) -> Toolchain | None:
@@ -87,7 +90,7 @@ def lacking(cuda: str) -> Refusal:
 
 def cuda_of_torch(environment: Path) -> str | None:
     """The CUDA that the environment's PyTorch was built with, or that of the shared one that it stands on."""
-    sites = [*distributions.site_packages(environment), *_shared_sites(environment)]
+    sites = _visible_sites(environment)
     torch = distributions.in_folders(sites).get("torch")
     for file in (site / "torch/version.py" for site in sites):
         if file.exists():
@@ -123,7 +126,7 @@ def _from_conda_forge(environment: Path, version: str) -> dict[str, str]:
     conda.install(prefix, [f"cuda-version={version}", "cuda-nvcc", "cuda-cudart-dev", "cuda-cccl", "cuda-cuobjdump"])
     (target,), (compiler,) = prefix.glob("targets/*-linux"), prefix.glob("bin/*-conda-linux-gnu-g++")
     # PyTorch's headers include those of cuBLAS and cuSPARSE, which its own wheels have brought.
-    sites = [*distributions.site_packages(environment), *_shared_sites(environment)]
+    sites = _visible_sites(environment)
     headers = [target / "include", *(one for site in sites for one in sorted(site.glob("nvidia/*/include")))]
     return {
         "CUDA_HOME": str(prefix),
@@ -135,14 +138,19 @@ def _from_conda_forge(environment: Path, version: str) -> dict[str, str]:
     }
 
 
-def _shared_sites(environment: Path) -> list[Path]:
-    bases = (site / "_dlbox_base.py" for site in distributions.site_packages(environment))
+def _visible_sites(environment: Path) -> list[Path]:
+    """The environment's own site-packages, and then that of the shared venv that it stands on."""
+    own = distributions.site_packages(environment)
+    bases = (site / "_dlbox_base.py" for site in own)
     found = (re.search(r"^stand_on\('([^']*)'", base.read_text(), re.MULTILINE) for base in bases if base.exists())
-    return [Path(one[1]) for one in found if one]
+    return [*own, *(Path(one[1]) for one in found if one)]
 
 
 def _multiarch_headers(environment: Path) -> list[Path]:
-    """Debian's Python.h includes a file of /usr/include, where conda's compiler does not look."""
+    """
+    Make a folder of links to the host's own Python headers, and give it if there are any. Debian's Python.h includes a
+    file of /usr/include, where conda's compiler does not look.
+    """
     folder = environment / ".cuda/python-headers"
     for headers in Path("/usr/include").glob("*-linux-gnu/python3*"):
         link = folder / headers.relative_to("/usr/include")
@@ -162,7 +170,7 @@ def keep(environment: Path, variables: dict[str, str]) -> dict[str, str]:
     """Have the variables set both by activation and by the environment's own Python."""
     _write(environment / RECORD, json.dumps({"format": 1, "variables": variables}))
     for site in distributions.site_packages(environment):
-        # The doctor imports a shared venv again whenever a file in it is newer than its link.
+        # The times are kept, since the doctor imports a shared venv again whenever a file in it is newer than its link.
         times = site.stat().st_atime_ns, site.stat().st_mtime_ns
         _write(
             site / "dlbox-cuda.pth",
@@ -199,6 +207,6 @@ def _undo_note(variables: dict[str, str]) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    """In one step, and into a new file, since conda's and uv's files are hard links into their caches."""
+    """Replace a file in one step, by a new one, since conda's and uv's files are hard links into their caches."""
     (draft := path.with_name(f"{path.name}~")).write_text(text)
     draft.replace(path)

@@ -53,7 +53,7 @@ def _move(source: Path, target: Path) -> None:
 
 
 def recover(folder: Path) -> None:
-    """Clear what a run has left that was cut off by a crash of the host. A run that is still going is refused."""
+    """Roll back what a run left when a crash of the host cut it off. Refuse if that run is still going."""
     if (folder / UNFINISHED).exists():
         with (folder / UNFINISHED).open("r+") as marker:
             try:
@@ -82,7 +82,7 @@ def _guard(folder: Path, pipe: int) -> None:
 
 
 def _end_processes_in(folder: Path) -> None:
-    """An installer outlives a command that was killed, and would go on writing."""
+    """Kill the processes that this command started for the folder. An installer would outlive it, and go on writing."""
     mark = os.fsencode(f"DLBOX_MAKING={folder}")
     for environment in Path("/proc").glob("[0-9]*/environ"):
         with suppress(OSError):

@@ -20,6 +20,7 @@ def say(**found: object) -> None:
 
 
 def installed(pattern: str) -> "dict[str, str]":
+    """The version of each installed package whose name matches. The first on sys.path wins."""
     records = (record for folder in sys.path for record in glob.glob(f"{glob.escape(folder)}/*-*.*-info"))
     parts = (os.path.basename(record).rpartition(".")[0].split("-") for record in records)
     named = ((name.lower().replace("_", "-"), version) for name, version, *_ in filter(lambda one: one[1:], parts))
@@ -43,6 +44,7 @@ def contents() -> None:
 
 
 def cards() -> None:
+    """Say each card's name and compute capability, and the driver's major version of CUDA."""
     cuda, number, found = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), []
 
     def read(function: str, *arguments: int) -> int:
@@ -61,7 +63,7 @@ def cards() -> None:
 
 
 def room() -> None:
-    """On a card that is nearly full, each framework fails in words of its own, and few of them speak of memory."""
+    """Say whether any card is nearly full. Each framework fails on one in its own words, and few speak of memory."""
     cuda, count, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
     free, total = ctypes.c_size_t(), ctypes.c_size_t()
     cuda.cuInit(0)

@@ -22,7 +22,7 @@ from dlbox.venv_tool.host import Refusal, host_setting, network, required_tool
 from dlbox.venv_tool.wanted import Package, Wanted
 
 T = TypeVar("T")
-# They have wheels for every Python that they support, and take an hour to fail on any other.
+# Packages that uv may not build: they have wheels for every Python they support, and fail slowly on any other.
 _NEVER_COMPILED = (
     "numpy,scipy,pandas,scikit-learn,scikit-image,matplotlib,opencv-python,tokenizers,numba,llvmlite,grpcio"
 )
@@ -42,7 +42,7 @@ class Request:
     constraints: tuple[str, ...] = ()
     # The index of a build of PyTorch that the ordinary index lacks.
     torch_index: str | None = None
-    # Those that can be built only once the others are there, and whether one of them has asked for PyTorch or nvcc.
+    # The packages that can be built only once the others are there, and whether one of them needs PyTorch or nvcc.
     late: tuple[Package, ...] = ()
     compiles: bool = False
 
@@ -75,11 +75,9 @@ def own_pip_settings() -> dict[str, str]:
 
 
 def _system_index() -> str | None:
-    found = (
-        re.search(r"^index-url *[=:] *(\S+)", Path("/etc/pip.conf").read_text(), re.MULTILINE)
-        if os.access("/etc/pip.conf", os.R_OK)
-        else None
-    )
+    if not os.access("/etc/pip.conf", os.R_OK):
+        return None
+    found = re.search(r"^index-url *[=:] *(\S+)", Path("/etc/pip.conf").read_text(), re.MULTILINE)
     return found[1] if found else None
 
 
@@ -88,7 +86,10 @@ class Uv:
         self.wanted = wanted
 
     def _environment(self, request: Request, more: Mapping[str, str]) -> dict[str, str]:
-        """Like pip, it takes the best version from any index. A file's own index outranks every setting."""
+        """
+        The variables for one run of uv, which name its indexes. A file's own index outranks every setting, and uv is
+        told to take the best version from any index, as pip does.
+        """
         own, variables = own_pip_settings(), {**network(), **more}
         settings = (variables.pop("UV_DEFAULT_INDEX", None), variables.pop("UV_INDEX_URL", None), own.get("index-url"))
         if index := next(
@@ -178,6 +179,9 @@ class Uv:
             request = replace(request, packages=others, late=(*request.late, culprit), compiles=compiles)
 
     def _culprit(self, request: Request, said: str) -> Package | None:
+        """
+        The package whose build has failed, by what uv has said. None if it is not known, or has been put off already.
+        """
         named = re.search(r"Failed to (?:download and )?build `([\w.-]+)(==[^`\s]+)?([^`]*)`", said)
         sources = [one for one in request.packages if one.is_source]
         if named and not named[3]:
@@ -191,6 +195,10 @@ class Uv:
         )
 
     def _has_metadata(self, package: Package, failed_place: str | None) -> bool:
+        """
+        Whether uv can read a source package's metadata. If uv has named the place that failed, all others count as
+        read.
+        """
         if failed_place:
             return str(package.place).partition("#")[0] not in unquote(failed_place)
         try:
@@ -208,7 +216,10 @@ class Uv:
 
 
 def _is_published(place: str) -> bool:
-    """A wheel that somebody has built for themselves may have code for any card, so its version says nothing."""
+    """
+    Whether a place is anything but a wheel that somebody has built for themselves. Such a wheel may have code for any
+    card, so its version says nothing.
+    """
     return not re.search(r"-[\d.]+-cp[^/]*-linux_\w+\.whl", place)
 
 

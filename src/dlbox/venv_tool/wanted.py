@@ -76,8 +76,7 @@ class Wanted:
     def named(self, name: str, python: str) -> list[Requirement]:
         """The requirements of that package that apply on that Python."""
         found = (one.requirement for one in self.packages if one.requirement and one.name == name)
-        versions = {"python_version": python, "python_full_version": f"{python}.99"}
-        return [one for one in found if not one.marker or one.marker.evaluate(versions)]
+        return [one for one in found if applies_on(one, python)]
 
     def limit_python(self, text: str, where: str) -> None:
         text = text.strip()
@@ -88,7 +87,10 @@ class Wanted:
             raise Refusal(f"{where} names Python {text!r}, which is no version such as 3.10.") from None
 
     def add_index(self, option: str, url: str) -> None:
-        """PyTorch's own indexes only say which build the author had. dlbox chooses the one for these cards."""
+        """
+        Note an index that a file names. One of PyTorch's own is taken only as a hint at the build that the author had,
+        since dlbox chooses the one for these cards.
+        """
         if official := _TORCH_INDEX.fullmatch(url):
             self.favourite_build = official[1] or self.favourite_build
         elif option == "--index-url":
@@ -138,6 +140,12 @@ class Wanted:
                 requirement.name, hashes = _REAL_NAMES[name], ""
                 requirement.specifier = SpecifierSet() if name == "sklearn" else requirement.specifier
             self.packages.append(Package(f"{requirement} {hashes}".strip(), requirement))
+
+
+def applies_on(requirement: Requirement, python: str) -> bool:
+    """Whether a requirement's marker, if it has one, holds on a Python such as 3.10."""
+    versions = {"python_version": python, "python_full_version": f"{python}.99"}
+    return not requirement.marker or requirement.marker.evaluate(versions)
 
 
 def _may_apply(marker: str, where: str) -> bool:
