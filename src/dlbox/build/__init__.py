@@ -1,1 +1,1 @@
-"""One build of TensorFlow for many hosts: which host builds, following it, and the store of its wheels."""
+"""One build of TensorFlow for many hosts: choosing the host that builds, following it, and collecting its wheel."""

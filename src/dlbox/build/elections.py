@@ -23,6 +23,8 @@ _PATIENCE_SECONDS = 30
 
 @dataclass(frozen=True)
 class _Candidate:
+    """A host that needs a built wheel, and how well placed it is to build that."""
+
     session: Session
     need: WheelId
     # None if it has its wheel already, and only wants the next one to serve it too.
@@ -40,6 +42,8 @@ class _Candidate:
 
 @dataclass
 class Mandate:
+    """The result of an election: which host is to build which wheel, and how far it has come."""
+
     builder: Session
     wheel: WheelId
     # Whether it has got as far as the build. Until then, another host takes over if it drops out.
@@ -53,7 +57,8 @@ class Mandate:
         return self.finished or (self.builder.settings.build_wait and session.settings.build_wait)
 
     @property
-    def holds(self) -> bool:
+    def stands(self) -> bool:
+        """Whether the builder can still be counted on: its build step is still ahead, or it builds unattended."""
         is_left_running = not (self.is_awaited_by(self.builder) or self.builder.outcome.stop)
         return is_left_running or _is_available(self.builder)
 
@@ -78,22 +83,24 @@ def reset() -> None:
 
 
 def elect(session: Session, need: WheelId) -> Election:
+    """Say which host builds the wheel that this one needs. It holds an election unless an earlier result stands."""
     known = _mandates.get(need.key)
     if known and known.store and known.builder is not session and known.wheel.serves(need):
         return Election(known.wheel, known.builder.name)
-    if known and known.begun and not known.holds and known.builder is not session and known.wheel.serves(need):
+    if known and known.begun and not known.stands and known.builder is not session and known.wheel.serves(need):
         raise HostError(
             f"TensorFlow was to be built on {known.builder.name}, which did not finish. The installed one is untouched."
         )
-    if not (known and known.holds):
+    if not (known and known.stands):
         group = _hear_from_all(session, need.key)
         known = _mandates.get(need.key)  # another host may have decided in the meantime
-        if not (known and known.holds):
+        if not (known and known.stands):
             known = _mandates[need.key] = _choose(group)
     return Election(known.wheel, None if known.builder is session else known.builder.name, known.is_awaited_by(session))
 
 
 def _hear_from_all(session: Session, key: str) -> list[_Candidate]:
+    """The candidates that need a wheel with this key, with the host that asks first."""
     me = _candidacy(session, session)
     others = [one for one in session.peers.active() if one is not session]
     for one in others:
@@ -113,6 +120,7 @@ def _survey(session: Session) -> _Candidate | None:
 
 
 def _candidacy(session: Session, asker: Session) -> _Candidate | None:
+    """Describe the host of `session` as a candidate, unless its stack has no build. `asker` does the reading."""
     stack = asker.reader.stack()
     if not (stack and stack.tensorflow and stack.tensorflow.build):
         return None
@@ -132,6 +140,7 @@ def _candidacy(session: Session, asker: Session) -> _Candidate | None:
 
 
 def _choose(group: list[_Candidate]) -> Mandate:
+    """Pick the builder: one that has the wheel or is making it, then one with the source, an idle one, the fastest."""
     present = [one for one in group if one.state and (one is group[0] or _is_available(one.session))]
     able = [one for one in present if one.wheel_for(group) or not one.problem]
     if not able:

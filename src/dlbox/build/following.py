@@ -44,7 +44,7 @@ def follow(session: Session, wheel: str | None) -> None:
 
 
 def _progress(state: BuildState) -> Progress:
-    """Bazel starts its lines with the actions that it has done and those that it knows of: [1,234 / 20,000]."""
+    """Read the progress from Bazel's last line, which starts with the actions done and known: [1,234 / 20,000]."""
     if not (counts := re.match(r"\[(\d+) / (\d+)\]", state.last_line.replace(",", ""))):
         return Progress(last_line=state.last_line)
     return Progress("", int(counts[1]), int(counts[2]), is_in_bytes=False, last_line=state.last_line.partition("] ")[2])
@@ -73,7 +73,7 @@ def collect(session: Session) -> None:
 def wait_for_wheel(session: Session) -> None:
     """Wait until the builder has collected its wheel or dropped out. A host with another store gets a copy there."""
     mandate = elections.mandate(_build(session).need)
-    while not mandate.store and mandate.holds and mandate.builder is not session:
+    while not mandate.store and mandate.stands and mandate.builder is not session:
         gevent.sleep(0.2)
     if mandate.store:
         WheelStore(session.settings).copy(mandate.wheel, mandate.store)

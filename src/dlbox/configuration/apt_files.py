@@ -25,7 +25,12 @@ _FROM_NVIDIA = "release l=NVIDIA CUDA"
 
 
 def owned(text: str, comment: str = "#") -> bytes:
+    """A file's content, under a comment that marks the file as dlbox's own."""
     return f"{comment} {paths.MARK}\n{text}".encode()
+
+
+def owned_script(text: str) -> bytes:
+    return b"#!/bin/sh\n" + owned(text)
 
 
 def cuda_url(machine: Machine, settings: Settings) -> str:
@@ -45,6 +50,7 @@ def trusted_key(machine: Machine, settings: Settings) -> bytes | None:
 
 
 def cuda_entries(machine: Machine, settings: Settings) -> list[AptSource]:
+    """The host's entries for NVIDIA's CUDA repository or its mirror, for any release."""
     return [source for source in machine.sources if _is_cuda(source.uri, settings)]
 
 
@@ -59,7 +65,10 @@ def working_entry(machine: Machine, settings: Settings) -> AptSource | None:
 
 
 def cuda_repository(machine: Machine, settings: Settings, key: bytes | None) -> Files:
-    """Exactly one enabled entry, for this release. `key` is needed unless a working entry exists."""
+    """
+    The files that leave just one entry enabled for NVIDIA's repository, and that for this release. `key` is needed
+    unless a working entry exists.
+    """
     entries, keep = cuda_entries(machine, settings), working_entry(machine, settings)
     if keep and sum(entry.file == keep.file for entry in entries) > 1:
         key = machine.files[keep.options["signed-by"]].content
@@ -120,6 +129,7 @@ def _fields(options: Mapping[str, str]) -> str:
 
 
 def _is_distribution(machine: Machine, source: AptSource) -> bool:
+    """Whether it is the distribution's own archive, for the host's release."""
     own = re.fullmatch(rf"({codename_of(machine.os)}|stable|oldstable)(-updates|-security)?", source.suite)
     return bool(own) and is_archive(machine, source)
 
@@ -137,7 +147,7 @@ def is_archive(machine: Machine, source: AptSource) -> bool:
 
 
 def proxy(machine: Machine, settings: Settings) -> Files:
-    """Only NVIDIA's repository goes through dlbox_proxy. The host's other sources keep their own route."""
+    """Send NVIDIA's repository through dlbox_proxy. The host's other sources keep their own route."""
     url = urlsplit(cuda_url(machine, settings))
     if not settings.proxy or not url.hostname:
         return {paths.APT_PROXY: None}
@@ -154,7 +164,7 @@ def repository_pin(machine: Machine, settings: Settings, driver: DriverChoice) -
 
 
 def toolkit_pin(toolkit: ToolkitChoice) -> Files:
-    """For one transaction: on Ubuntu 26.04 both sources have a toolkit's packages, and they must not be mixed."""
+    """Take a toolkit's packages from one source, for one transaction. On Ubuntu 26.04 both sources have them."""
     dashed = toolkit.version.replace(".", "-")
     text = _pin(f"*-{dashed} *-{dashed}-*", _FROM_NVIDIA, 990 if toolkit.source == "nvidia" else 1)
     return {"/etc/apt/preferences.d/dlbox-toolkit": owned(text)}
@@ -169,13 +179,16 @@ def cudnn_pin(cudnn: CudnnChoice | None) -> Files:
 
 
 def containers_pin() -> Files:
-    """For one transaction: an upgrade of any of these restarts a daemon, or undoes a chosen version."""
+    """
+    Keep the container packages as they are, for one transaction. An upgrade of any of them restarts a daemon, or undoes
+    a chosen version.
+    """
     names = "docker* containerd* runc nvidia-container* libnvidia-container*"
     return {"/etc/apt/preferences.d/dlbox-containers": owned(_pin(names, "release a=now", 1001))}
 
 
 def libraries_pin() -> Files:
-    """For one transaction on a busy host: whatever a job may yet load stays as it is."""
+    """Keep the libraries that a job may yet load as they are, for one transaction on a busy host."""
     text = f"Package: /^({catalog.CUDA_LIBRARIES})/ cuda-* nvidia-cuda-*\nPin: release a=now\nPin-Priority: 1001\n"
     return {"/etc/apt/preferences.d/dlbox-busy": owned(text)}
 

@@ -56,12 +56,18 @@ def files(machine: Machine) -> Files:
     return kept if now and now.content == kept[paths.DRIVER_PIN] else _files(machine, names)
 
 
+def present_pin(machine: Machine) -> Files:
+    """The pin of the freeze alone, for a transaction that must leave the installed driver as it is."""
+    return {paths.DRIVER_PIN: files(machine)[paths.DRIVER_PIN]}
+
+
 def is_in_force(machine: Machine) -> bool:
     wanted = files(machine)
     return all(path in machine.files and machine.files[path].content == wanted[path] for path in wanted)
 
 
 def describe(machine: Machine, driver: DriverChoice) -> str:
+    """What the freeze holds back, in words."""
     metapackages = kernels.metapackages(machine)
     if follows_series(machine):
         held = {f"the kernel's series, {versions.series(one.version)}" for one in metapackages}
@@ -106,8 +112,8 @@ def _borrowed_suites(machine: Machine) -> list[str]:
 
 def during_change(archive: Archive, driver: DriverChoice) -> Files:
     """
-    In place of the freeze, while apt installs a driver. No solver can then take a transitional package, another
-    branch or the other source's build of the same version.
+    The pin that stands in for the freeze while apt installs a driver. It forces that driver's builds, so no solver can
+    take a transitional package, another branch or the other source's build of the same version.
     """
     wanted = driver_packages.builds(archive, driver)
     by_version: dict[str, set[str]] = {}
@@ -120,6 +126,7 @@ def during_change(archive: Archive, driver: DriverChoice) -> Files:
 
 
 def _versioned(archive: Archive, names: Iterable[str]) -> set[str]:
+    """Those of these packages whose version must match the driver's."""
     return {
         name.partition(":")[0]
         for name in names

@@ -15,8 +15,8 @@ _STUBS = re.compile(rb"^(?=[^#\n]*(?:cuda|nvidia|x86_64-linux|sbsa-linux)[^#\n]*
 
 def cuda_conf(now: File | None, toolkits: Iterable[str] = ()) -> bytes:
     """
-    The default toolkit, then whatever someone wrote there, then the other toolkits that must still load.
-    A line with the stubs is commented out.
+    The loader's list of CUDA folders: the default toolkit, then whatever someone wrote there, then the other toolkits
+    that must still load. A line with the stubs is commented out.
     """
     ours = owned(f"{paths.CUDA}/lib64\n")
     # The loader takes a byte order mark for part of a folder's name.

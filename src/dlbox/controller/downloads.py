@@ -25,7 +25,7 @@ _CHUNK = 1 << 16
 
 
 def _cache() -> Path:
-    """What it holds may have taken a password to fetch."""
+    """The folder of downloads. It is private, since what it holds may have taken a password to fetch."""
     path = folder("XDG_CACHE_HOME", ".cache", "downloads")
     with suppress(OSError):  # `producing` reports it
         path.mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,10 @@ def remote_refs(repository: str, ref: str, proxy: str | None) -> str | None:
 
 @cache
 def small_file(url: str, proxy: str | None) -> bytes:
-    """A file with no checksum, such as a checksum's own. It is not kept: a proxy may have sent its login page."""
+    """
+    Download a file that has no checksum, such as a .sha256 file. It is not kept on the disk, since a proxy may have
+    sent its login page.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         _fetch(url, file := Path(scratch, "file"), proxy, lambda _: None, lambda _: None)
         return file.read_bytes()
@@ -68,7 +71,7 @@ def small_file(url: str, proxy: str | None) -> bytes:
 
 @cache
 def why_not_fetchable(url: str, proxy: str | None) -> str | None:
-    """It asks once, and does not wait long."""
+    """Why the controller cannot download a URL, if it cannot. It asks once, and does not wait long."""
     import requests  # slow to import, and seldom needed
 
     try:
@@ -80,7 +83,7 @@ def why_not_fetchable(url: str, proxy: str | None) -> str | None:
 
 
 def download(url: str, checksum: str, proxy: str | None, say: Callable[[str], None]) -> Path:
-    """A file that is kept under its checksum. One that fails its check is not kept."""
+    """Download a file into the cache, where its checksum is its name. One that fails its check is not kept."""
     target = _cache() / checksum
     with producing(target):
         if not target.exists() or sha256(target) != checksum:
@@ -106,17 +109,18 @@ def _file_name(url: str) -> str:
 def _fetch(
     url: str, partial: Path, proxy: str | None, say: Callable[[str], None], show: Callable[[Progress], None]
 ) -> None:
+    """Download a URL into `partial` in several attempts, each of which resumes where the last one stopped."""
     import requests  # slow to import, and seldom needed
 
     proxies, cause, shown = _proxies(proxy), "", time.monotonic()
     for attempt in range(_ATTEMPTS):
-        gevent.sleep(2**attempt // 2)
+        gevent.sleep(2**attempt // 2)  # 0, 1, 2, 4 and 8 seconds
         have = partial.stat().st_size if partial.exists() else 0
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
         try:
             with requests.get(url, headers=headers, proxies=proxies, stream=True, timeout=60) as answer:
                 cause = f"HTTP {answer.status_code}"
-                if answer.status_code == 416:
+                if answer.status_code == 416:  # the server cannot resume from there
                     partial.unlink()
                 elif 400 <= answer.status_code < 500 and answer.status_code not in (408, 429):
                     break

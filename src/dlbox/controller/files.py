@@ -22,6 +22,7 @@ def sha256(path: Path) -> str:
 
 @cache
 def _sha256(path: Path, *_version: int) -> str:
+    """Compute a checksum. `_version` is there only so that the cache misses once the file has changed."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
@@ -30,6 +31,7 @@ def _sha256(path: Path, *_version: int) -> str:
 
 
 def setting_file(key: str, path: str) -> Path:
+    """The file that the setting dlbox_KEY names, which must be readable."""
     found = Path(path).expanduser()
     if not found.is_file() or not os.access(found, os.R_OK):
         raise HostError(f"dlbox_{key} is {found}, but the controller has no such file to read.")
@@ -38,7 +40,10 @@ def setting_file(key: str, path: str) -> Path:
 
 @contextmanager
 def producing(target: Path) -> Iterator[None]:
-    """Let one host, of one controller, make a file at a time. It polls, so that the other hosts go on."""
+    """
+    Lock a file while it is being made, against other hosts and other controllers. The lock is polled, so that the other
+    hosts go on.
+    """
     from filelock import FileLock  # slow to import, and seldom needed
 
     try:

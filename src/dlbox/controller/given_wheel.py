@@ -11,6 +11,7 @@ from dlbox.programs import gpu_code
 
 @cache
 def problem(given: GivenWheel, path: Path) -> str | None:
+    """Why the wheel will not do: its checksum is wrong, it lacks code for a card, or it has been renamed."""
     if (found := controller_files.sha256(path)) != given.sha256:
         return f"it has the checksum {found}, and dlbox_tensorflow_sha256 is {given.sha256}."
     if lack := gpu_code.problem(str(path), *given.capabilities):

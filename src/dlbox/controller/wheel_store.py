@@ -64,7 +64,7 @@ class WheelStore:
         return stored
 
     def add(self, wheel: WheelId, build: Build, file: str, sha256: str, host: str, get: Callable[[Path], None]) -> None:
-        """`get` writes the wheel."""
+        """Store a wheel that `host` has built. `get` downloads it to the path that it is given."""
 
         def fill(folder: Path) -> None:
             try:
@@ -89,7 +89,7 @@ class WheelStore:
         self._make(wheel, lambda folder: shutil.copytree(other.folder / wheel.name, folder, dirs_exist_ok=True))
 
     def _make(self, wheel: WheelId, fill: Callable[[Path], object]) -> None:
-        """A wheel's folder appears only when it is whole."""
+        """Have `fill` write a wheel's folder, unless it exists. It is renamed into place only when it is whole."""
         final, partial = self.folder / wheel.name, self.folder / f".{wheel.name}.partial"
         with controller_files.producing(final):
             if final.exists():

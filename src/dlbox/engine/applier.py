@@ -54,12 +54,12 @@ class MadeSwap:
 
 
 class Applier:
-    """It makes the changes of one operation on one host."""
+    """Makes the changes of one operation on one host."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self.has_changed = False
-        # It stands until the new driver has been seen to work.
+        # The last swap of the driver, until the new driver has been seen to work.
         self.swap: MadeSwap | None = None
         self._are_lists_fresh = False
         # Sources, keys and pins that were written for packages which are not installed yet.
@@ -104,7 +104,9 @@ class Applier:
 
     @contextmanager
     def cleaning_up(self) -> Iterator[None]:
-        """If the host stops, the steps that have changed it take away what they had only prepared."""
+        """
+        If the host stops, run the `cleanup` of each step that has changed it, which removes what was only prepared.
+        """
         try:
             yield
         except STOPS:
@@ -120,6 +122,7 @@ class Applier:
         undoing.close_undos(self._session)
 
     def _announce(self, change: Change, step: Step) -> None:
+        """Log a change that is about to be made, and record it in the outcome."""
         self._session.connection.log(change.description)
         self._session.outcome.made.append(change.description)
         if not self.has_changed and step.undoes:
@@ -131,11 +134,14 @@ class Applier:
             self._session.outcome.changed.append(step)
 
     def _send(self, batch: Sequence[Change], step: Step) -> None:
+        """
+        Run a batch's scripts as one, after the last-moment checks. `_transact` gives a transaction its own checks.
+        """
         first, scripts = batch[0], [self._script(change) for change in batch]
         if any(_needs_idle(one) for one in batch if not isinstance(one.resource, Packages)):
-            scripts.insert(0, guards.last_moment_check(self._session.machine, first.description))
+            scripts.insert(0, guards.last_moment_idle_check(self._session.machine, first.description))
         if any(scripts) and not step.restores and not isinstance(first.resource, Packages):
-            scripts.insert(0, guards.last_moment_leave(self._session, batch))
+            scripts.insert(0, guards.last_moment_hold_check(self._session, batch))
         if any(scripts):
             reversible = all(change.resource.is_reversible for change in batch)
             self._run(in_turn(*scripts), step, first.resource, _gauge(first), reversible=reversible)
@@ -143,6 +149,7 @@ class Applier:
     def _run(
         self, script: Script, step: Step, resource: Resource, gauge: Gauge = Gauge(), *, reversible: bool = True
     ) -> None:
+        """Run a script on the host as one entry of the journal."""
         record = {
             "format": journal.FORMAT,
             "step": step.name,
@@ -176,10 +183,10 @@ class Applier:
             if objection := packages.objection(result):
                 raise HostError(f"{objection} No package was changed.")
             change = replace(change, after=result)
-            # These come after the download, which may take long.
-            checks = [guards.last_moment_leave(self._session, [change])]
+            # The host runs these checks after the download, which may take long.
+            checks = [guards.last_moment_hold_check(self._session, [change])]
             if _needs_idle(change):
-                checks.append(guards.last_moment_check(self._session.machine, change.description))
+                checks.append(guards.last_moment_idle_check(self._session.machine, change.description))
             handling = replace(packages.handling, before=in_turn(*checks, packages.handling.before))
             change = replace(change, resource=replace(packages, handling=handling))
             if result.packages or packages.due:
@@ -197,6 +204,7 @@ class Applier:
             self._apt_files.clear()
 
     def _restore_apt_files(self, step: Step) -> None:
+        """Put back the sources, keys and pins that were written for a transaction which has failed."""
         reversed_changes = [Change(step.name, one.resource, one.after, one.before) for one in reversed(self._apt_files)]
         if reversed_changes:
             self._apt_files.clear()

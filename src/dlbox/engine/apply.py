@@ -19,6 +19,7 @@ from dlbox.steps import take_back
 from dlbox.steps.context import PutOff, Step
 from dlbox.steps.overall import require_health
 
+# How many times a step's changes may be made and compared again before it counts as stuck.
 _PASSES = 4
 
 
@@ -72,10 +73,11 @@ def apply_changes(session: Session, steps: Sequence[Step], preview: Preview) -> 
 
 
 def _finish_step(session: Session, step: Step, applier: Applier, preview: Preview) -> None:
+    """Make a step's changes, report its judgement and what it has put off, and end a swap or an undo."""
     put_off = preview.put_off.get(step, [])
     # An earlier change may have given a step something to do that its preview did not have.
     if applier.has_changed or any(change.step == step.name for change in preview.changes):
-        put_off = _converge(session, step, applier)
+        put_off = _converge_step(session, step, applier)
     for remark in (*put_off, *step.judge(compare.context(session, step))):
         if isinstance(remark, PutOff):
             _put_off(session, remark)
@@ -104,6 +106,7 @@ def _works(session: Session, swap: MadeSwap) -> bool:
 
 
 def _require_cuda(session: Session, swap: MadeSwap, put_off: Sequence[PutOff]) -> None:
+    """Stop the host unless the driver that has been swapped in works."""
     if _works(session, swap):
         return
     if put_off:
@@ -121,7 +124,7 @@ def _take_back(session: Session, applier: Applier, cause: Exception) -> None:
     try:
         if _works(session, swap):
             return
-        _converge(session, take_back.step(swap.key), applier)
+        _converge_step(session, take_back.step(swap.key), applier)
         if not live.should_work(session.machine):
             raise HostError("It needs a reboot.")
     except STOPS as error:
@@ -133,7 +136,7 @@ def converge(session: Session, steps: Sequence[Step]) -> None:
     apply_changes(session, steps, prepare(session, steps))
 
 
-def _converge(session: Session, step: Step, applier: Applier) -> list[PutOff]:
+def _converge_step(session: Session, step: Step, applier: Applier) -> list[PutOff]:
     """
     Make one step's changes, in as many passes as it takes for those that depend on others to be known. It gives the
     work that the step has put off.
@@ -182,6 +185,7 @@ def _is_done(change: Change, made: Collection[str]) -> bool:
 
 
 def _is_costly_repeat(change: Change, made: Collection[str]) -> bool:
+    """Whether an install is asked for again after it was made. A second try would be slow, and do no better."""
     return isinstance(change.resource, Packages | Tree) and change.resource.identity in made
 
 

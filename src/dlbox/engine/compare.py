@@ -69,7 +69,10 @@ def compare(session: Session, step: Step, coming: Sequence[Change], found: Previ
 
 
 def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -> Preview:
-    """What the steps would change after the operation's coming changes. Without `with_apt`, apt is asked less."""
+    """
+    What the steps would change after the operation's coming changes. Without `with_apt`, the disks and downloads are
+    not checked, and apt simulates only if there is an upgrade or a repair.
+    """
     session.reader.include(all_steps.reads(steps))
     found = _declared(session, steps, ())
     asked = [change.resource for change in found.changes if isinstance(change.resource, Packages)]
@@ -85,14 +88,16 @@ def preview(session: Session, steps: Sequence[Step], *, with_apt: bool = True) -
 
 
 def _refused_downloads(session: Session, changes: Sequence[Change]) -> Iterator[Obstacle]:
-    """apt downloads nothing for a transaction that it would refuse."""
+    """Object to a download for a later transaction that apt would refuse, since apt would download nothing for it."""
     for position, change in enumerate(changes):
         if isinstance(change.resource, Download) and (packages := change.resource.packages):
             simulated = _simulate(session, [*changes[:position], replace(change, resource=packages)])
             if isinstance(simulated, Unknown):
                 yield Obstacle(str(Unreadable(simulated)))
-            elif simulated and (last := simulated[-1])[0] == packages and last[1].refusal is not None:
-                yield Obstacle(str(packages.objection(last[1])))
+            elif simulated:
+                last, result = simulated[-1]
+                if last == packages and result.refusal is not None:
+                    yield Obstacle(str(packages.objection(result)))
 
 
 def _declared(session: Session, steps: Sequence[Step], empty: Sequence[Packages]) -> Preview:
@@ -150,6 +155,7 @@ def _simulate(session: Session, changes: Sequence[Change]) -> list[tuple[Package
 
 
 def _requests(changes: Sequence[Change]) -> Iterator[dict[str, str]]:
+    """Each transaction as apt is asked for it, with the pins that the changes before it write."""
     for position, change in enumerate(changes):
         if isinstance(packages := change.resource, Packages):
             pins = {path: pin for path, pin in apt_files(changes[:position]).items() if "/preferences.d/" in path}
@@ -161,5 +167,6 @@ def is_for_apt(change: Change) -> bool:
 
 
 def apt_files(changes: Sequence[Change]) -> dict[str, bytes | None]:
+    """The sources, keys and pins as these changes leave them."""
     files = (change.resource for change in changes if is_for_apt(change))
     return {file.path: file.content for file in files if isinstance(file, File)}

@@ -22,6 +22,7 @@ _FULL_BYTES = 65536
 
 
 def for_jobs(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    """Object to changes that would take files from under a job, unless the cards are known to be free."""
     harmful = dict.fromkeys(change.description for change in changes if change.resource.disturbs_jobs(change))
     if not harmful:
         return
@@ -34,6 +35,7 @@ def for_jobs(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
 
 
 def for_holds(machine: Machine, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    """Object to changes of the stack, unless it is known that no user holds the host."""
     held = [change.description for change in changes if _waits_for_holds(change)]
     use = who_uses(Whole.STACK, machine.usage)
     if held and isinstance(use, InUse):
@@ -46,7 +48,7 @@ def _waits_for_holds(change: Change) -> bool:
     return change.resource.changes_stack or change.resource.disturbs_jobs(change)
 
 
-def last_moment_leave(session: Session, changes: Sequence[Change]) -> Script | None:
+def last_moment_hold_check(session: Session, changes: Sequence[Change]) -> Script | None:
     """The script that stops these changes if a hold has come, or the window has closed, since the host was read."""
     if not any(map(_waits_for_holds, changes)):
         return None
@@ -57,7 +59,7 @@ def last_moment_leave(session: Session, changes: Sequence[Change]) -> Script | N
     return Script("change/require-leave", seen=words(holds.seen), closes=closes)
 
 
-def last_moment_check(machine: Machine, description: str) -> Script:
+def last_moment_idle_check(machine: Machine, description: str) -> Script:
     """For a change that needs idle cards: the script that stops it if a job has started since the host was read."""
     if jobs := jobs_on(machine):
         raise Deferred(f"It cannot {description} now, since a GPU is in use by {jobs}. Run again later.")
@@ -67,6 +69,7 @@ def last_moment_check(machine: Machine, description: str) -> Script:
 
 
 def for_disks(reader: Reader, changes: Sequence[Change]) -> Iterator[Obstacle]:
+    """Object if a disk that the changes write to is full or read-only, or has no room for the old packages."""
     written = [paths.JOURNAL, paths.LOGS, *(folder for change in changes for folder in change.resource.folders)]
     rooms = reader.ask(room(dict.fromkeys(filter(None, [*written, paths.BACKUPS]))))
     if isinstance(rooms, Unknown):

@@ -30,6 +30,11 @@ def _in_use(run: str, pid: str) -> Deferred:
     )
 
 
+def _pause(waited: float) -> None:
+    """Sleep before the next look at the host: the longer the wait has been, the longer."""
+    gevent.sleep(min(15, 0.5 + waited / 5))
+
+
 def wait_for_other_runs(session: Session) -> bool:
     """
     Wait until neither dpkg nor another run is changing the host, and give whether that took any waiting.
@@ -47,7 +52,7 @@ def wait_for_other_runs(session: Session) -> bool:
             raise Deferred(f"It has waited an hour for {holder}. Run again when that has finished.")
         if not error:
             session.say(f"waiting for {holder}" + ("" if activity.changing else " to release dpkg's lock"))
-        gevent.sleep(min(15, 0.5 + waited / 5))
+        _pause(waited)
         has_waited = True
         session.reader.read_again()
 
@@ -59,7 +64,7 @@ def wait_for_change_in_flight(session: Session) -> None:
         if taken(session.machine.activity) and time.monotonic() - start > _GRACE_SECONDS:
             break
         session.say("waiting for a change that an earlier run left going")
-        gevent.sleep(min(15, 0.5 + (time.monotonic() - start) / 5))
+        _pause(time.monotonic() - start)
         session.reader.read_again()
 
 

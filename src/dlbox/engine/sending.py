@@ -33,7 +33,10 @@ def with_file(session: Session, source: Source, script: Script) -> Script:
 
 
 def download_gauge(source: Source) -> Gauge:
-    """A file on the controller has been uploaded by the time that its change begins."""
+    """
+    How to measure the host's download of a source. A file on the controller has no gauge, since it has been uploaded by
+    the time that its change begins.
+    """
     return Gauge("", _folder_for(source.sha256)) if isinstance(source.location, str) else Gauge()
 
 

@@ -17,7 +17,10 @@ _TEXT = """
 
 
 def give(session: Session, changes: Sequence[Change]) -> bool:
-    """Warn before a reboot or a swap, once for both. It gives whether it has, and so has let time pass."""
+    """
+    Warn before a reboot or a swap, once for both, and wait. True means that it has waited, so the changes must be
+    worked out again.
+    """
     outcome, seconds = session.outcome, session.settings.reboot_warning
     if not seconds or outcome.has_warned or outcome.is_swapping:
         return False

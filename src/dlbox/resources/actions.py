@@ -102,7 +102,7 @@ class Action(Resource):
 
 @dataclass(frozen=True)
 class Download(Action):
-    """It fetches what a transaction of a later run will need."""
+    """An action that fetches the packages which a transaction of a later run will need."""
 
     packages: Packages | None = None
 
@@ -124,7 +124,10 @@ class Measure(Action):
 
 @dataclass(frozen=True)
 class Compile(Action):
-    """The engine follows an awaited build to its end, and fails unless it leaves the wheel of this name, if any."""
+    """
+    The start of a build. If it is `awaited`, the engine follows it to its end, and fails unless it leaves the wheel
+    that `wheel` names, if any.
+    """
 
     wheel: str | None = None
     awaited: bool = True

@@ -34,6 +34,8 @@ class Item:
 
 
 class Resource:
+    """Something that a host should have. A step yields it, and the engine compares it with the host and makes it."""
+
     # What making it is called, as a verb and its object. Neighbours with the same words are made together.
     description: str
     # What to add to the message if making it fails.
@@ -69,7 +71,7 @@ class Resource:
 
     @property
     def changes_stack(self) -> bool:
-        """Whether it waits for a user's hold."""
+        """Whether it changes the GPU stack, and so must wait while a user holds the host."""
         return self.needs_idle
 
     @property
@@ -93,6 +95,8 @@ class Resource:
 
 @dataclass(frozen=True)
 class Change:
+    """A resource that differs from the host, with the two states that its `compare` gave."""
+
     step: str
     resource: Resource
     before: Any
@@ -114,19 +118,23 @@ class Present:
         self.machine, self.planned = machine, planned
 
     def at(self, path: str, kind: type[Resource], now: Any) -> Any:
-        """`now`, unless a resource of this kind is to change that path."""
+        """What will be at a path: what the last planned resource of this kind leaves there, or else `now`."""
         for change in reversed(self.planned):
             if isinstance(change.resource, kind) and getattr(change.resource, "path", None) == path:
                 return change.after
         return now
 
     def changes(self, resource: Resource) -> bool:
+        """Whether that resource is among the planned changes."""
         return any(change.resource == resource for change in self.planned)
 
 
 @dataclass(frozen=True)
 class Later(Resource):
-    """What can be worked out only after the changes before it. Those after it wait for the next look at the host."""
+    """
+    A placeholder for a change that can be worked out only once those before it are made. The engine stops there, reads
+    the host again, and asks the step anew.
+    """
 
     description: str
     # The error if nothing before it is left to change.
@@ -150,7 +158,7 @@ class Later(Resource):
 
 
 def batches(changes: Sequence[Change]) -> list[list[Change]]:
-    """Neighbours with one description are shown, made and journalled as one."""
+    """Group neighbours that have one description, since they are shown, made and journalled as one."""
 
     def key(one: Change) -> object:
         return id(one) if one.resource.stands_alone else (one.step, one.description, one.known)

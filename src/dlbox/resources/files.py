@@ -19,7 +19,7 @@ _PASSWORD_IN_URL = re.compile(rb"//[^/\s]+@")
 @dataclass(frozen=True)
 class File(Resource):
     """
-    With None for its content there should be no such file. Content without dlbox's mark, under /etc, is an edit to
+    A file with this content, or with None, no such file. Content without dlbox's mark, under /etc, is an edit to
     someone's own file, which keeps its mode. A file of dlbox's with a password in it is for root alone.
     """
 
@@ -119,7 +119,7 @@ class UserFile(File):
 
 @dataclass(frozen=True)
 class Link(Resource):
-    """With None for its target there should be nothing at the path. A file or a folder there goes to the backups."""
+    """A symbolic link, or with no target, nothing at the path. A file or a folder there goes to the backups."""
 
     path: str
     target: str | None
@@ -149,7 +149,7 @@ class Link(Resource):
         return None if now == self.target else (now, self.target)
 
     def details(self, change: Change, diff: bool) -> Iterator[str | Item]:
-        if change.before == "":
+        if change.before == "":  # something is there, and it is not a link
             yield Item(f"move {self.path} to the backups", "move to the backups", "files", self.path)
         if self.path in self.description:
             return

@@ -79,7 +79,10 @@ class Handling:
 
 @dataclass(frozen=True)
 class Packages(Resource):
-    """`pins` stand in for files of /etc/apt/preferences.d while apt runs, so a failure leaves the old pins."""
+    """
+    One apt transaction. Its `pins` stand in for files of /etc/apt/preferences.d only while apt runs, so a failure
+    leaves the old pins.
+    """
 
     # Up to its first colon, it also names its folder in the cache.
     key: str
@@ -106,7 +109,7 @@ class Packages(Resource):
         return self.key
 
     def compare(self, present: Present) -> tuple[Any, Any] | None:
-        """The change's `after` is None until the engine has had apt simulate it."""
+        """Say whether the transaction is needed. The change's `after` is None until apt has simulated it."""
         planned = [change.resource for change in present.planned if isinstance(change.resource, Packages)]
         coming = {argument for other in planned for argument in other.install}
         met = all(one in coming or present.machine.has_exactly(one) for one in self.install)
@@ -133,7 +136,7 @@ class Packages(Resource):
 
     @property
     def folders(self) -> list[str]:
-        in_toolkits = any(re.match("cuda-", name) for name in self.install)
+        in_toolkits = any(name.startswith("cuda-") for name in self.install)
         return ["/usr", "/etc", "/var/lib", "/var/cache", *(["/usr/local"] if in_toolkits else [])]
 
     def disturbs_jobs(self, change: Change) -> bool:
@@ -147,6 +150,7 @@ class Packages(Resource):
         )
 
     def objection(self, simulation: Simulation) -> str | None:
+        """Why the transaction must not be made: apt refuses it, or would go beyond its limits."""
         if simulation.refusal is not None:
             detail = "".join(f"\n    {line}" for line in simulation.refusal[:12])
             return f"apt cannot {' '.join([self.verb, *self.install])}.{detail}"
@@ -159,8 +163,10 @@ class Packages(Resource):
             return
         rows = []
         for name, (old, new) in simulation.packages.items():
-            if not (old and new):
-                rows.append(("add", f"{name} {new}") if new else ("remove", f"{name} {old}"))
+            if not new:
+                rows.append(("remove", f"{name} {old}"))
+            elif not old:
+                rows.append(("add", f"{name} {new}"))
             elif old == new:
                 rows.append(("reinstall", f"{name} {new}"))
             else:

@@ -12,7 +12,7 @@ from dlbox.resources.base import Change, Item, Present, Resource
 
 @dataclass(frozen=True)
 class Reversal(Resource):
-    """It puts an entry's paths back. The reverse of a transaction is another `Packages`."""
+    """Put back the paths that an entry has changed. The reverse of a transaction is another `Packages`."""
 
     key: str
     description: str

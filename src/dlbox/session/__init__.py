@@ -47,7 +47,7 @@ class Session:
         self, connection: Connection, data: Mapping[str, Any], peers: Peers, detail: Detail = Detail()
     ) -> None:
         self.connection, self.name, self.peers = connection, connection.name, peers
-        # A change to them counts from the next `start_afresh`.
+        # A change to these terms takes effect at the next `start_afresh`.
         self.terms = Terms()
         self.reader = Reader(connection, data, self.warn, self.terms)
         self.operation = Operation()
@@ -63,7 +63,10 @@ class Session:
         return self.reader.machine
 
     def start_afresh(self, data: Mapping[str, Any] | None = None, *, acts: bool = False) -> None:
-        """Drop all that was read and chosen, as when someone else may have changed the host, or its settings."""
+        """
+        Drop all that was read and chosen, as when someone else may have changed the host, or its settings. `acts` says
+        that the run may change the host, which may then keep slow answers in memory.
+        """
         data = self.reader.data if data is None else data
         self.reader = Reader(self.connection, data, self.warn, self.terms, may_remember=acts)
 

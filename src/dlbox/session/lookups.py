@@ -42,7 +42,7 @@ def _controller_boot() -> str | None:
 
 @dataclass(frozen=True)
 class HostLookups:
-    """`dlbox.steps.context.Lookups` describes each of them."""
+    """The implementation of `dlbox.steps.context.Lookups`, which describes the methods."""
 
     session: Session
     elect: Callable[[Session, WheelId], Election]
@@ -152,11 +152,9 @@ class HostLookups:
         if not state.kernel(state.running_kernel):
             return "the running kernel is no longer installed"
         storage = self._reader.ask(questions.UNWRITABLE_BOOT)
-        return (
-            storage
-            if isinstance(storage, Unknown)
-            else (storage and f"GRUB cannot write to /boot on {storage}") or None
-        )
+        if isinstance(storage, Unknown):
+            return storage
+        return f"GRUB cannot write to /boot on {storage}" if storage else None
 
     def is_controller(self) -> bool:
         return self.session.name == LOCAL

@@ -75,7 +75,7 @@ class Outcome:
     is_watched: bool = False
     # Whether it has an error that has not stopped it.
     needs_attention: bool = False
-    # Those that the playbook has said to ignore.
+    # The stops that the playbook has said to ignore.
     ignored: list[Stop] = field(default_factory=list)
     # What the steps found before they changed anything.
     findings: list[Finding] = field(default_factory=list)

@@ -36,8 +36,9 @@ T = TypeVar("T")
 
 class Reader:
     """
-    What it has read stands until `read_again`, and a stack stands for as long as the reader does. With
-    `may_remember`, the host keeps slow answers in memory, which a run that only looks does not have it do.
+    Reads one host, and caches what it has read until `read_again`. A stack, once chosen, is kept for as long as the
+    reader is. With `may_remember`, the host keeps slow answers in memory, which a run that only looks does not have it
+    do.
     """
 
     def __init__(
@@ -82,7 +83,10 @@ class Reader:
             self._reads, self._machine = more, None
 
     def read_again(self, *, even_stuck: bool = False) -> None:
-        """The host has changed, so the next look at `machine` reads it. A reboot frees what was stuck, too."""
+        """
+        Drop the snapshot, so that the next look at `machine` reads the host. With `even_stuck`, as after a reboot, the
+        reads that had timed out are tried again too.
+        """
         self._machine = self._workload = None
         if even_stuck:
             self._stuck.clear()
@@ -116,11 +120,14 @@ class Reader:
 
     @cached_property
     def dead_environments(self) -> DeadEnvironments | Unknown:
-        """No change of dlbox's kills or mends one, so they are looked for once."""
+        """The venvs whose Python is gone. No change of dlbox's kills or mends one, so they are looked for once."""
         return self.ask(DEAD_ENVIRONMENTS)
 
     def _snapshot(self) -> Machine:
-        """A run reads its host after every change, so it waits for a read or a home that is stuck only once."""
+        """
+        Read the host. A read or a home that has timed out once is not waited for again, since a run reads its host
+        after every change.
+        """
         question = snapshot(self._reads, self.settings.data_drive, self.settings.data_mount)
         asked = [probe for probe in question.probes if probe not in self._stuck]
         if not self.settings.manage:  # lsinitramfs copies an image into /var/tmp
@@ -162,7 +169,10 @@ class Reader:
         )
 
     def _with_branch_resolved(self, asked: Settings) -> Settings:
-        """A branch moves, so a wheel that is built from one goes by its commit. A tag stays as it is."""
+        """
+        The settings with the commit in place of a branch in dlbox_tensorflow_ref, since a branch moves. A tag stays as
+        it is.
+        """
         ref = asked.tensorflow_ref
         if (
             not ref

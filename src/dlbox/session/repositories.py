@@ -25,7 +25,10 @@ from dlbox.unknown import Unknown, required
 
 
 class Repositories:
-    """`imagined` stands in for some of the host's source files whenever apt is asked for the stack's packages."""
+    """
+    Asks what a host's repositories offer, and caches the answers. `imagined` stands in for some of the host's source
+    files whenever apt is asked for the stack's packages.
+    """
 
     def __init__(
         self, shell: Shell, settings: Settings, warn: Callable[[str], None], imagined: Files | None = None
@@ -78,6 +81,7 @@ class Repositories:
         return self._shell.ask(ages(urls)) if urls else {}
 
     def _ask(self, machine: Machine) -> Offers:
+        """Ask apt what it would offer with the sources that dlbox would write, and note which do not answer."""
         settings, missing, silent = self._settings, None, {}
         insisted = bool(settings.cuda_repo or settings.cuda_mirror)
         cuda = apt_files.without_cuda_repository(machine, settings)

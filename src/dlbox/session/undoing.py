@@ -27,11 +27,15 @@ from dlbox.unknown import required
 
 
 def _notes() -> Path:
+    """The controller's folder with an empty file for each undo that it has begun and not seen end."""
     return controller_files.folder("XDG_DATA_HOME", ".local/share", "open-undos")
 
 
 def run_to_undo(session: Session, named: str | None) -> str | None:
-    """The first host to ask reads every host's journal, before any of them has been changed."""
+    """
+    The whole name of the run that all hosts undo. The first host to ask chooses it from every host's journal, before
+    any of them has been changed.
+    """
     chosen = session.peers.undo_targets
     if named not in chosen:
         chosen[named] = gevent.spawn(_choose, list(session.peers.chosen()), named)
@@ -50,6 +54,7 @@ def _choose(sessions: list[Session], named: str | None) -> str | HostError | Non
 
 
 def _journal_of(session: Session) -> list[Run] | str:
+    """A host's runs, or why they cannot be read. An undo counts as open while the controller has a note of it."""
     try:
         runs = required(session.reader.ask(history()))
     except STOPS as error:

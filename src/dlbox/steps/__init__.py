@@ -31,6 +31,7 @@ from dlbox.steps import (
 )
 from dlbox.steps.context import Step
 
+# The steps of the playbook `frameworks`.
 FRAMEWORKS = (frameworks.FROM_WHEELS, user_command.STEP, build.STEP, frameworks.FROM_BUILD, frameworks.RESULT)
 # In the order of dl_box. The deploy, its preview, the doctor and the check for drift all go through this list.
 ALL = (
@@ -53,7 +54,7 @@ ALL = (
     reboot.STEP,
     running.STEP,
     cards.STEP,
-    # It takes hours, so everything else is finished first.
+    # The build takes hours, so everything else is finished first.
     build.STEP,
     frameworks.FROM_BUILD,
     benchmark.IF_UNPROVEN,

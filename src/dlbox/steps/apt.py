@@ -1,5 +1,6 @@
 """What every step that installs packages needs: the sources first, and a transaction that leaves the driver alone."""
 
+import stat
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,13 +24,14 @@ def sources(host: Context, always: str | None = None) -> Iterator[File | Note]:
     machine, settings, stack = host.machine, host.settings, host.stack
     if stack is None:
         return
-    # A driver that waits is downloaded already, while the pin still shields the present one.
+    # While a swap waits, the sources are those of the awaited driver, so that it can be downloaded. The pin still
+    # shields the installed one.
     shielded = (stack.awaited and driver_packages.installed(machine)) or stack.driver
     stack = replace(stack, driver=stack.awaited or stack.driver)
     if always == "distro" or presence.needs_source(machine, stack, "distro") or paths.COMPONENTS in machine.files:
-        # It repeats the host's own entries, so it is no more readable than they are.
+        # This file repeats the host's own entries, which may hold a password, so it is private if one of theirs is.
         theirs = (one.file for one in machine.sources if apt_files.is_archive(machine, one))
-        private = any(not machine.files[path].mode & 0o4 for path in theirs if path != paths.COMPONENTS)
+        private = any(not machine.files[path].mode & stat.S_IROTH for path in theirs if path != paths.COMPONENTS)
         yield File(paths.COMPONENTS, apt_files.components(machine)[paths.COMPONENTS], 0o600 if private else 0o644)
     if vendors.keeps_repositories(machine, settings):
         return
@@ -61,6 +63,7 @@ def finish_dpkg(host: Context) -> Iterator[Action]:
 
 
 def transaction(host: Context, packages: Packages) -> Iterator[Declared]:
+    """A transaction with what must come before it: the sources, and the end of an interrupted dpkg run."""
     yield from sources(host)
     yield from finish_dpkg(host)
     yield packages
@@ -87,5 +90,5 @@ def require(host: Context, *names: str) -> Iterator[Declared]:
 def pins_for_driver(host: Context, stack: Stack) -> Files:
     """What keeps a transaction to the planned driver, whatever pins the host has."""
     if presence.has_driver(host.machine, stack.driver):
-        return {paths.DRIVER_PIN: driver_pins.files(host.machine)[paths.DRIVER_PIN]}
+        return driver_pins.present_pin(host.machine)
     return driver_pins.during_change(host.lookups.offers().archive, stack.driver)

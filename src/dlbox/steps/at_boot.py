@@ -34,7 +34,10 @@ def is_installed(machine: Machine, name: str) -> bool:
 
 
 def service(name: str, purpose: str, script: Script | None, again_with: str | None = None) -> Iterator[Resource]:
-    """With no script, there should be no such service. `again_with` is a unit at each start of which it runs too."""
+    """
+    A service that runs a script at each boot, or with no script, its removal. `again_with` is a unit at each start of
+    which it runs too.
+    """
     unit, path = f"{paths.UNITS}/dlbox-{name}.service", paths.boot_script(name)
     wanted_by = ["multi-user.target", again_with] if again_with else ["multi-user.target"]
     links = [f"{paths.UNITS}/{other}.wants/dlbox-{name}.service" for other in wanted_by]

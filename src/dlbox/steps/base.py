@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from dlbox import paths, settings
+from dlbox import settings
 from dlbox.checks.in_use import jobs_on
 from dlbox.configuration import apt_files, driver_pins
 from dlbox.plan import vendors
@@ -40,7 +40,7 @@ def _upgrade(host: Context) -> Iterator[Declared]:
     if vendor := vendors.owner(machine):
         yield Note(f"Its packages are not upgraded, since {vendor} is updated as a whole, by its own tools.")
         return
-    pins = {paths.DRIVER_PIN: driver_pins.files(machine)[paths.DRIVER_PIN]}
+    pins = driver_pins.present_pin(machine)
     if present and present.source == "unmanaged" and not follows_series(machine):
         yield Note(f"The kernel is not upgraded, since nothing would build driver {present.version} for a new one.")
     pins |= apt_files.cudnn_pin(stack.cudnn) if stack else {}

@@ -17,6 +17,7 @@ from dlbox.unknown import required
 
 
 def version_for(host: Context, stack: Stack) -> str:
+    """The Bazel to install: that of dlbox_bazel, else the one that the source asks for, else the catalog's."""
     if host.settings.bazel:
         return host.settings.bazel
     planned, releases = stack.tensorflow, catalog.tensorflow_releases()
@@ -44,9 +45,14 @@ def _source(host: Context, version: str) -> Source:
         return Source(path, settings.bazel_sha256 or _checksum_in(decode_saved(beside), f"{path}.sha256"))
     release, _, candidate = version.partition("rc")
     site = catalog.table("frameworks")["bazel_site"]
-    folder = f"{site}/{release}/rc{candidate}" if candidate else f"{site}/{version}/release"
+    if settings.bazel_mirror:
+        folder = f"{settings.bazel_mirror}/{version}"
+    elif candidate:
+        folder = f"{site}/{release}/rc{candidate}"
+    else:
+        folder = f"{site}/{version}/release"
     arch = "arm64" if host.machine.os.is_arm else "x86_64"
-    url = f"{f'{settings.bazel_mirror}/{version}' if settings.bazel_mirror else folder}/bazel-{version}-linux-{arch}"
+    url = f"{folder}/bazel-{version}-linux-{arch}"
     return Source(url, settings.bazel_sha256 or _checksum_in(host.lookups.text_at(f"{url}.sha256"), f"{url}.sha256"))
 
 

@@ -23,7 +23,7 @@ from dlbox.unknown import required
 # XLA's rules call xxd, late in the build.
 _TOOLS = ("git", "patch", "patchelf", "python3-dev", "python3-venv", "unzip", "xxd", "xz-utils", "zip")
 _LEAST_MEMORY_GB = 6
-# What is asked of a disk that already holds Bazel's cache.
+# The free space that is enough on a disk that already holds Bazel's cache.
 _RESUMING_GB = 5
 _COLLECT = "keep the wheel on the controller"
 _PROVE_AND_COLLECT = "prove the built wheel, and keep it on the controller"
@@ -149,6 +149,7 @@ def _patch(host: Context, path: Path) -> bytes:
 def _start(
     host: Context, stack: Stack, choice: FrameworkChoice, build: Build, wheel: WheelId, bazel_version: str, count: int
 ) -> Script:
+    """The script that starts the build in the background. Flags that may hold a password are passed apart."""
     settings, tools = host.settings, f"{paths.HOME}/build-python{choice.python}"
     caches = {"remote_cache": settings.bazel_remote_cache, "repository_cache": settings.bazel_repository_cache}
     how = recipe.recipe(build, wheel, stack.toolkit.path, f"{tools}/bin/python", count)

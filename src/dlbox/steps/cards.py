@@ -11,7 +11,7 @@ from dlbox.steps import at_boot
 from dlbox.steps.context import Context, Declared, Note, PutOff, gpu_step
 
 _PURPOSE = "set up the cards"
-# When it restarts, the driver lets go of an idle card, and forgets its settings.
+# When this daemon restarts, the driver lets go of an idle card, and forgets its settings.
 _DAEMON = "nvidia-persistenced.service"
 
 

@@ -27,6 +27,8 @@ from dlbox.unknown import Unknown
 
 @dataclass(frozen=True)
 class Note:
+    """A line for the log."""
+
     text: str
     warning: bool = False
     # An error that fails the run, and does not stop the host's other work.
@@ -35,7 +37,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """It stops the host before anything is changed, and the preview still lists the rest."""
+    """A reason to stop the host before anything is changed. The preview still lists the rest."""
 
     text: str
     # Whether it goes away by itself, as a job does.
@@ -84,17 +86,18 @@ class Lookups(Protocol):
     """
 
     def stack(self, extra_cuda: str | None = None) -> Stack | None:
-        """None for a host with no card of its own. `extra_cuda` is one more toolkit than the settings name."""
+        """The host's stack, or None if it has no card. `extra_cuda` is one more toolkit than the settings name."""
 
     def offers(self) -> Offers: ...
 
     def offered(self, names: str, files: Files) -> Sequence[Offer]:
-        """Of the packages that match a pattern, if apt's files were changed as in `files`."""
+        """The offers of the packages that match a pattern, if apt's files were changed as in `files`."""
 
     def cuda_files(self) -> Files:
         """The key and the source of NVIDIA's repository."""
 
-    def key(self, url: str, fingerprint: str, setting: str) -> bytes: ...
+    def key(self, url: str, fingerprint: str, setting: str) -> bytes:
+        """A repository's key, which must have that fingerprint. `setting` is the way to trust another."""
 
     def text_at(self, url: str) -> str:
         """A small file, or the words of the error."""
@@ -173,7 +176,10 @@ class Lookups(Protocol):
 
 @dataclass(frozen=True)
 class Context:
-    """One host. A step cannot tell a preview from a run, except that in a preview earlier changes are still to come."""
+    """
+    What a step knows of its host. A step cannot tell a preview from a run, except that in a preview the earlier changes
+    are still `coming`.
+    """
 
     machine: Machine
     settings: Settings
@@ -202,6 +208,8 @@ Declare = Callable[[Context], Iterable[Declared]]
 
 @dataclass(frozen=True)
 class Step:
+    """One part of a deploy. `declare` yields what the host should have, and the engine makes it so."""
+
     # It names the step's log, and its lines in changes.jsonl.
     name: str
     title: str
@@ -213,7 +221,7 @@ class Step:
     # The parts of the stack that it needs room for, from `blockers.STEPS`.
     installs: tuple[str, ...] = ()
     needs_cards: bool = False
-    # It is asked once the step's changes are made, and may raise HostError.
+    # Checks the host once the step's changes are made, and may raise HostError.
     judge: Callable[[Context], Iterable[Note | PutOff]] = lambda _: ()
     # A toolkit that its stack has beside those of the settings.
     extra_cuda: str | None = None
@@ -261,5 +269,6 @@ def obstacles(findings: Iterable[Finding]) -> Iterator[Obstacle]:
 
 
 def refuse_on(findings: Iterable[Finding], kind: type[HostError] = HostError) -> None:
+    """Stop the host if any of the findings is an error."""
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise kind(" ".join(map(str, errors)))

@@ -66,6 +66,7 @@ def _install(host: Context, choice: CudnnChoice) -> Iterator[Declared]:
 
 
 def _links(host: Context, install: CudnnInstall, root: str, description: str) -> Iterator[Link]:
+    """Link a cuDNN's files into the toolkit at `root`, and remove what an earlier one has left in their way."""
     for name, target in install.files.items():
         yield Link(f"{root}/{name}", target, description)
     # Another file of this major version would hide the right one from the loader. Anything else of someone's stays.
@@ -83,16 +84,20 @@ def _links(host: Context, install: CudnnInstall, root: str, description: str) ->
 def _is_ours(target: str, placed: Mapping[str, str]) -> bool:
     """Whether a link belongs to the cuDNN that dlbox last linked into this toolkit."""
     last = placed.get("lib64/libcudnn.so", "")
-    if target.startswith(f"{paths.CUDNN}/") or not last.startswith("/usr/lib/"):
-        return target.startswith(f"{paths.CUDNN}/")
+    if target.startswith(f"{paths.CUDNN}/"):
+        return True
+    if not last.startswith("/usr/lib/"):
+        return False
     is_header = target.startswith("/usr/include/") and "frontend" not in target
     return is_header or (target.startswith("/usr/lib/") and target.endswith(last.rpartition("libcudnn")[2]))
 
 
 def _keep_for_others(host: Context, choice: CudnnChoice, root: str) -> Iterator[Declared]:
-    """The debs of one cuDNN replace those of another, so each other toolkit that links to the old ones gets a copy."""
+    """Copy the old cuDNN for each other toolkit that links to it, since the new debs replace the old ones."""
     state = host.machine.cudnn
-    for old in state.installs if choice.source == "nvidia" else ():
+    if choice.source != "nvidia":
+        return
+    for old in state.installs:
         same_line = (old.cuda, versions.major(old.version)) == (choice.cuda, versions.major(choice.version))
         library = old.files["lib64/libcudnn.so"]
         users = [

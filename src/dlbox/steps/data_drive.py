@@ -36,7 +36,7 @@ def _declare(host: Context) -> Iterator[Declared]:
         raise HostError(f"{disk} is blank, but dlbox formats only whole disks. Make a filesystem on it, and run again.")
     listing, mounting = f"list {folder} in {paths.FSTAB}", f"mount {folder}"
     if fresh or unfinished:
-        _is_listed(drive, folder, None)
+        _is_listed(drive, folder, None)  # for its refusals, which must come before the disk is written to
         yield from apt.require(host, "fdisk", "e2fsprogs")
         script = Script("change/format", disk=disk, label=_PARTITION, partition=fresh)
         yield Action("format", f"partition and format {disk}", script, once=True, irreversible=True)
@@ -55,6 +55,7 @@ def _declare(host: Context) -> Iterator[Declared]:
 
 
 def _filesystem(drive: Drive, disk: str) -> Volume:
+    """The one filesystem that can be mounted from a disk that is not blank. Any other content is refused."""
     held = [volume for volume in drive.volumes if volume.content]
     if len(held) != 1 or held[0].content not in _MOUNTABLE or not re.fullmatch(r"[\w-]+", held[0].uuid or ""):
         seen = (
@@ -97,7 +98,10 @@ def _is_listed(drive: Drive, folder: str, volume: Volume | None) -> bool:
 
 
 def _waiting_services(drive: Drive, folder: str) -> Iterator[File]:
-    """With nofail the boot does not wait for the drive. A service would then write beneath it, on the root disk."""
+    """
+    Have each service that keeps its data on the drive wait for the mount. With nofail the boot does not wait, and the
+    service would write beneath the mount point, on the root disk.
+    """
     quoted = folder.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     for service, place in drive.service_folders.items():
         path = f"{paths.UNITS}/{service}.service.d/dlbox-data-drive.conf"

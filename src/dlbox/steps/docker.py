@@ -33,18 +33,20 @@ _TOOLKIT = (
 def _declare(host: Context) -> Iterator[Declared]:
     machine, asked, docker = host.machine, host.settings, required(host.machine.docker)
     if (other := machine.containers.other_engine) and not has_own_engine(machine):
-        yield Note(f"Docker here is {other}, so it is left alone, and no second engine is installed.", True)
+        yield Note(f"Docker here is {other}, so it is left alone, and no second engine is installed.", warning=True)
         return
     config, version = _configuration(host), asked.docker if isinstance(asked.docker, str) else None
     installs = [*_engine(host, version), *_container_toolkit(host, asked.container_toolkit)]
     yield from installs
     if docker.other_file:
-        yield Note(f"Docker reads {docker.other_file}, which dlbox leaves alone. Add the nvidia runtime there.", True)
+        yield Note(
+            f"Docker reads {docker.other_file}, which dlbox leaves alone. Add the nvidia runtime there.", warning=True
+        )
     elif config:
         yield File(paths.DOCKER_CONF, config, description=f"set up {paths.DOCKER_CONF} for the GPUs")
     if "add-runtime" in docker.flags and not docker.has_nvidia_flag:
         flag = "--add-runtime=nvidia=nvidia-container-runtime"
-        yield Note(f"Docker gets its runtimes from flags, which dlbox leaves alone. Add {flag} to them.", True)
+        yield Note(f"Docker gets its runtimes from flags, which dlbox leaves alone. Add {flag} to them.", warning=True)
     yield from _restart(host, config, is_installing=bool(installs))
 
 
@@ -79,7 +81,9 @@ def _restart(host: Context, config: bytes | None, is_installing: bool) -> Iterat
     if is_installing:
         yield Later(description)
     elif machine.containers.daemon_failure and required(machine.docker).has_shim:
-        yield Note("Docker has failed, and is not started again: that would end the containers that outlived it.", True)
+        yield Note(
+            "Docker has failed, and is not started again: that would end the containers that outlived it.", warning=True
+        )
     elif machine.containers.daemon_failure:
         yield restart
     elif not _is_behind(required(machine.docker), docker_config.parse(config or b"")):
@@ -116,12 +120,14 @@ def _engine(host: Context, wanted: str | None) -> Iterator[Declared]:
         yield Obstacle(f"Docker must change to {wanted}, which restarts it: {in_use}. Run again later.", passing=True)
     # The distribution's is preferred. Debian 13 and Ubuntu 24.04 split its client and its builder off.
     offers = [] if present == "docker-ce" else _offered(host, {})
-    if packages := _at(offers, ["docker.io"], wanted):
-        packages += [one for name in ("docker-cli", "docker-buildx") for one in _at(offers, [name], None)]
+    if packages := _newest(offers, ["docker.io"], wanted):
+        packages += [one for name in ("docker-cli", "docker-buildx") for one in _newest(offers, [name], None)]
     else:
         yield from apt.files(repository := _repository(host, "docker"))
         offers = _offered(host, repository)
-        packages = _insist(offers, ["docker-ce", "docker-ce-cli"], wanted) + _at(offers, ["docker-buildx-plugin"], None)
+        packages = _require_newest(offers, ["docker-ce", "docker-ce-cli"], wanted) + _newest(
+            offers, ["docker-buildx-plugin"], None
+        )
     # Only Docker's own parts may be replaced. A containerd by itself is someone else's.
     removable = "(docker|containerd|runc).*" if present else ""
     description = f"install Docker {versions.upstream(packages[0].partition('=')[2])}"
@@ -130,14 +136,15 @@ def _engine(host: Context, wanted: str | None) -> Iterator[Declared]:
 
 def _container_toolkit(host: Context, wanted: str | None) -> Iterator[Declared]:
     if not host.machine.has(_TOOLKIT[0], wanted):
-        is_vendors = vendors.owner(host.machine) and _at(_offered(host, {}), _TOOLKIT, wanted)
+        is_vendors = vendors.owner(host.machine) and _newest(_offered(host, {}), _TOOLKIT, wanted)
         yield from apt.files(repository := {} if is_vendors else _repository(host, "container-toolkit"))
-        packages = _insist(_offered(host, repository), _TOOLKIT, wanted)
+        packages = _require_newest(_offered(host, repository), _TOOLKIT, wanted)
         description = f"install the NVIDIA Container Toolkit {wanted or ''}".strip()
         yield from apt.transaction(host, Packages("docker:toolkit", description, packages))
 
 
 def _offered(host: Context, repository: Files) -> Sequence[Offer]:
+    """The container packages that apt would offer with the stack's sources and this repository."""
     planned = {one.path: one.content for one in apt.sources(host) if isinstance(one, File)}
     return [
         one
@@ -146,14 +153,15 @@ def _offered(host: Context, repository: Files) -> Sequence[Offer]:
     ]
 
 
-def _at(offers: Sequence[Offer], names: Sequence[str], wanted: str | None) -> list[str]:
+def _newest(offers: Sequence[Offer], names: Sequence[str], wanted: str | None) -> list[str]:
     """Arguments for apt: every name at the newest matching version of the first."""
     fitting = [one.version for one in offers if one.name == names[0] and versions.matches(one.version, wanted)]
     return [f"{name}={fitting[-1]}" for name in names] if fitting else []
 
 
-def _insist(offers: Sequence[Offer], names: Sequence[str], wanted: str | None) -> list[str]:
-    if packages := _at(offers, names, wanted):
+def _require_newest(offers: Sequence[Offer], names: Sequence[str], wanted: str | None) -> list[str]:
+    """As `_newest`, but it stops the host if no version matches."""
+    if packages := _newest(offers, names, wanted):
         return packages
     others = [one.version for one in offers if one.name == names[0]]
     near = f" The nearest is {versions.upstream(versions.nearest(wanted, others))}." if wanted and others else ""
@@ -163,25 +171,23 @@ def _insist(offers: Sequence[Offer], names: Sequence[str], wanted: str | None) -
 def _repository(host: Context, name: str) -> Files:
     """A maker's repository, unless the host has it from someone else."""
     machine, asked, row = host.machine, host.settings, catalog.table("systems")["repositories"][name]
-    site = {"docker": asked.docker_mirror}.get(name, asked.container_toolkit_mirror) or row["site"]
+    mirror = asked.docker_mirror if name == "docker" else asked.container_toolkit_mirror
+    site, arch = mirror or row["site"], machine.os.arch
     uri, key, suite = (
-        row[part].format(site=site, os=machine.os.id, codename=codename_of(machine.os), arch=machine.os.arch)
+        row[part].format(site=site, os=machine.os.id, codename=codename_of(machine.os), arch=arch)
         for part in ("uri", "key", "suite")
     )
     path, keyring = f"/etc/apt/sources.list.d/dlbox-{name}.sources", f"/usr/share/keyrings/dlbox-{name}.gpg"
-    if any(
-        _place(one.uri, machine.os.arch) == _place(uri, machine.os.arch) and one.file != path for one in machine.sources
-    ):
+    if any(_normalised(one.uri, arch) == _normalised(uri, arch) and one.file != path for one in machine.sources):
         return {}
     fingerprint = (asked.container_key_fingerprint or row["fingerprint"]).upper()
-    arch = machine.os.arch
     components = f"Components: {row['components']}\n" if "components" in row else ""
     source = f"Types: deb\nURIs: {uri}/\nSuites: {suite}\n{components}Architectures: {arch}\nSigned-By: {keyring}\n"
     return {keyring: host.lookups.key(key, fingerprint, "dlbox_container_key_fingerprint"), path: owned(source)}
 
 
-def _place(uri: str, arch: str) -> str:
-    """To apt, the scheme and the login make no other source."""
+def _normalised(uri: str, arch: str) -> str:
+    """A source's URI without the scheme and the login, since to apt those do not make it another source."""
     return re.sub(r"^[\w+]+://([^/]*@)?", "", uri.replace("$(ARCH)", arch)).rstrip("/")
 
 

@@ -38,14 +38,14 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         if gpu not in machine.cards:
             yield Note(f"The {gpu} is bound to {gpu.driver}, and is left alone.")
     if stack.awaited:
-        yield from _wait(host, stack, stack.awaited)
+        yield from _prepare_waiting_swap(host, stack, stack.awaited)
         if stack.awaited == chosen:
             return
     else:
         yield from obstacles(blockers.driver_change(machine, stack))
     if not chosen.managed:
         yield Note(f"Driver {chosen.version} fits and {chosen.hands_off or 'no package owns it'}, so it is left alone.")
-        yield from apt.files(driver_pins.NONE | dict.fromkeys(kernel_steps.NO_HOOK))
+        yield from apt.files(driver_pins.NONE | dict.fromkeys(kernel_steps.HOOK_FILES))
         return
 
     lacking = not presence.has_driver(machine, chosen)
@@ -54,9 +54,10 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     if lacking:
         yield from _install(host, stack, [*parts, str(manager)] if manager else parts)
     elif parts:
-        yield from apt.install(host, _for_kernels(host, stack, parts))
+        yield from apt.install(host, _kernel_parts_transaction(host, stack, parts))
     if manager and not lacking:
-        old = [one.name for one in [fabric.installed(machine)] if one and one.name != manager.name]
+        present = fabric.installed(machine)
+        old = [present.name] if present and present.name != manager.name else []
         pins = driver_pins.during_change(host.lookups.offers().archive, chosen)
         packages = Packages(
             "driver:fabric-manager",
@@ -92,7 +93,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         yield from (rebuild_initramfs(one, f"rebuild the initramfs of {one.release}") for one in outdated)
 
 
-def _wait(host: Context, stack: Stack, awaited: DriverChoice) -> Iterator[Declared]:
+def _prepare_waiting_swap(host: Context, stack: Stack, awaited: DriverChoice) -> Iterator[Declared]:
     """Prepare a swap that must wait, and see that the next boot has the driver that works."""
     machine, swap, planned = host.machine, stack.swap, replace(stack, driver=awaited)
     assert swap
@@ -115,13 +116,14 @@ def _wait(host: Context, stack: Stack, awaited: DriverChoice) -> Iterator[Declar
     yield PutOff(text, stops=stack.driver == awaited, needs_consent=swap.lacks_only_consent)
 
 
-def _for_kernels(host: Context, stack: Stack, parts: list[str]) -> Packages:
+def _kernel_parts_transaction(host: Context, stack: Stack, parts: list[str]) -> Packages:
     handling = Handling(automatic=list(filter(kernels.is_for_one_kernel, parts)))
     description, pins = f"install {' '.join(parts)}", apt.pins_for_driver(host, stack)
     return Packages("driver:kernel-parts", description, parts, pins=pins, purpose=Purpose.DRIVER, handling=handling)
 
 
 def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared]:
+    """The transaction that installs the stack's driver in place of any other, with the packages in `parts`."""
     machine, chosen, kernel = host.machine, stack.driver, host.machine.driver.next_kernel
     if not kernel:
         return
@@ -135,14 +137,17 @@ def _install(host: Context, stack: Stack, parts: list[str]) -> Iterator[Declared
     gcc = None if chosen.signed else kernel_compiler(machine)
     if gcc and not (machine.has(f"gcc-{gcc}") or offers.has(f"gcc-{gcc}")):
         yield Note(
-            f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.", True
+            f"Kernel {kernel.release} was built by gcc {gcc}, which no repository has. The default is tried.",
+            warning=True,
         )
         gcc = None
     advice = ""
     if machine.driver.library and not kernel.module:
         advice = f"Kernel {kernel.release} boots next and has no driver. {stay}"
     if machine.driver.runfile:
-        yield Note("The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.", True)
+        yield Note(
+            "The runfile driver is uninstalled first. If the packages then fail, it cannot be put back.", warning=True
+        )
         advice = "If the runfile driver is gone, no other is installed: run its installer again, or the deploy."
     switch, old = driver_packages.switch(machine, offers.archive, chosen), driver_packages.installed(machine)
     if any(":i386" in name for name in switch.remove) and not any(":i386" in name for name in switch.install):
@@ -224,7 +229,7 @@ def rebuild_initramfs(kernel: Kernel, description: str) -> Action:
 
 
 _READS = Reads(
-    files=(paths.BLACKLIST, paths.DRACUT, paths.DRIVER_KEEP, *kernel_steps.NO_HOOK),
+    files=(paths.BLACKLIST, paths.DRACUT, paths.DRIVER_KEEP, *kernel_steps.HOOK_FILES),
     links=(f"{paths.CACHE}/apt/driver/whole-*",),
 )
 STEP = gpu_step("driver", "driver", _declare, reads=_READS, installs=("driver",), needs_reboot=True)

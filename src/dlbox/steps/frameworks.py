@@ -32,13 +32,17 @@ def _from_wheels(host: Context, stack: Stack) -> Iterator[Declared]:
             yield from _require_sources(host, choice)
             yield from apt.require(host, "python3-venv")
             yield _given_wheel(host, stack, choice, choice.given) if choice.given else _from_index(host, choice)
-        yield from _cusolver(host, choice)
-        yield from venvs.guard(host, choice)
-        yield venvs.launcher(choice)
+        yield from _after_install(host, choice)
+
+
+def _after_install(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
+    yield from _cusolver(host, choice)
+    yield from venvs.guard(host, choice)
+    yield venvs.launcher(choice)
 
 
 def _require_sources(host: Context, choice: FrameworkChoice) -> list[Obstacle]:
-    """An old venv that the host still has is taken again, and that needs no network."""
+    """Object if the host cannot fetch the framework, unless it has kept an old venv that can be taken again."""
     obstacles = list(fetching.require_package(host, "pip"))
     if choice.index:
         page = f"{choice.index}/{choice.name}/"
@@ -55,7 +59,10 @@ def _from_index(host: Context, choice: FrameworkChoice) -> Tree:
 
 
 def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: GivenWheel) -> Tree:
-    """It is examined before gigabytes are installed for it: a file on the controller, and a download on the host."""
+    """
+    Install the wheel of dlbox_tensorflow_wheel. It is examined before gigabytes are installed for it: a file on the
+    controller there, and a download on the host.
+    """
     wheel = f"{paths.WHEELS}/{given.name}/{given.file}"
     install = venvs.make(host, choice, *venvs.for_own_wheel(choice, wheel, stack.capabilities))
     way_out = "Name one that is whole and has code for every card, or remove that setting to have one chosen or built."
@@ -80,7 +87,10 @@ def _given_wheel(host: Context, stack: Stack, choice: FrameworkChoice, given: Gi
 
 
 def _cusolver(host: Context, choice: FrameworkChoice) -> Iterator[Declared]:
-    """One release does not look in its own cuSOLVER's folder, and then trains on the CPU. It does look in cuBLAS's."""
+    """
+    Link cuSOLVER into cuBLAS's folder, for the TensorFlow release that does not look in cuSOLVER's own and would train
+    on the CPU.
+    """
     rows = catalog.tensorflow_releases() if choice.name == "tensorflow" else ()
     if any(row.misses_cusolver and versions.matches(choice.version, versions.series(row.version)) for row in rows):
         description, venv = "let TensorFlow find its cuSOLVER", host.machine.venvs.get(choice.name)
@@ -100,9 +110,7 @@ def _from_build(host: Context, stack: Stack) -> Iterator[Declared]:
             yield from venvs.before_replacing(host, choice)
             yield from _require_sources(host, choice)
             yield from _built_wheel(host, choice, choice.build)
-        yield from _cusolver(host, choice)
-        yield from venvs.guard(host, choice)
-        yield venvs.launcher(choice)
+        yield from _after_install(host, choice)
 
 
 def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterator[Declared]:
@@ -126,6 +134,7 @@ def _built_wheel(host: Context, choice: FrameworkChoice, build: Build) -> Iterat
 
 
 def _require_carried(host: Context) -> list[Note]:
+    """Fail the host if a package that someone had added to an old venv is missing from the new one."""
     refuse_on(lost_packages(host.machine), Unhealthy)
     return []
 

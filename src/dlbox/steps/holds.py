@@ -24,5 +24,5 @@ def _declare(host: Context) -> Iterator[Declared]:
 
 _READS = Reads(files=(paths.HOLD_COMMAND, paths.HOLD_LIMIT), links=(paths.HOLDS,))
 STEP = gpu_step("holds", "holds", lambda host, _: _declare(host), reads=_READS)
-# A deploy leaves a host with no card alone, and a round does not.
+# For a round of updates, which unlike a deploy also changes hosts that have no card.
 ON_ANY_HOST = Step("holds", "holds", _declare, reads=_READS)

@@ -22,7 +22,7 @@ READS = Reads(
 
 
 def public(url: str | None) -> str | None:
-    """A URL that every user may be given. One with a password is the admin's alone."""
+    """The URL if every user may be given it, or None if it has a password."""
     return url if url and url == without_passwords(url) else None
 
 
@@ -42,10 +42,11 @@ def uv(host: Context) -> Iterator[Declared]:
 
 def _micromamba_url(host: Context) -> str:
     settings, platform = host.settings, "linux-aarch64" if host.machine.os.is_arm else "linux-64"
-    in_channel = f"{settings.conda_channel}/{platform}/micromamba-{_PINNED['micromamba']['version']}-0.tar.bz2"
-    return settings.micromamba_url or (
-        in_channel if settings.conda_channel else str(_PINNED["micromamba"]["url"]).format(platform=platform)
-    )
+    if settings.micromamba_url:
+        return settings.micromamba_url
+    if settings.conda_channel:
+        return f"{settings.conda_channel}/{platform}/micromamba-{_PINNED['micromamba']['version']}-0.tar.bz2"
+    return str(_PINNED["micromamba"]["url"]).format(platform=platform)
 
 
 def micromamba(host: Context) -> Iterator[Tree]:
@@ -57,8 +58,8 @@ def micromamba(host: Context) -> Iterator[Tree]:
         )
 
 
-def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
-    """The stack works without these two, so a host that cannot fetch one is told of that, and goes on."""
+def if_fetchable(host: Context, name: str) -> Iterator[Declared]:
+    """Install uv or micromamba. The stack works without them, so a host that cannot fetch one only gets a warning."""
     if PLACES[name] in host.machine.links:
         return
     url = _micromamba_url(host) if name == "micromamba" else None
@@ -74,7 +75,10 @@ def if_it_can_be_had(host: Context, name: str) -> Iterator[Declared]:
 
 
 def _why_no_uv(host: Context) -> str | Unknown | None:
-    """With no index in the settings, a host that has no framework has not been seen to reach one."""
+    """
+    Why the host cannot fetch uv, if it cannot. A host with a framework is not asked about its own index, since the
+    framework has needed that too.
+    """
     if index := host.settings.pip_index:
         return host.lookups.why_not_fetchable(f"{index}/uv/")
     stack = host.stack
@@ -82,12 +86,12 @@ def _why_no_uv(host: Context) -> str | Unknown | None:
 
 
 def for_everyone(host: Context) -> Iterator[Declared]:
-    """A command or a file of settings that someone else has put there stays as it is."""
+    """Give every user the tools and their mirrors. A command or a settings file that is someone else's stays."""
     yield libraries(host)
     if not host.settings.installers:
         return
     for name, place in PLACES.items():
-        yield from (declared := list(if_it_can_be_had(host, name)))
+        yield from (declared := list(if_fetchable(host, name)))
         is_free = host.machine.links.get(_COMMANDS[name], paths.TOOLS).startswith(paths.TOOLS)
         if is_free and (place in host.machine.links or any(isinstance(one, Tree) for one in declared)):
             yield Link(_COMMANDS[name], place)

@@ -6,7 +6,7 @@ from dlbox import paths
 from dlbox.checks import kernel_trial
 from dlbox.checks.swap import cuda_works
 from dlbox.checks.verdict import obstacle, verdict
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.apt_files import owned, owned_script
 from dlbox.errors import Unhealthy
 from dlbox.records.machine import Machine
 from dlbox.remote.script import Script
@@ -18,17 +18,19 @@ _CONF = "".join(
     f'{moment} {{ "test ! -x {paths.APT_HOOK} || DLBOX_EVENT={event} {paths.APT_HOOK} || true"; }};\n'
     for moment, event in (("APT::Update::Post-Invoke", "lists"), ("DPkg::Post-Invoke", "packages"))
 )
-NO_HOOK = (paths.KERNEL_HOOK, paths.APT_HOOK)
+HOOK_FILES = (paths.KERNEL_HOOK, paths.APT_HOOK)
 
 
 def hook() -> Iterator[Declared]:
-    program = b"#!/bin/sh\n" + owned(Script("installed/apt-hook").text)
+    """Install the hook by which apt admits each kernel update that has a module, and run it once."""
+    program = owned_script(Script("installed/apt-hook").text)
     yield (script := File(paths.APT_HOOK, program, 0o755, _LET_THROUGH))
     yield (conf := File(paths.KERNEL_HOOK, owned(_CONF, "//"), description=_LET_THROUGH))
     yield Action("admit-kernels", _LET_THROUGH, Script("change/follow-lists"), due=False, after=[script, conf])
 
 
 def next_boot(machine: Machine) -> Iterator[Action]:
+    """Keep GRUB on an older kernel while the newest has no driver or is on trial, and let go afterwards."""
     state = machine.driver
     wanted = state.fallback_kernel.release if state.fallback_kernel else None
     if state.has_grub and wanted != state.held_on:

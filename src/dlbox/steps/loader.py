@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dlbox import paths
 from dlbox.configuration import loader_files
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.apt_files import owned, owned_script
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
@@ -26,7 +26,7 @@ _REFRESH = "refresh the loader's cache"
 
 def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     machine = host.machine
-    login_message = File(paths.LOGIN_MESSAGE, b"#!/bin/sh\n" + owned(contents("installed/login-message")), 0o755)
+    login_message = File(paths.LOGIN_MESSAGE, owned_script(contents("installed/login-message")), 0o755)
     if not stack.toolkits:
         yield login_message
         return
@@ -53,7 +53,10 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 def _cache_is_stale(machine: Machine) -> bool:
-    """Whether the cache lacks a library. It is itself the evidence, so a run that stopped before ldconfig heals."""
+    """
+    Whether the loader's cache lacks a library, or lists a stub or a file that is gone. The cache itself is read, so a
+    run that stopped before ldconfig is healed by the next.
+    """
     cached = {entry.file for entry in machine.cuda.loader}
     # Of several copies of one library only the newest is cached, so ask by name.
     names = {file.partition(".so")[0].rpartition("/")[2] for file in machine.cuda.libraries}

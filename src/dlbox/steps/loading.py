@@ -19,7 +19,7 @@ def _load(machine: Machine, version: str, *, with_trial: bool) -> Script:
 
 
 def with_reload(handling: Handling, machine: Machine, version: str) -> Handling:
-    """A transaction that unloads the old module first, and is undone unless the new one loads and starts CUDA."""
+    """Have a transaction unload the old module first, and be undone unless the new one loads and starts CUDA."""
     proof = Script("change/prove-module", kernel=machine.driver.running_kernel, version=version)
     return replace(
         handling,

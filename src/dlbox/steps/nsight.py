@@ -29,8 +29,10 @@ _PACKAGE = re.compile(r"nsight-compute(-[\d.]+)?")
 
 def step(default: str | bool = False) -> Step:
     def declare(host: Context, stack: Stack) -> Iterator[Declared]:
-        setting = host.settings.nsight
-        if wanted := setting if isinstance(setting, str) else settings.value("nsight", default) or setting:
+        wanted = host.settings.nsight
+        if not isinstance(wanted, str):  # a version in the settings wins over the call's
+            wanted = settings.value("nsight", default) or wanted
+        if wanted:
             yield from _install(host, wanted)
         if host.settings.profiling_for_users is not None:
             yield from _permission(host, host.settings.profiling_for_users)

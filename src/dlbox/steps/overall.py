@@ -16,6 +16,7 @@ from dlbox.steps.context import Context, Declared, Note, Obstacle, Step, gpu_ste
 
 
 def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
+    """Give the reasons for the chosen stack, and first mend what would be in the way of any other step."""
     if presence.lacking(host.machine, stack) or not host.machine.has_met_dlbox:
         yield from map(Note, stack.reasons)
     damaged = [one.name for one in host.machine.packages.values() if one.half_installed]
@@ -31,6 +32,7 @@ def _plan(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 def _clear_the_way(host: Context) -> Iterator[Declared]:
+    """Remove or reinstall the remains of earlier drivers, which would break this one."""
     machine = host.machine
     for path in leftovers.removable_builds(machine):
         description = f"move {path}, whose source is gone, to the backups"

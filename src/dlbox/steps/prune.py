@@ -39,12 +39,16 @@ def _declare(host: Context) -> Iterator[Declared]:
     required(usage.references)
     for folder in folders:
         place = Place(folder.path, is_named_in_homes=folder.kind is LeftoverKind.CUDNN)
-        if reason := _as_way_back(host.machine, folder, left) or _why_it_stays(place, usage) or _added_to(host, folder):
+        if (
+            reason := _stays_as_way_back(host.machine, folder, left)
+            or _stays_for_use(place, usage)
+            or _stays_for_added_packages(host, folder)
+        ):
             yield reason
         else:
             yield from _delete(folder)
     for toolkit in toolkits:
-        if reason := _why_it_stays(Place(toolkit.path, is_named_in_homes=True), usage):
+        if reason := _stays_for_use(Place(toolkit.path, is_named_in_homes=True), usage):
             yield reason
         else:
             yield from _remove_toolkit(host, toolkit)
@@ -63,13 +67,13 @@ def _is_needed(machine: Machine, folder: Leftover, left: Leftovers) -> bool:
     return folder.kind is LeftoverKind.BUILD and left.is_building
 
 
-def _as_way_back(machine: Machine, folder: Leftover, left: Leftovers) -> Note | None:
+def _stays_as_way_back(machine: Machine, folder: Leftover, left: Leftovers) -> Note | None:
     if folder.path in left.with_driver and machine.cards and (outcome := verdict(machine)).status != "verified":
         return Note(f"{folder.path} stays, since it has the driver before this one, and this one is {outcome}.")
     return None
 
 
-def _why_it_stays(place: Place, usage: Usage) -> Note | None:
+def _stays_for_use(place: Place, usage: Usage) -> Note | None:
     use = who_uses(place, usage)
     if isinstance(use, InUse):
         return Note(f"{place.path} stays, for {use}.")
@@ -81,7 +85,7 @@ def _why_it_stays(place: Place, usage: Usage) -> Note | None:
     return Note(f"{place.path} stays, since {use} may yet load it.") if isinstance(use, InUse) else None
 
 
-def _added_to(host: Context, folder: Leftover) -> Note | None:
+def _stays_for_added_packages(host: Context, folder: Leftover) -> Note | None:
     added = host.lookups.added_packages(folder.path) if folder.kind is LeftoverKind.VENV else {}
     if isinstance(added, Unknown):
         return Note(f"{folder.path} stays, since {added}.", warning=True)
@@ -122,7 +126,7 @@ def _installs(runs: Sequence[Run], toolkit: Toolkit) -> list[Entry]:
     return [one for run in runs if not run.undone for one in run.entries if one.key == toolkit_key(toolkit.version)]
 
 
-def _added_with(host: Context, toolkit: Toolkit) -> set[str]:
+def _packages_added_with(host: Context, toolkit: Toolkit) -> set[str]:
     """The packages that dlbox added when it installed a toolkit."""
     added = set()
     for run in {one.run for one in _installs(required(host.lookups.runs()), toolkit)}:
@@ -136,7 +140,7 @@ def _remove_toolkit(host: Context, toolkit: Toolkit) -> Iterator[Declared]:
         if link.startswith(f"{toolkit.path}/") and target:
             yield Link(link, None, f"remove dlbox's links from {toolkit.path}")
     suffix = f"-{toolkit.version.replace('.', '-')}-"
-    installed = {*host.machine.packages, *host.machine.other_packages} & _added_with(host, toolkit)
+    installed = {*host.machine.packages, *host.machine.other_packages} & _packages_added_with(host, toolkit)
     names = sorted(name for name in installed if suffix in f"{name}-" and name.startswith(("cuda", "lib", "gds")))
     tidy = in_turn(Script("change/tidy-toolkit", toolkit.path), Script("change/ldconfig"))
     yield Packages(

@@ -15,11 +15,14 @@ from dlbox.steps import kernels, loading
 from dlbox.steps.context import Context, Declared, Note, PutOff, gpu_step, obstacles
 from dlbox.unknown import required
 
-_FORGET = Later(f"remove {paths.REBOOTED}", "It was rebooted, and still has not loaded its driver.")
+_REMOVE_REBOOT_NOTE = Later(f"remove {paths.REBOOTED}", "It was rebooted, and still has not loaded its driver.")
 
 
 def _after_swap(host: Context, stack: Stack) -> Iterator[Declared]:
-    """While the libraries do not match the loaded module CUDA is dead, so this comes before all other work."""
+    """
+    Load a driver that has just replaced another. It comes before all other work, since CUDA is dead while the libraries
+    do not match the loaded module.
+    """
     if stack.swap and stack.swap.route is Route.REBOOT and host.expects("driver"):
         yield Later("reboot")
     elif host.machine.driver.is_mismatched and host.expects("driver"):
@@ -28,12 +31,12 @@ def _after_swap(host: Context, stack: Stack) -> Iterator[Declared]:
         if not stack.driver.hands_off and (action := loading.reload(host)):
             yield action
         else:
-            yield from _reboot(host, stack, then=Later("choose the next boot") if _may_try(host) else None)
+            yield from _reboot(host, stack, then=Later("choose the next boot") if _may_try_new_kernel(host) else None)
     elif host.machine.driver.trial and not host.coming:
         yield from kernels.next_boot(host.machine)
 
 
-def _may_try(host: Context) -> bool:
+def _may_try_new_kernel(host: Context) -> bool:
     return host.machine.driver.has_grub and bool(host.machine.driver.newer_kernel)
 
 
@@ -51,7 +54,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
         if host.expects("driver") and not (stack.swap or live.should_work(machine)):
             yield Note("The new driver will need a reboot, which dlbox makes only with your leave.")
     else:
-        yield from _reboot(host, stack, then=_FORGET)
+        yield from _reboot(host, stack, then=_REMOVE_REBOOT_NOTE)
 
 
 def _reboot(host: Context, stack: Stack, *, then: Later | None) -> Iterator[Declared]:

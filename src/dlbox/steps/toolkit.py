@@ -81,7 +81,7 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
         _require_free(host, choice, default)
         yield from apt.install(host, packages(host, stack, choice, default))
     if is_spread(choice):
-        nvcc = b"#!/bin/sh\n" + apt_files.owned(_NVCC.format(root=quote(choice.path)))
+        nvcc = apt_files.owned_script(_NVCC.format(root=quote(choice.path)))
         script = Script("change/lay-out-toolkit", root=choice.path, nvcc=nvcc)
         description = f"lay out CUDA {choice.version} under {choice.path}"
         yield Tree(description, choice.path, script, present=bool(state.layouts.get(choice.path)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks import environments
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.apt_files import owned_script
 from dlbox.plan import presence, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Stack
@@ -37,11 +37,9 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
     yield Action("leases", f"make {paths.LEASES}", script, due=paths.LEASES not in host.machine.links)
     yield from installers.for_everyone(host)
     yield File(paths.USER_COMMAND, program(host, stack.driver.branch), 0o755)
-    yield File(
-        paths.DEAD_ENVIRONMENTS,
-        b"#!/bin/sh\n" + owned(Script("installed/dead-environments").text.partition("\n")[2]),
-        0o755,
-    )
+    # A script's first line would set its arguments.
+    text = Script("installed/dead-environments").text.partition("\n")[2]
+    yield File(paths.DEAD_ENVIRONMENTS, owned_script(text), 0o755)
     yield from _shared_nvcc(host, stack)
     # The search takes seconds, so only a run that has something to mend pays for it.
     if host.coming:
@@ -49,6 +47,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 def _shared_nvcc(host: Context, stack: Stack) -> Iterator[Declared]:
+    """Point PyTorch's shared venv at a toolkit of its own major version, so that it can compile extensions."""
     venv, choice = host.machine.venvs.get("torch"), stack.torch
     if not (choice and choice.cuda):
         return

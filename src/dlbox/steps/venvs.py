@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks.in_use import InUse, Place, who_uses
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.apt_files import owned_script
 from dlbox.plan import presence
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import FrameworkChoice
@@ -32,7 +32,10 @@ def online(host: Context, script: Script) -> Script:
 
 
 def compilers(host: Context, python: str) -> Iterator[Declared]:
-    """PyTorch and JAX's libraries compile code as they run. A Python from uv or from source has its own headers."""
+    """
+    Install g++ and Python's headers, since PyTorch and JAX's libraries compile code as they run. A Python from uv or
+    from source has its own headers.
+    """
     machine = host.machine
     headers = "python3-dev" if python == machine.default_python else f"python{python}-dev"
     is_packaged = machine.pythons.get(python, "").startswith("/usr/bin/")
@@ -56,6 +59,7 @@ def stage(host: Context, choice: FrameworkChoice, requirements: Sequence[str], c
 
 
 def make(host: Context, choice: FrameworkChoice, requirements: Sequence[str], check: str = "") -> Script:
+    """The script that stages a venv, carries over what people had added to the old one, and switches to it."""
     switch = Script("change/switch-venv", link=link(choice), inputs=_digest(choice, requirements))
     return in_turn(stage(host, choice, requirements, check), _carry_over(host, choice, requirements), switch)
 
@@ -78,6 +82,7 @@ def _carry_over(host: Context, choice: FrameworkChoice, requirements: Sequence[s
 
 
 def _added(host: Context, venv: Venv) -> dict[str, str]:
+    """The packages that people have added to a venv, each with how to install it again."""
     return {name: name for name in venv.not_carried} | dict(required(host.lookups.added_packages(venv.path)))
 
 
@@ -134,5 +139,5 @@ def link(choice: FrameworkChoice) -> str:
 
 def launcher(choice: FrameworkChoice) -> File:
     # Following the link first ties a job to this venv, even if a later run switches to another.
-    script = owned(f'exec "$(readlink -f {link(choice)})/bin/python" "$@"\n')
-    return File(paths.launcher(choice.name), b"#!/bin/sh\n" + script, 0o755)
+    script = owned_script(f'exec "$(readlink -f {link(choice)})/bin/python" "$@"\n')
+    return File(paths.launcher(choice.name), script, 0o755)

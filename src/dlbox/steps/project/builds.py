@@ -48,7 +48,7 @@ def _short(*parts: str) -> str:
 
 
 def image(place: ProjectPlace, tag: str, target: str | None) -> Iterator[Declared]:
-    """The image itself carries the digest of what it was built from."""
+    """Build a Docker image, unless its label says that it was built from the project's present files."""
     digest = _short(place.look("digest", place.root), target or "")
     options = [*(["--target", target] if target else []), "--label", f"dlbox.inputs={digest}", "--tag", tag]
     found = required(place.host.lookups.docker_image(tag))

@@ -39,6 +39,7 @@ def require(
 
 
 def _generation(name: str) -> list[str]:
+    """The compute capabilities of a generation of GPU, such as Ampere."""
     found = [row.cc for row in catalog.capabilities() if row.architecture.lower() == name.strip().lower()]
     if not found:
         known = ", ".join(dict.fromkeys(row.architecture for row in catalog.capabilities()))
@@ -58,7 +59,7 @@ def toolkit(place: ProjectPlace, cudnn: str | None) -> Iterator[Declared]:
 
 
 def _cudnn(place: ProjectPlace, cuda: int, wanted: str) -> Iterator[Declared]:
-    """From NVIDIA's wheel, into a folder of the project's own: the debs of two CUDAs cannot be installed together."""
+    """Install cuDNN from NVIDIA's wheel into the project's own folder. The debs for two CUDAs would conflict."""
     cards = Cards.of(place.host.machine, place.host.settings)
     usable = [version for version in catalog.cudnn_wheels(cuda) if not cards.cudnn_problem(version)]
     fitting = [version for version in usable if versions.matches(version, wanted)]

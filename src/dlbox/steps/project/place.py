@@ -30,7 +30,7 @@ class ProjectPlace:
     cuda: str | None
 
     def path(self, relative: str) -> str:
-        """$ENV stands for the project's Python environment."""
+        """The whole path for one that is relative to the project's root. $ENV stands for its Python environment."""
         return posixpath.normpath(posixpath.join(self.root, re.sub(r"^\$ENV\b", lambda _: self.env, relative)))
 
     @property
@@ -82,12 +82,12 @@ class ProjectPlace:
         around: Callable[[Script], Script] = lambda script: script,
     ) -> Action:
         """
-        A script of remote/project, which is applied unless its check succeeds. It is given its `mode` here, and
-        `around` may then wrap it in another.
+        The action that applies a script of remote/project, which is due unless the script's check succeeds. The script
+        is given its `mode` here, and `around` may then wrap it in another.
         """
         check, apply = (around(Script(script.name, *script.items, **dict(script.named), mode=one)) for one in _MODES)
         uv = venvs.online(self.host, Script("change/uv")) if needs_uv else None
-        # No block runs one script twice.
+        # The script's name will do as a key, since no block runs one script twice.
         key = script.name
         is_due = not self.run(check).succeeded
         return Action(key, description, in_turn(uv, self._as_owner(apply)), due=is_due, once=True, irreversible=True)

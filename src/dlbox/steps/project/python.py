@@ -47,7 +47,7 @@ def venv(place: ProjectPlace, wanted: str) -> Iterator[Declared]:
     python = settings.value("python", wanted)
     yield from _tools(place)
     if python not in place.host.machine.pythons:
-        yield from installers.if_it_can_be_had(place.host, "micromamba")
+        yield from installers.if_fetchable(place.host, "micromamba")
     script = Script("project/environment", env=place.env, python=python, is_conda=False)
     yield _ensure(place, f"make a venv with Python {python}", script)
 
@@ -63,13 +63,13 @@ def conda(place: ProjectPlace, wanted: str, packages: Sequence[str]) -> Iterator
 
 
 def _after(environment: Action, install: Action) -> Resource:
-    """What an environment that is still to be made will hold cannot be asked."""
+    """The install, or a `Later` while the environment is still to be made, since it cannot be asked what it holds."""
     return Later(install.description) if environment.due else install
 
 
 def pip(place: ProjectPlace, packages: Sequence[str], requirements: Sequence[str]) -> Iterator[Declared]:
     description = f"install {' '.join([*packages, *requirements])} in the project's environment"
-    # uv would hand a git URL to git, on its command line.
+    # Logins are passed apart, since uv would hand a git URL to git on its command line, where anyone can read it.
     private = [url for one in packages for url in re.findall(_GIT_URL, one) if url != without_passwords(url)]
     lines = [re.sub(_GIT_URL, lambda found: login_apart(found[0])["url"], one) for one in packages]
     lines += [f"-r {place.path(one)}" for one in requirements]

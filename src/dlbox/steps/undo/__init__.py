@@ -65,11 +65,12 @@ def _reverse(host: Context, run: Run) -> Iterator[Declared]:
     entries = [entry for entry in left if entry.reversible and entry.has_effect and entry.step != "reboot"]
     if moved_on := conflicts.moved_on(entries):
         yield Note(
-            f"These have been changed since that run, or are needed by those, and stay: {several(moved_on)}.", True
+            f"These have been changed since that run, or are needed by those, and stay: {several(moved_on)}.",
+            warning=True,
         )
         entries = [replace(entry, packages=packages.without(entry.packages, moved_on)) for entry in entries]
     yield from conflicts.obstacles(entries)
-    kept, objections = users.of_what_goes(host, entries)
+    kept, objections = users.kept_and_objections(host, entries)
     yield from objections
     yield from advice.redo(run)
     yield from (reversals := list(_reversals(host, run, entries, kept)))
@@ -106,9 +107,10 @@ def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence
     restored = None
     for entry in reversed(entries):
         key = f"undo:{run.id}:{entry.number}"
-        description = (
-            entry.change.removeprefix("undo: ") if entry.change.startswith("undo: ") else f"undo: {entry.change}"
-        )
+        if entry.change.startswith("undo: "):
+            description = entry.change.removeprefix("undo: ")
+        else:
+            description = f"undo: {entry.change}"
         script = Script("change/reverse", entry=entry.folder, kept="\n".join(kept))
         if entry.packages.before != entry.packages.after:
             yield from packages.reverse(host, entry, key, description, script, gone, restored)
@@ -118,7 +120,10 @@ def _reversals(host: Context, run: Run, entries: Sequence[Entry], kept: Sequence
 
 
 def _finish(host: Context, run: Run) -> Iterator[Declared]:
-    """What follows from the files and packages is worked out again, and not copied back."""
+    """
+    Refresh the loader's cache, the initramfs and the next boot, and mark the run as undone. These follow from the files
+    and packages, so they are worked out again, and not copied back.
+    """
     machine, touched = host.machine, [item.path for entry in run.entries for item in entry.items]
     boots_differently = any(entry.step in ("driver", "nsight", "undo") and entry.undone for entry in run.entries)
     boots_differently |= any(path in (paths.BLACKLIST, paths.PROFILING, paths.DRACUT) for path in touched)

@@ -31,18 +31,26 @@ def passed_over(runs: Sequence[Run], chosen: Run) -> Iterator[Note]:
     if last.id == chosen.id or last.undone or last.is_undo:
         return
     if any(entry.step == "prune" for entry in last.entries):
-        yield Note(f"The last run, {last.id}, was a prune, which cannot be undone. This undoes {chosen.id}.", True)
+        yield Note(
+            f"The last run, {last.id}, was a prune, which cannot be undone. This undoes {chosen.id}.", warning=True
+        )
     elif any(entry.status for entry in last.entries):
         yield Note(
-            f"The last run, {last.id}, failed and left nothing to undo. This undoes {chosen.id}, before it.", True
+            f"The last run, {last.id}, failed and left nothing to undo. This undoes {chosen.id}, before it.",
+            warning=True,
         )
 
 
 def other_parts(runs: Sequence[Run], chosen: Run) -> Iterator[Note]:
-    """An undo that was cut off and run again is in the journal as several runs, which are taken back one by one."""
+    """
+    Name the other runs of an undo that is being undone. One that was cut off and run again is in the journal as several
+    runs, which are taken back one by one.
+    """
     parts = [run.id for run in runs if run.undoes == chosen.undoes and not run.undone and run.id != chosen.id]
     if chosen.undoes and parts:
-        yield Note(f"That undo was made in parts. To take all of it back, also undo {several(parts[::-1])}.", True)
+        yield Note(
+            f"That undo was made in parts. To take all of it back, also undo {several(parts[::-1])}.", warning=True
+        )
 
 
 def redo(run: Run) -> Iterator[Note]:

@@ -19,7 +19,7 @@ class PackageState(NamedTuple):
 
     @property
     def has_changed_since(self) -> bool:
-        """An undo that was cut off leaves some packages as they were before, which is no conflict."""
+        """Whether someone has changed it since the run. Its old version is no change: an undo may have been cut off."""
         return self.now not in (self.before, self.after)
 
 
@@ -54,6 +54,7 @@ def _is_of_stack(name: str) -> bool:
 
 
 def obstacles(entries: Sequence[Entry]) -> Iterator[Obstacle]:
+    """Object if a path or a package has changed since the run, or if something that the undo needs is gone."""
     items = items_by_path(entries)
     changed = [
         path for path, own in items.items() if own[-1].after and own[-1].now not in (own[-1].after, own[0].before)

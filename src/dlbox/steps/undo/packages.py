@@ -144,7 +144,10 @@ def _has_containers(docker: Docker) -> bool:
 
 
 def _boots_next(machine: Machine, done: Transaction, added: Sequence[str], *, may_pass_over: bool) -> Kernel | None:
-    """With `may_pass_over`, GRUB is told to start the newest kernel that has a module."""
+    """
+    The kernel that would boot after the reversal. With `may_pass_over`, GRUB is told to start the newest kernel that
+    has a module.
+    """
     state = machine.driver
     remaining = [one for one in reversed(state.kernels) if f"linux-image-{one.release}" not in added]
     if state.chosen_kernel in remaining:

@@ -10,11 +10,11 @@ from dlbox.steps.context import Context, Declared, Note, Obstacle
 from dlbox.steps.undo import conflicts, packages
 from dlbox.unknown import Cause, Unknown
 
-# A move refuses a folder with a mount in it.
+# The uses that outlast any process. A mount is left out, since the move itself refuses a folder with one in it.
 _LASTING = frozenset(Via) - BY_PROCESSES - {Via.MOUNT}
 
 
-def of_what_goes(host: Context, entries: Sequence[Entry]) -> tuple[list[str], list[Declared]]:
+def kept_and_objections(host: Context, entries: Sequence[Entry]) -> tuple[list[str], list[Declared]]:
     """The venvs that stay for the sake of users' own environments, and what stands in the way of the rest."""
     items = conflicts.items_by_path(entries)
     folders = [path for path, own in items.items() if own[-1].now.startswith("folder") and own[0].before != own[-1].now]
