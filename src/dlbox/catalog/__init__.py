@@ -42,6 +42,7 @@ class CudaRelease:
 
     @property
     def oldest_driver(self) -> int:
+        """The oldest branch that runs this toolkit's native code. From CUDA 11, it is one for a whole major version."""
         return int(table("cuda")["driver_floors"].get(str(versions.major(self.version)), self.driver))
 
 
@@ -67,6 +68,7 @@ class OsRelease:
     nvidia_drivers: Sequence[int]
     nvidia_toolkits: Sequence[str]
     distro_toolkit: str | None = None
+    # The file and the fingerprint of the key of NVIDIA's repository. dlbox deploys only to a release that has one.
     key: str | None = None
     fingerprint: str | None = None
     # For a release that the catalog lacks: the one before it, from which it takes whatever the host does not show.
@@ -87,6 +89,8 @@ class OsRelease:
 
 @dataclass(frozen=True)
 class TensorflowRelease:
+    """A row of frameworks.toml, whose opening comment explains the fields."""
+
     version: str
     python: Sequence[str]
     bazel: str
@@ -99,6 +103,7 @@ class TensorflowRelease:
     distribution: str = "tensorflow"
     every_kernel: Sequence[int] = ()
     ptx: Sequence[str] = ()
+    # Whether the wheel's RUNPATH leaves out the cuSOLVER that it installs.
     misses_cusolver: bool = False
     built_whole: bool = False
 
@@ -174,17 +179,18 @@ def os_releases() -> list[OsRelease]:
 
 
 def os_release(name: str) -> OsRelease | None:
-    """A release that came after one that dlbox deploys to is taken to be like that one."""
+    """
+    The release of that name. One that the catalog lacks is taken to be like the one before it, if dlbox deploys to
+    that.
+    """
     if known := next((row for row in os_releases() if row.name == name), None):
         return known
     found = re.fullmatch(r"(ubuntu)(\d\d\.(?:04|10))|(debian)(\d\d)", name)
     family, version = filter(None, found.groups()) if found else ("", "")
     earlier = [row for row in os_releases() if row.family == family and versions.between(row.version, None, version)]
-    return (
-        replace(earlier[-1], name=name, codename="", like=earlier[-1].name)
-        if earlier and earlier[-1].deployable
-        else None
-    )
+    if not earlier or not earlier[-1].deployable:
+        return None
+    return replace(earlier[-1], name=name, codename="", like=earlier[-1].name)
 
 
 def release_after(name: str) -> OsRelease | None:

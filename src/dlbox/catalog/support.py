@@ -40,7 +40,7 @@ class Support:
 
 
 def of_branch(branch: int, field: str = "") -> Support:
-    """`field` is the Support of the branch's package, if it has one."""
+    """The support of a driver branch. `field` is the field Support of the branch's package, if it has one."""
     known = table("drivers")["branches"]
     if row := known.get(str(branch)):
         return Support(row["kind"], row.get("ends"), is_past(row.get("ends")))

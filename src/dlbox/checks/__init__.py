@@ -8,7 +8,10 @@ Severity = Literal["error", "warning", "info"]
 
 @dataclass(frozen=True)
 class Deploy:
-    """The fix for whatever is dlbox's to mend. `first` is a warning that holds whether or not a deploy can help."""
+    """
+    The fix for whatever a deploy mends. `then` follows the advice to run one. `first` is a warning before it, which
+    stays even if a deploy cannot help.
+    """
 
     then: str = ""
     first: str = ""

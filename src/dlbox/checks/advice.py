@@ -1,4 +1,4 @@
-"""The one gate that every piece of advice passes, since advice that cannot work on this host is a false claim."""
+"""Check each finding's fix against the host, and reword one that cannot work there. All advice passes through here."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -30,7 +30,7 @@ def _checked(fix: Fix, machine: Machine, instead_of_deploy: str | None) -> Fix:
 
 
 def lacks_initramfs(state: DriverState, kernel: Kernel) -> bool:
-    """Some systems boot without one, or keep it under another name."""
+    """Whether a kernel has no initramfs while another has one. Some systems boot without, or name it otherwise."""
     return not kernel.initramfs_mb and any(other.initramfs_mb for other in state.kernels)
 
 

@@ -18,10 +18,12 @@ def parts(machine: Machine) -> dict[str, str]:
 
 
 def judge(fleet: Mapping[str, Machine], groups: Mapping[str, Collection[str]]) -> Iterator[tuple[str, Finding]]:
-    """Those that differ from the most common stack are named."""
+    """Each host whose stack differs from the most common one among its peers, with the finding."""
     peers: dict[tuple[str, frozenset[object]], dict[str, dict[str, str]]] = {}
     for host, machine in fleet.items():
-        for group in groups.get(host, ()) if machine.cards else ():
+        if not machine.cards:
+            continue
+        for group in groups.get(host, ()):
             peers.setdefault((group, frozenset(gpu.pci_id for gpu in machine.cards)), {})[host] = parts(machine)
     for (group, _), stacks in peers.items():
         counts = Counter(tuple(stack.values()) for stack in stacks.values())

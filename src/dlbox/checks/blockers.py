@@ -30,6 +30,7 @@ def needs_idle(machine: Machine, driver: DriverChoice) -> bool:
 
 
 def driver_change(machine: Machine, stack: Stack) -> Iterator[Finding]:
+    """Why the host cannot be given the stack's driver now."""
     state, driver = machine.driver, stack.driver
     if not driver.hands_off:
         yield from _secure_boot(machine, stack)
@@ -63,9 +64,8 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
         return
     # A key that the running kernel has accepted is enrolled, whoever made it.
     signers = {kernel.release: kernel.module.signer for kernel in state.kernels if kernel.module}
-    same_key = not state.next_kernel or signers.get(state.next_kernel.release) == signers.get(
-        state.running_kernel or ""
-    )
+    running_signer = signers.get(state.running_kernel or "")
+    same_key = not state.next_kernel or signers.get(state.next_kernel.release) == running_signer
     if state.loaded and same_key and presence.has_driver(machine, driver):
         return
     key = "/var/lib/shim-signed/mok/MOK.der" if machine.os.id == "ubuntu" else "/var/lib/dkms/mok.pub"
@@ -81,7 +81,7 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
-    """Every kernel that might boot must have a module that it accepts, and no nouveau to race it."""
+    """Why a reboot is unsafe. Every kernel that might boot needs a module that it accepts, and nouveau blocked."""
     state = machine.driver
     yield from _secure_boot(machine, stack)
     unsure = state.boot_entry and not state.chosen_kernel
@@ -107,7 +107,7 @@ def boot_space(machine: Machine, severity: Severity) -> Iterator[Finding]:
 
 def disk_space(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[Finding]:
     needed: Counter[str] = Counter()
-    for folder, megabytes in _needs(machine, stack, steps):
+    for folder, megabytes in _space_needed(machine, stack, steps):
         if disk := machine.disks.get(folder):
             needed[disk.mount] += megabytes
     for disk in {disk.mount: disk for disk in machine.disks.values()}.values():
@@ -121,7 +121,7 @@ def disk_space(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterat
             )
 
 
-def _needs(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[tuple[str, int]]:
+def _space_needed(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[tuple[str, int]]:
     """Megabytes by folder, rounded up from real installs. Downloads need room beside what they unpack to."""
     if "driver" in steps and not presence.has_driver(machine, stack.driver):
         yield from (("/usr", 1500), ("/var/cache", 500), ("/boot", 100))
@@ -131,12 +131,12 @@ def _needs(machine: Machine, stack: Stack, steps: Collection[str]) -> Iterator[t
         if machine.driver.library:
             yield "/var/cache", 1500
     for toolkit in stack.toolkits if "toolkit" in steps else ():
-        if not presence.has_toolkit(machine, toolkit):
-            yield from (
-                (("/usr", 5500), ("/var/cache", 2000))
-                if is_spread(toolkit)
-                else (("/usr/local", 8000), ("/var/cache", 4000))
-            )
+        if presence.has_toolkit(machine, toolkit):
+            continue
+        if is_spread(toolkit):
+            yield from (("/usr", 5500), ("/var/cache", 2000))
+        else:
+            yield from (("/usr/local", 8000), ("/var/cache", 4000))
     if "cudnn" in steps and stack.cudnn and not presence.cudnn_in(machine, stack.cudnn):
         yield from (("/usr" if stack.cudnn.source == "nvidia" else "/opt", CUDNN_MB), ("/var/cache", CUDNN_MB))
     for framework in stack.frameworks if "frameworks" in steps else ():

@@ -15,7 +15,7 @@ def running(state: BuildState) -> Finding:
 
 
 def failed(state: BuildState) -> Finding:
-    """For a build that nobody was waiting for."""
+    """The finding for a build that failed while no run was waiting for it."""
     cause = next(iter(state.errors), state.last_line)[:200].rstrip(".")
     message = f"The last build of TensorFlow ended with no wheel: {cause}."
     fix = f"{way_out(state)} Each deploy starts it again. The log is {paths.BUILD_LOG}."

@@ -37,7 +37,7 @@ SEVERITIES = ("error", "warning", "info")
 
 @dataclass
 class Examination:
-    """`machine` is None for a host that could not be read."""
+    """What was found out about one host. `machine` is None if it could not be read."""
 
     findings: list[Finding] = field(default_factory=list)
     machine: Machine | None = None
@@ -72,12 +72,13 @@ def diagnose(machine: Machine, settings: Settings, stack: Stack | None) -> list[
 
 
 def unseen_finding(machine: Machine, unknown: Unknown) -> Finding:
-    """A host is not called healthy while any part of it could not be seen."""
+    """The finding for something that could not be read, so that such a host is not called healthy."""
     fix = "Whatever depends on that was not checked. Mend it, and look again."
     return Finding("unseen", "error" if machine.lacks(unknown) else "warning", f"{unknown}.", fix)
 
 
 def _checks(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator[Callable[[], Iterable[Finding]]]:
+    """Each check as a function, so that one which raises Unreadable does not stop the others."""
     proven = if_known(lambda: frozenset(() if obstacle(machine) else measured(machine))) or frozenset()
     yield lambda: hardware.judge(machine, settings, skip_links=proven)
     yield from (partial(check, machine) for check in (kernel_log.judge, wear.judge, live.judge, driver.reboot_pending))

@@ -35,9 +35,8 @@ def judge(machine: Machine, settings: Settings, cards: Cards) -> Iterator[Findin
     # Where there is no dpkg, its packages are not known.
     if ours and present.source == "unmanaged" and machine.has("dpkg"):
         fix = "Install it again, or set dlbox_replace_runfile = True to move to packages."
-        if_so = "If so: install it again, or set dlbox_replace_runfile = True to move to packages."
         message = f"No package owns driver {present.version}, so a kernel update may leave it behind."
-        yield Finding("driver-unmanaged", "info", message, if_so)
+        yield Finding("driver-unmanaged", "info", message, f"If so: {fix[0].lower()}{fix[1:]}")
     if problem := cards.flavour_problem(present.flavour):
         yield Finding("wrong-module", "error", f"The {present.flavour} module is installed, but {problem}.", fix)
     if problem := cards.driver_problem(present.branch):
@@ -84,14 +83,21 @@ def cannot_load(machine: Machine) -> list[Finding]:
         )
         for place, rules in places.items()
     ]
-    if machine.modules.module_predates_boot and not (found or state.newer_kernel) and (failed := _last_boot(machine)):
+    if (
+        machine.modules.module_predates_boot
+        and not (found or state.newer_kernel)
+        and (failed := _why_not_loaded_at_boot(machine))
+    ):
         message = f"The module was there when the host booted, and {failed[0]}.{kernel_log.trouble(machine)}"
         found.append(Finding("module-not-loading", "error", message, f"A reboot will not help. {failed[1]}"))
     return found
 
 
-def _last_boot(machine: Machine) -> tuple[str, str] | None:
-    """What happened instead, and what to do, unless a deploy has yet to prepare the next boot."""
+def _why_not_loaded_at_boot(machine: Machine) -> tuple[str, str] | None:
+    """
+    What happened at boot in place of the module's loading, and what to do. None if a deploy has yet to prepare the next
+    boot.
+    """
     state, kernel = machine.driver, machine.driver.next_kernel
     if not (state.loaded or others(machine)):
         return "did not load", "`sudo modprobe nvidia` shows the cause."
@@ -134,6 +140,7 @@ def last_good_kernel(machine: Machine) -> str:
 
 
 def module_for(machine: Machine, kernel: Kernel, fix: Fix) -> Iterator[Finding]:
+    """The findings if a kernel has no NVIDIA module, or one of another version than the libraries."""
     library = machine.driver.library
     if kernel.module is None:
         cause = "" if kernel.headers else ", and its headers are not installed"
@@ -179,6 +186,7 @@ def _upkeep(machine: Machine, present: DriverChoice) -> Iterator[Finding]:
 
 
 def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
+    """The findings if nouveau is not blocked for a kernel, or if its initramfs holds an older NVIDIA module."""
     if paths.BLACKLIST not in machine.files:
         yield Finding("nouveau-not-blocked", "warning", "dlbox's blacklist of nouveau and nova is missing.", DEPLOY)
     elif kernel.initramfs_blacklist is False:
@@ -189,7 +197,7 @@ def blacklist(machine: Machine, kernel: Kernel) -> Iterator[Finding]:
 
 
 def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
-    """The reboot that a whole driver needs in order to run. `mismatch` has the one without which CUDA is dead."""
+    """The finding that an installed driver waits for a reboot, or that dlbox's reboot did not bring it."""
     state, driver = machine.driver, stack.driver
     if not presence.has_driver(machine, driver) or cannot_load(machine):
         return  # a reboot would not help yet
@@ -215,6 +223,7 @@ def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Findi
 
 
 def mismatch(machine: Machine) -> Iterator[Finding]:
+    """The finding that no CUDA program can start, since the loaded module is not that of the libraries."""
     state = machine.driver
     if not state.is_mismatched:
         return
@@ -246,6 +255,7 @@ def has_failed_before(machine: Machine, driver: DriverChoice) -> bool:
 
 
 def held_boot(machine: Machine) -> Iterator[Finding]:
+    """The finding that the host goes on booting an older kernel, since the newest has no module."""
     state = machine.driver
     if state.held_on and state.next_kernel and not state.has_module(state.next_kernel):
         message = (
@@ -270,5 +280,6 @@ def reboot_pending(machine: Machine) -> Iterator[Finding]:
 
 
 def reboot_goal(machine: Machine, stack: Stack) -> str:
+    """The driver and the kernel that a reboot should bring, as stored in `paths.REBOOTED`."""
     kernel = machine.driver.next_kernel
     return f"{stack.driver.version} {stack.driver.flavour} on {kernel.release if kernel else None}"

@@ -1,4 +1,4 @@
-"""The rates that a card should reach, worked out from the card itself. None is unknown."""
+"""The rates that a card should reach, worked out from the card itself. A rate that cannot be told is None."""
 
 import re
 

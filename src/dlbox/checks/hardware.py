@@ -12,7 +12,7 @@ _FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in t
 
 
 def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = frozenset()) -> Iterator[Finding]:
-    """`skip_links` are cards whose links the benchmark has judged under load."""
+    """The findings about the hardware. `skip_links` are cards whose links the benchmark has judged under load."""
     names = {gpu.address: str(gpu) for gpu in machine.gpus}
     dead = _dead(machine)
     yield from faults(machine)
@@ -80,12 +80,13 @@ def _fault(machine: Machine, fault: Fault, name: str) -> Finding:
 
 
 def _order(version: str) -> list[tuple[int, str]]:
-    """F9 comes before F22, and 0804 is 804."""
+    """A key that sorts BIOS versions: F9 comes before F22, and 0804 is 804."""
     parts = re.findall(r"[0-9]{1,12}|[a-z]+", version.lower().strip().removeprefix("v"))
     return [(int(part), "") if part.isdigit() else (-1, part) for part in parts]
 
 
 def across_boards(fleet: Mapping[str, Machine]) -> Iterator[tuple[str, Finding]]:
+    """Each host whose BIOS is older than another's on the same board, with the finding."""
     boards: dict[object, dict[str, str]] = {}
     for host, machine in fleet.items():
         if machine.firmware.board and machine.firmware.version:

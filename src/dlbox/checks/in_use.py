@@ -12,6 +12,8 @@ from dlbox.unknown import Cause, Unknown, required
 
 
 class Whole(Enum):
+    """What can be in use, other than a `Place`."""
+
     # In use by jobs, which a change of the stack's libraries would break.
     CARDS = "the cards"
     # Held by a user who wants it to stay as it is.
@@ -76,7 +78,10 @@ Use = Free | InUse | Unknown
 
 
 def who_uses(subject: Whole | Place, usage: Usage) -> Use:
-    """One user that is seen settles it. Otherwise anything that could not be seen leaves it unknown."""
+    """
+    Tell whether something is in use, and by whom. One user that is seen settles it. Otherwise anything that could not
+    be seen leaves it unknown.
+    """
     if isinstance(subject, Place):
         found = list(_of_place(subject, usage))
     else:
@@ -161,6 +166,7 @@ _USERS_OF = {
 
 
 def _of_place(place: Place, usage: Usage) -> Iterator[User | Unknown]:
+    """The users of a folder or a link, and whatever could not be searched for them."""
     references = usage.references
     if isinstance(references, Unknown):
         yield references

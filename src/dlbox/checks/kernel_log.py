@@ -11,7 +11,8 @@ from dlbox.records.machine import Machine
 from dlbox.unknown import Unknown, required
 
 OFF_BUS = 79
-# Every unsigned module taints the kernel, and the last line of a failed start says only that it failed.
+# A line that tells of trouble. Two kinds say nothing, and are left out: every unsigned module taints the kernel, and
+# the last line of a failed start says only that it failed.
 _TROUBLE = (
     r"(?i)^(?!.*(taint|rm_init_adapter))"
     r".*((NVRM|nvidia).*(fail|error|mismatch|not support|unknown symbol|disagrees|no nvidia|unable)|rejected"
@@ -23,7 +24,10 @@ _POWER = "Check its fan, its power cables and its riser. If they are sound, a lo
 
 
 def _log(machine: Machine) -> KernelLog:
-    """A finding stands without its quotation. That the log could not be read has a finding of its own."""
+    """
+    The kernel's log, or an empty one if it is unknown. A finding can do without its quotation, and an unreadable log
+    has a finding of its own.
+    """
     return KernelLog() if isinstance(machine.kernel_log, Unknown) else machine.kernel_log
 
 
@@ -39,13 +43,14 @@ def quote(machine: Machine, pattern: str, card: str | None = None) -> str:
 
 
 def grave_xids(machine: Machine, card: str | None = None) -> list[Xid]:
-    """Those of this boot that are not a program's own fault."""
+    """The Xids of this boot that are not a program's own fault."""
     return [
         one for one in _log(machine).xids if one.this_boot and _kind(one) != "program" and card in (None, one.address)
     ]
 
 
 def trouble(machine: Machine, card: str | None = None) -> str:
+    """A sentence that quotes the kernel's most telling complaint about the driver or a card, or nothing."""
     xids = grave_xids(machine, card)
     return quote(machine, NO_POWER, card) or (_said(xids[-1].line) if xids else quote(machine, _TROUBLE, card))
 

@@ -11,7 +11,7 @@ from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 from dlbox.unknown import required
 
-# As DKMS names it. nvidia-fs and nvidia-peermem are other modules.
+# The driver's module, as DKMS names it. nvidia-fs and nvidia-peermem are other modules.
 _DRIVER_MODULE = r"nvidia(-(current|tesla|legacy|open|srv|\d).*)?"
 
 
@@ -87,7 +87,10 @@ def _library(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
 
 
 def _linker(machine: Machine, shadow: Shadow) -> Iterator[Finding]:
-    """PyTorch keeps its own cuSPARSE, which takes nvJitLink from LD_LIBRARY_PATH and lacks symbols in an older one."""
+    """
+    The finding that a login script hides PyTorch's nvJitLink with an older one. PyTorch's own cuSPARSE takes that
+    library from LD_LIBRARY_PATH, and needs symbols that an older one lacks.
+    """
     venv, found = machine.venvs.get("torch"), versions.key(shadow.file.rpartition(".so.")[2]).release
     for name, own in venv.packages.items() if venv else ():
         needed = versions.key(own).release

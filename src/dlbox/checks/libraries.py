@@ -121,5 +121,5 @@ def _venvs(machine: Machine, cards: Cards, stack: Stack | None) -> Iterator[Find
                 row for row in catalog.tensorflow_releases() if versions.matches(version, versions.series(row.version))
             )
             problems += [cards.code_problem(row.sass) for row in known]
-        for problem in list(filter(None, problems))[:1]:
+        if problem := next(filter(None, problems), None):
             yield Finding("framework-unfit", "error", f"{choice.title} {version} does not fit: {problem}.", DEPLOY)

@@ -33,7 +33,7 @@ class Link:
 
 
 def links(device: PcieDevice) -> list[Link]:
-    """From the device upwards. A switch shows as two hops, with no link between them."""
+    """A device's links, from the device upwards. A switch shows as two hops, with no link between them."""
     hops = (*device.hops, None)
     return [Link(hop, hops[index + 1]) for index, hop in enumerate(device.hops) if index % 2 == 0]
 
@@ -48,7 +48,7 @@ def _of_generation(number: int | None, column: str) -> float | None:
 
 
 def carries_data(machine: Machine, address: str) -> bool:
-    """A GB10 and a GH200 reach their processor another way, and show one lane."""
+    """Whether a device's PCIe link carries its data. A GB10 and a GH200 use another way, and show one lane."""
     return not any(gpu.address == address and catalog.is_chip_to_chip(gpu.pci_id) for gpu in machine.gpus)
 
 
@@ -75,7 +75,10 @@ def bandwidth(machine: Machine, card: Card) -> float | None:
 
 
 def judge(name: str, path: list[Link], *, speed_counts: bool) -> Iterator[Finding]:
-    """An idle GPU lowers its speed, so for one at rest only the width counts."""
+    """
+    The findings about links that are narrower or slower than their ends offer. An idle GPU lowers its speed, so
+    `speed_counts` is False for one at rest.
+    """
     for index, link in enumerate(path):
         what = f"The link of the {name}" if index == 0 else f"The link at {link.below.address}, above the {name},"
         width, possible = link.below.width, link.possible_width

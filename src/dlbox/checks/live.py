@@ -10,6 +10,7 @@ from dlbox.records.health import Logins, Trial
 from dlbox.records.machine import Machine
 from dlbox.unknown import Unknown
 
+# CUDA's error codes.
 _NOT_INITIALIZED, _STUB, _NOT_READY, _MISMATCHES, _UNKNOWN = 3, 34, 802, (803, 804), 999
 _BLOCKS_UVM = r"blacklist\b.*nvidia.uvm|(install|alias) nvidia.uvm \S*(true|false|off)$"
 
@@ -33,10 +34,8 @@ def judge(machine: Machine) -> Iterator[Finding]:
     if machine.smi.cards and all(card.prohibited for card in machine.smi.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
         yield Finding("compute-prohibited", "error", message, "Run `sudo nvidia-smi -c DEFAULT`.")
-    names, empty = (
-        {gpu.address: str(gpu) for gpu in machine.gpus},
-        [one for one in machine.smi.cards if one.lacks_instances],
-    )
+    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    empty = [one for one in machine.smi.cards if one.lacks_instances]
     leaves_none = bool(empty) and len(empty) == len(machine.smi.cards)
     for card in empty:
         message = f"The {names.get(card.address, 'card')} has MIG turned on and no instance, so no job can use it."
@@ -44,46 +43,46 @@ def judge(machine: Machine) -> Iterator[Finding]:
         yield Finding("mig-empty", "error" if leaves_none else "warning", message, way_out)
     if leaves_none:
         return
-    if trial := _failed(machine):
+    if trial := _failed_trial(machine):
         yield _cause(machine, trial, f"CUDA does not start for {trial.user}: {trial.failure}.")
-    elif (trial := machine.trial) and should_work(machine) and (trial.cards or 0) < _expected(machine):
+    elif (trial := machine.trial) and should_work(machine) and (trial.cards or 0) < _cards_expected(machine):
         message = f"CUDA shows {trial.user} {trial.cards} of the {len(machine.cards)} cards."
         yield _cause(machine, trial, message)
 
 
 def is_dead(machine: Machine) -> bool:
-    """Whether a benchmark would only fail or hang, with a vaguer message."""
-    return machine.smi.hung or _smi_failed(machine) or _failed(machine) is not None
+    """Whether nvidia-smi hangs or fails, or CUDA does not start. A benchmark would then only fail or hang too."""
+    return machine.smi.hung or _smi_failed(machine) or _failed_trial(machine) is not None
 
 
 def _smi_failed(machine: Machine) -> bool:
     return bool(machine.smi.failure and should_work(machine) and not machine.simulated)
 
 
-def _failed(machine: Machine) -> Trial | None:
+def _failed_trial(machine: Machine) -> Trial | None:
     trial = machine.trial
     return trial if trial and trial.failure and should_work(machine) else None
 
 
-def _expected(machine: Machine) -> int:
-    """CUDA sees one part of a card that is partitioned with MIG, or none."""
+def _cards_expected(machine: Machine) -> int:
+    """How many cards CUDA must show at least. With MIG it shows one part of a card or none, so any count passes."""
     return 0 if any(card.partitioned for card in machine.smi.cards) else len(machine.cards)
 
 
 def lacks_uvm(machine: Machine) -> bool:
-    trial = _failed(machine)
+    trial = _failed_trial(machine)
     is_missing = trial and trial.status == _UNKNOWN and not (machine.modules.uvm_loaded and machine.modules.uvm_device)
     return bool(is_missing or (trial and machine.modules.devices_came_late))
 
 
 def awaits_fabric(machine: Machine) -> bool:
-    trial = _failed(machine)
+    trial = _failed_trial(machine)
     return bool(trial and trial.status == _NOT_READY)
 
 
 def slept(machine: Machine) -> bool:
     """Whether a suspend has left nvidia_uvm in a state that reloading it may mend."""
-    trial = _failed(machine)
+    trial = _failed_trial(machine)
     is_stuck = trial and trial.status == _UNKNOWN and not lacks_uvm(machine) and not trial.denied
     return bool(is_stuck and machine.modules.has_slept and not machine.modules.uvm_reloaded)
 
@@ -96,10 +95,12 @@ def _cause(machine: Machine, trial: Trial, failure: str) -> Finding:
             "cuda-fails", "error", f"{failure} The card's firmware did not load.{line}", firmware_fix(machine)
         )
     if lacks_uvm(machine):
-        what = "/dev/nvidia-uvm is missing" if machine.modules.uvm_loaded else "nvidia_uvm is not loaded"
-        what = (
-            "The cards get device files only when root runs nvidia-smi" if machine.modules.devices_came_late else what
-        )
+        if machine.modules.devices_came_late:
+            what = "The cards get device files only when root runs nvidia-smi"
+        elif machine.modules.uvm_loaded:
+            what = "/dev/nvidia-uvm is missing"
+        else:
+            what = "nvidia_uvm is not loaded"
         rules = [one for one in machine.modules.rules if re.search(_BLOCKS_UVM, one.text)]
         named = "".join(f" {one.place} says `{one.text}`." for one in rules)
         fix = Deploy(then="It loads the module, now and at each boot.")
@@ -144,6 +145,7 @@ def _put_there_by(machine: Machine, trial: Trial) -> str | None:
 
 
 def options(machine: Machine) -> str:
+    """A sentence that names the options given to NVIDIA's module, or nothing."""
     found = [f"`{one.text}` in {one.place}" for one in machine.modules.rules if "NVreg_" in one.text]
     return f" The module's options are {', '.join(found[:5])}." if found else ""
 

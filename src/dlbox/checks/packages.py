@@ -106,7 +106,7 @@ def _cuda(machine: Machine, settings: Settings, stack: Stack | None) -> Iterator
 
 
 def _neighbours(machine: Machine, settings: Settings) -> Iterator[Finding]:
-    """Other people's sources are theirs to mend."""
+    """The findings about sources other than NVIDIA's CUDA repository. dlbox leaves those to their owners to mend."""
     ours, places = apt_files.cuda_entries(machine, settings), dict[tuple[str, str], list[AptSource]]()
     for source in machine.sources:
         if source not in ours:

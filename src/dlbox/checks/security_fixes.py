@@ -14,6 +14,7 @@ OVERDUE_DAYS = 30
 
 
 def from_own_lists(machine: Machine) -> Iterator[Finding]:
+    """As `judge`, from the package lists that the host already has, with no server asked."""
     present = driver_packages.installed(machine)
     if paths.DRIVER_PIN in machine.files and present and present.managed:
         archive = Archive(required(machine.security_updates).offers)
@@ -22,8 +23,9 @@ def from_own_lists(machine: Machine) -> Iterator[Finding]:
 
 def judge(machine: Machine, waiting: Sequence[Update], published: Mapping[str, int]) -> Iterator[Finding]:
     """
-    `published` says how many days ago each package's URL was, where a server has been asked. A fix that apt may take by
-    itself is named only once it is overdue, as on a host that has unattended-upgrades turned off.
+    The finding that security fixes are waiting. `published` gives the age in days of each package's URL, where a
+    server has been asked. A fix that apt may take by itself is named only once it is overdue, as on a host that has
+    unattended-upgrades turned off.
     """
     if not (fixes := [one for one in waiting if one.is_security]):
         return

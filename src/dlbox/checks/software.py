@@ -29,14 +29,17 @@ _STUB = re.compile(r"STUB_LIBRARY|StubLibrary|/stubs/|Error 34\b")
 
 
 def title(name: str) -> str:
-    return _TITLES.get(name) or (name[8:] if name.startswith("program:") else f"the {name.replace('_', ' ')} test")
+    """What a message calls one of the benchmark's tests."""
+    if name.startswith("program:"):
+        return name.removeprefix("program:")
+    return _TITLES.get(name) or f"the {name.replace('_', ' ')} test"
 
 
 def judge(result: Result, card: Card) -> Iterator[Finding]:
     causes: dict[str, list[str]] = {}
     for name, test in card.tests.items():
         if test.code in ("none", "ptx"):
-            yield _foreign_code(card, name, test)
+            yield _no_native_code(card, name, test)
         elif test.failed and "not tried" not in test.failed:
             causes.setdefault(test.failed, []).append(title(name))
         elif test.device:
@@ -71,7 +74,7 @@ def failure(result: Result, what: str, cause: str) -> Finding:
     return Finding("measurement-failed", "error", message, fix)
 
 
-def _foreign_code(card: Card, name: str, test: Measurement) -> Finding:
+def _no_native_code(card: Card, name: str, test: Measurement) -> Finding:
     target = (card["device"].capability or "").replace(".", "")
     fix = _REBUILD.get(name, f"Rebuild it with -gencode arch=compute_{target},code=sm_{target}.")
     if test.code == "none":

@@ -19,13 +19,13 @@ _LIMITS = {
 _AT_POWER_CAP = (0.25, 0.2)
 _CAUSES = {
     "thermal": "It is too hot: clean its fans and filters, and leave a slot free between cards.",
-    # Older results have "hardware-slowdown", for as little as one sample. A mere change of clock sets that.
+    # Not "hardware-slowdown", which a stored result may have for one sample: a mere change of clock sets that.
     "lasting-slowdown": "Its hardware slowed it down: check its cooling, its power cables and the power supply.",
     "power-brake": "The power supply asked it to slow down: check the supply's rating and the cables.",
 }
 # The limits of its own design, at which a healthy card runs under load.
 _OWN_LIMITS = {"power-cap", "board-limit", "reliability"}
-# DCGM's limit for one short test.
+# How many PCIe packets a card may resend during the benchmark. It is DCGM's limit for one short test.
 _REPLAYS = 80
 
 
@@ -106,7 +106,8 @@ def slower(card: Card, others: Sequence[Card], names: Sequence[str], share: floa
     """The rates in which a card is under that share of the others' median, in words."""
     parts = []
     for name in names:
-        rate, theirs = card[name].rate, [rate for other in others if (rate := other[name].rate)]
+        rate = card[name].rate
+        theirs = [their_rate for other in others if (their_rate := other[name].rate)]
         if rate and theirs and rate < share * (usual := statistics.median(theirs)):
             parts.append(f"{RATES[name][0]} {rate:.1f} against {usual:.1f} {RATES[name][1]}")
     return ", ".join(parts)

@@ -20,14 +20,14 @@ from dlbox.unknown import Unknown
 
 @dataclass(frozen=True)
 class Situation:
-    """What decides, besides the drivers."""
+    """All that decides how a driver may be swapped, besides the drivers themselves."""
 
     machine: Machine
     settings: Settings
     run_id: str
     # Whether a reboot would end the controller, which is connected to it over SSH.
     would_end_controller: bool
-    # It takes a second to read.
+    # Reads who is using the host. That takes a second, so it is called only when needed.
     usage_for_reboot: Callable[[], Usage]
     # Whether this run has begun to swap the driver. It then finishes or goes back, even if the window has closed.
     is_swapping: bool = False
@@ -86,6 +86,7 @@ def why_no_reboot(now: Situation) -> str | None:
 
 
 def choose(now: Situation, version: str, *, serves_running_kernel: bool) -> Swap:
+    """Choose the route to a driver: a reload if the old module can be unloaded, or else a reboot, or else waiting."""
     no_reload = why_no_reload(now)
     if not (no_reload or serves_running_kernel):
         no_reload = f"it has no module for the running kernel, {now.machine.driver.running_kernel}"

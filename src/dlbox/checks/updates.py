@@ -18,7 +18,7 @@ def held_back(
     *,
     is_on_hold: bool = False,
 ) -> Iterator[Finding]:
-    """`days` says how long ago each package's URL was published, where that is known."""
+    """A finding for each update that waits. `days` gives the age of each package's URL, where that is known."""
     cause = "Someone's apt hold keeps" if is_on_hold else "The freeze holds"
     for update in updates:
         age = days.get(update.offer.url)

@@ -12,6 +12,7 @@ from dlbox.records.results import RATES, Card, Result, UnreadableResult
 from dlbox.settings import Settings
 from dlbox.unknown import Unknown, attempt, if_known
 
+# A card counts as slower below these shares of its own last rate, and of the median of identical cards.
 _SINCE_LAST = 0.85
 _AGAINST_TWINS = 0.85
 
@@ -60,8 +61,11 @@ def obstacle(machine: Machine) -> str | None:
     return None
 
 
-def _standing(machine: Machine, newest_only: bool) -> Iterator[Result]:
-    """The results, newest first, back to the last that cannot be read, has failed whole or is of another stack."""
+def _valid_results(machine: Machine, newest_only: bool) -> Iterator[Result]:
+    """
+    The results that still count, newest first. They end before the first that cannot be read, has failed whole or is of
+    another stack.
+    """
     stack = stack_of(machine)
     for result in machine.benchmarks[: 1 if newest_only else None]:
         if isinstance(result, UnreadableResult) or result.stack != stack or result.failed:
@@ -72,7 +76,7 @@ def _standing(machine: Machine, newest_only: bool) -> Iterator[Result]:
 def measured(machine: Machine, *, newest_only: bool = False) -> dict[str, tuple[Result, Card]]:
     """For each card, its latest measurement with the present stack."""
     found: dict[str, tuple[Result, Card]] = {}
-    for result in _standing(machine, newest_only):
+    for result in _valid_results(machine, newest_only):
         found = {card.address: (result, card) for card in result.gpus if not card.busy} | found
     return found
 
@@ -178,7 +182,7 @@ def _card(machine: Machine, result: Result, card: Card) -> Iterator[Finding]:
 
 def _with_others(machine: Machine, address: str, newest_only: bool) -> Iterator[Finding]:
     """A failure between cards counts against each of them, until they have been tried together again."""
-    results = list(_standing(machine, newest_only))
+    results = list(_valid_results(machine, newest_only))
     names = {gpu.address: str(gpu) for gpu in machine.cards}
     latest = {(peer.source, peer.target): peer for result in reversed(results) for peer in result.peers}
     for pair, peer in latest.items():

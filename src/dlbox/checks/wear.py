@@ -9,7 +9,7 @@ from dlbox.records.health import CardState
 from dlbox.records.machine import Machine
 from dlbox.unknown import required
 
-# A sound link has a few of these in weeks, and a bad riser thousands in an hour.
+# A sound link has a few corrected errors or replays in weeks, and a bad riser thousands in an hour.
 _MANY_ERRORS = 1000
 _SLOWED_SECONDS, _EASED_SECONDS = 60, 3600
 _HOT_C = 80

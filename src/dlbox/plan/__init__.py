@@ -25,7 +25,10 @@ def choose(
     digest: Callable[[str, str], str] = lambda key, path: path,
     is_stored: Callable[[WheelId], bool] = lambda need: False,
 ) -> Stack:
-    """The best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has."""
+    """
+    Return the best stack, or raise Conflict. With no `offers`, the catalog says what the OS usually has. `Request`
+    describes `offers`, `digest` and `is_stored`.
+    """
     release, remarks = systems.release_on(machine), list(_remarks(machine, settings))
     if machine.os.is_arm and not settings.tensorflow_wheel:
         settings = replace(settings, tensorflow=False)
@@ -55,16 +58,16 @@ def choose(
         found = next((stack for group in groups if group for stack in search.stacks(group)), None)
     if found is None:
         raise search.conflict
-    _require_answers(request, found)
+    _refuse_while_a_source_is_down(request, found)
     chosen = {
-        one.name: _in_place_of(machine, one, settings.python_packages.get(one.name, ())) for one in found.frameworks
+        one.name: _with_pins(machine, one, settings.python_packages.get(one.name, ())) for one in found.frameworks
     }
     found = replace(found, reasons=(*remarks, *found.reasons))
     return replace(found, tensorflow=chosen.get("tensorflow"), torch=chosen.get("torch"), jax=chosen.get("jax"))
 
 
 def _remarks(machine: Machine, settings: Settings) -> Iterator[str]:
-    """What holds for this host whichever stack it gets."""
+    """The reasons that hold for any stack here. Raises Conflict if settings insist on a TensorFlow on Arm."""
     if (release := systems.release_on(machine)).like:
         yield (
             f"{release.name} is not in dlbox's catalog. It is planned for with Python {release.python}, glibc "
@@ -77,17 +80,17 @@ def _remarks(machine: Machine, settings: Settings) -> Iterator[str]:
         yield f"No TensorFlow: {why}."
 
 
-def _require_answers(request: Request, stack: Stack) -> None:
+def _refuse_while_a_source_is_down(request: Request, stack: Stack) -> None:
     """Refuse to choose a part while a source that might offer a better one is down, since it would stay for good."""
     machine, settings, present = request.machine, request.settings, driver_packages.installed(request.machine)
     lacking = presence.lacking(machine, stack)
     is_new_branch = stack.driver in lacking and not (present and present.branch == stack.driver.branch)
-    is_open = (
+    has_choice_of_source = (
         (is_new_branch and not settings.driver_source)
         or (any(one in lacking and one.packages for one in stack.toolkits) and not settings.cuda_source)
         or (stack.cudnn in lacking and not (settings.cudnn_source or settings.cudnn_archive))
     )
-    if is_open and (silent := request.offers().silent):
+    if has_choice_of_source and (silent := request.offers().silent):
         without = " To do without NVIDIA's repository, set dlbox_cuda_repo = False." if "nvidia" in silent else ""
         raise Conflict(
             f"{' '.join(silent.values())} A stack that is chosen without it would stay for good. "
@@ -96,7 +99,10 @@ def _require_answers(request: Request, stack: Stack) -> None:
 
 
 class _Search:
-    """Tries each part's options in order, backing up when a later part has none. Keeps the deepest conflict."""
+    """
+    Tries the options for the driver, the toolkit, cuDNN and TensorFlow in that order, and backs up when a later part
+    has none. It keeps the conflict of the attempt that got furthest, to report if no stack is found.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -108,6 +114,7 @@ class _Search:
             self._depth, self.conflict = depth, conflict
 
     def stacks(self, candidates: list[Candidate] | None) -> Iterator[Stack]:
+        """The stacks that fit, best first. `candidates` are the TensorFlows to try, or None to do without."""
         try:
             for chosen in driver.options(self.request):
                 yield from self._with_driver(chosen, candidates)
@@ -117,7 +124,7 @@ class _Search:
     def _with_driver(self, chosen: DriverChoice, candidates: list[Candidate] | None) -> Iterator[Stack]:
         request = self.request
         if request.settings.cuda is False:
-            reasons = (_about(chosen), "No CUDA, cuDNN or framework: dlbox_cuda is False.")
+            reasons = (_driver_reason(chosen), "No CUDA, cuDNN or framework: dlbox_cuda is False.")
             yield Stack(request.cards.capabilities, chosen, None, (), None, None, None, None, reasons)
             return
         try:
@@ -126,7 +133,8 @@ class _Search:
             favourite, exact = None, False
             if candidates:
                 candidates = _passing(candidates, lambda one: tensorflow.driver_problem(request, one, chosen))
-                # A newer driver serves such a card better than an older TensorFlow.
+                # Give up this driver if it cannot compile the best candidate's PTX: a newer driver serves such a card
+                # better than an older TensorFlow.
                 _passing(candidates[:1], lambda one: tensorflow.ptx_problem(request.cards, one, chosen.branch))
                 favourite = max(candidates[0].release.cuda, request.cards.first_cuda, key=versions.key)
                 exact = candidates[0].uses_system_cuda
@@ -163,6 +171,7 @@ class _Search:
 
 
 def _passing(candidates: list[Candidate], problem: Callable[[Candidate], str | None]) -> list[Candidate]:
+    """The candidates that have no problem. If none is left, raise Conflict with the problem of the first."""
     if passing := [candidate for candidate in candidates if not problem(candidate)]:
         return passing
     raise Conflict(
@@ -171,7 +180,7 @@ def _passing(candidates: list[Candidate], problem: Callable[[Candidate], str | N
     )
 
 
-def _about(chosen: DriverChoice) -> str:
+def _driver_reason(chosen: DriverChoice) -> str:
     return f"Driver {chosen.version}, {chosen.flavour}: {chosen.reason}"
 
 
@@ -187,7 +196,7 @@ def _stack(
 ) -> Stack:
     compiler, compiler_reason = toolkit.compiler_of(request.release, cuda)
     reasons = [
-        _about(chosen),
+        _driver_reason(chosen),
         *(f"CUDA {one.version}: {one.reason}" for one in (cuda, *extras)),
         f"Host compiler {compiler}: {compiler_reason}",
         f"cuDNN {versions.series(library.version)}: {library.reason}" if library else "No cuDNN: dlbox_cudnn is False.",
@@ -212,6 +221,7 @@ def _stack(
 
 
 def _if_newer_than_known(choice: FrameworkChoice) -> str:
+    """A sentence for a release that is newer than the catalog's row for it, or nothing."""
     known = [row["version"] for row in catalog.table("frameworks")[choice.name]]
     like = next((one for one in known if versions.between(choice.version, versions.series(one), None)), choice.version)
     if versions.key(choice.version) <= versions.key(like):
@@ -224,12 +234,13 @@ def _has_pins(venv: Venv, pins: Sequence[str]) -> bool:
     return all(have.get(canonicalize_name(pin.partition("==")[0])) == pin.partition("==")[2] for pin in pins)
 
 
-def _in_place_of(machine: Machine, choice: FrameworkChoice, pins: Sequence[str]) -> FrameworkChoice:
+def _with_pins(machine: Machine, choice: FrameworkChoice, pins: Sequence[str]) -> FrameworkChoice:
+    """Add dlbox_python_packages to a framework that is to be installed, and name the venv that it must replace."""
     venv = machine.venvs.get(choice.name)
     is_own_wheel = choice.build or choice.given
     if not (choice.requirements or is_own_wheel):
         return choice
-    # A venv tells which such wheel it holds, so only a missing pin is known to make it unfit.
+    # `presence.has_framework` checks which built or given wheel a venv holds, so here only a missing pin rules it out.
     if venv and is_own_wheel and _has_pins(venv, pins):
         venv = None
     # A pin replaces dlbox's own choice of a companion, such as cuDNN.

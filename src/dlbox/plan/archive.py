@@ -1,4 +1,4 @@
-"""The package versions in a host's repositories, for looking up."""
+"""An index of the package versions that a host's repositories offer."""
 
 import re
 from collections.abc import Sequence
@@ -16,8 +16,10 @@ class Archive:
         # The newest build of each upstream version, by source and name.
         self.index: dict[tuple[str, str], dict[str, str]] = {}
         for (source, name), listed in self._listed.items():
-            # Ubuntu's release pocket keeps a first build of a branch for ever, long after the branch is retired.
-            for offer in listed if not listed[-1].transitional else ():
+            # Skip a retired branch, whose newest package is transitional. Ubuntu keeps its first build for ever.
+            if listed[-1].transitional:
+                continue
+            for offer in listed:
                 # cuDNN 7 and 8 have one name for all CUDA versions, and tell them apart in the version.
                 cuda = re.search(r"\+cuda\d+", offer.version)
                 if not offer.transitional:
@@ -45,4 +47,6 @@ class Archive:
         """The branch that Ubuntu has retired a series, such as 535 or 535-server, in favour of."""
         offer = self.newest(f"nvidia-kernel-common-{series}")
         found = offer and offer.transitional and re.search(r"-common-(\d{3}(-server)?)", offer.depends)
-        return (self.successor(found[1]) or int(found[1][:3])) if found and found[1] != series else None
+        if not found or found[1] == series:
+            return None
+        return self.successor(found[1]) or int(found[1][:3])

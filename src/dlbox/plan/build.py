@@ -13,18 +13,19 @@ from dlbox.plan.stack import Build, Conflict, CudnnChoice, FrameworkChoice, Tool
 from dlbox.settings.read import is_archive
 from dlbox.text import without_passwords
 
-# Newer ones gain little, and would tie a wheel to a few hosts.
+# The processor features that a build may use. Newer ones gain little, and would tie a wheel to a few hosts.
 _CPU_FLAGS = ("sse4_2", "avx", "avx2", "fma")
 _CORE_HOURS, _CORE_HOURS_EACH_CARD = 25, 5
 _GB_EACH_JOB = 2.5
 
 
 def is_hermetic(version: str) -> bool:
-    """From 2.18, Bazel downloads the CUDA that it builds with."""
+    """Whether Bazel downloads the CUDA that it builds with, as it does from 2.18."""
     return versions.between(version, "2.18", None)
 
 
 def hermetic_options(request: Request, release: TensorflowRelease) -> list[dict[str, str]]:
+    """The pairs of CUDA and cuDNN that Bazel can download for this release, and whose CUDA suits the cards."""
     return [
         row
         for row in catalog.table("frameworks")["hermetic"]
@@ -33,17 +34,21 @@ def hermetic_options(request: Request, release: TensorflowRelease) -> list[dict[
 
 
 def host_clang(request: Request, version: str) -> int | None:
-    """The rules of 2.18 and 2.19 give any host compiler flags that only Clang knows."""
+    """
+    The version of the host's Clang to build with, or None. Only 2.18 and 2.19 use one, since their rules give any host
+    compiler flags that only Clang knows.
+    """
     clang: int | None = catalog.table("frameworks")["host_clang"].get(request.release.name)
     return clang if versions.between(version, "2.18", "2.19") else None
 
 
 def hours(cards: int, parallel: int) -> int:
+    """Roughly how long a build takes, for that many compute capabilities and parallel jobs."""
     return max(1, round((_CORE_HOURS + _CORE_HOURS_EACH_CARD * cards) / parallel))
 
 
 def jobs(cores: int | None, free_gb: float | None) -> int:
-    """One of TensorFlow's larger files takes gigabytes to compile, and Bazel itself takes 2."""
+    """How many files can compile at once. A large one takes gigabytes of memory, and Bazel itself takes 2."""
     return max(1, min(cores or 1, int(((free_gb or 0) - 2) / _GB_EACH_JOB)))
 
 
@@ -54,7 +59,7 @@ def finish(
     toolkit: ToolkitChoice,
     cudnn: CudnnChoice | None,
 ) -> FrameworkChoice:
-    """Give a choice from source its build, and adopt the venv if it holds a wheel that such a build would do for."""
+    """Add its `Build` to a choice from source, with a reason: the wheel is installed, is stored, or takes hours."""
     settings, machine = request.settings, request.machine
     cuda, library = toolkit.version, versions.series(cudnn.version if cudnn else machine.cudnn.header or release.cudnn)
     if is_hermetic(release.version):

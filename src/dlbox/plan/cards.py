@@ -21,7 +21,7 @@ class Cards:
         self.capabilities = tuple(sorted({row.cc for _, row in self.all}, key=versions.key))
         self.first_cuda = max((row.first_cuda for _, row in self.all), key=versions.key)
         self._require_one_driver()
-        # Each release of TensorFlow asks about each release of cuDNN.
+        # Cached, since each release of TensorFlow asks about each release of cuDNN.
         self.cudnn_problem = cache(self._cudnn_problem)
 
     @classmethod
@@ -93,6 +93,7 @@ class Cards:
         return self.cudnn_problem(str(_AFTER_ALL))
 
     def code_problem(self, sass: Sequence[int]) -> str | None:
+        """`sass` lists the capabilities that a binary has native code for, as 86 for 8.6."""
         return _first(
             f"it has no code for the {gpu}, compute capability {row.cc}"
             for gpu, row in self.all

@@ -41,12 +41,13 @@ def options(request: Request, toolkit: ToolkitChoice, favourite: str | None) -> 
     state = request.machine.cudnn
     placed = state.placed.get(toolkit.path, {})
 
-    def in_use(install: CudnnInstall) -> tuple[object, ...]:
-        # A copy in the toolkit is not "in use" in this sense: it yields to a newer package that it hides.
+    def preference(install: CudnnInstall) -> tuple[object, ...]:
+        # The one that the toolkit links to comes first.
+        # A copy inside the toolkit does not count as linked, so it yields to a newer package that it hides.
         linked = placed.get("lib64/libcudnn.so") == install.files["lib64/libcudnn.so"]
         return linked, versions.key(install.version).release[:3], install.source != "manual"
 
-    for install in sorted(state.installs, key=in_use, reverse=True):
+    for install in sorted(state.installs, key=preference, reverse=True):
         choice = CudnnChoice(install.version, install.cuda, install.source, found_in=install.home)
         elsewhere = install.source == "manual" and install.home not in ("/usr", toolkit.path)
         if not elsewhere and not _problem(request, toolkit, choice):
@@ -92,6 +93,7 @@ def _needs_pin(request: Request) -> bool:
 
 
 def _archive(request: Request) -> CudnnChoice:
+    """The cuDNN in dlbox_cudnn_archive, as its file's name describes it."""
     own, foreign = ("sbsa", "x86_64|x64") if request.cards.on_arm else ("x86_64", "aarch64|arm64|sbsa")
     name = (request.settings.cudnn_archive or "").replace("\\", "/").rpartition("/")[2]
     new = re.search(r"-(?P<version>\d{1,4}(\.\d{1,4})+)_cuda(?P<cuda>\d{1,2})", name, re.ASCII)
@@ -112,10 +114,7 @@ def _problem(request: Request, toolkit: ToolkitChoice, cudnn: CudnnChoice) -> st
         return f"dlbox_cudnn asks for {settings.cudnn}"
     if settings.cudnn_source not in (None, cudnn.source):
         return f"dlbox_cudnn_source asks for {settings.cudnn_source}"
-    if settings.cudnn_archive and (cudnn.source, cudnn.version) != (
-        "archive",
-        _archive(request).version,
-    ):
+    if settings.cudnn_archive and (cudnn.source, cudnn.version) != ("archive", _archive(request).version):
         return "dlbox_cudnn_archive names another"
     if (
         cudnn.source == "nvidia"

@@ -28,7 +28,8 @@ def options(request: Request) -> Iterator[DriverChoice]:
         yield _unmanaged(machine, present, problem)
         return
     if present and not problem and presence.is_whole(machine, present):
-        yield from _updates(request, present) if settings.driver_updates else ()
+        if settings.driver_updates:
+            yield from _updates(request, present)
         yield replace(present, reason="It is installed and fits.")
 
     fitting = [offer for offer in request.offers().drivers if not _problem(request, offer)]
@@ -36,13 +37,15 @@ def options(request: Request) -> Iterator[DriverChoice]:
     rebuilt = [] if problem else list(_rebuilt(machine, present))
     if not (fitting or rebuilt):
         raise _none_fits(request)
-    # With no headers the module was never tried. With them it has failed to compile, and a newer driver may not.
+    # Without the kernel's headers the module was never tried, so building it again comes first. With them it has
+    # failed to compile, and a newer driver is the better hope.
     kernel = machine.driver.next_kernel
     for offer in [*fitting, *rebuilt] if kernel and kernel.headers else [*rebuilt, *fitting]:
         yield replace(_buildable(request, offer), reason=_reason(request, offer, present, problem))
 
 
 def _someone_elses(request: Request, present: DriverChoice | None, why: str) -> DriverChoice:
+    """Accept the installed driver, which dlbox must leave alone, or raise Conflict if it is missing or unfit."""
     is_by_choice = request.settings.driver is False
     way_out = ", or remove the setting." if is_by_choice else " with the vendor's own tools."
     if present is None:
@@ -55,6 +58,7 @@ def _someone_elses(request: Request, present: DriverChoice | None, why: str) -> 
 
 
 def _unmanaged(machine: Machine, present: DriverChoice, problem: str | None) -> DriverChoice:
+    """Accept a driver that no package owns, or raise Conflict if it will not do."""
     problem = problem or (None if machine.driver.loaded or machine.driver.on_disk else "it has no kernel module")
     if problem:
         raise Conflict(
@@ -107,7 +111,10 @@ def _rebuilt(machine: Machine, present: DriverChoice | None) -> Iterator[DriverC
 
 
 def _buildable(request: Request, offer: DriverChoice) -> DriverChoice:
-    """An archive drops a kernel's headers in time. The driver then comes with the kernel that replaced it."""
+    """
+    The offer, with the newest kernel added if the next kernel's headers are neither installed nor on offer. An archive
+    drops a kernel's headers in time, and the module cannot be built without them.
+    """
     kernel, archive = request.machine.driver.next_kernel, request.offers().archive
     if offer.signed or not kernel or kernel.headers or archive.has(f"linux-headers-{kernel.release}"):
         return offer
@@ -154,6 +161,7 @@ def _problem(request: Request, driver: DriverChoice) -> str | None:
 
 
 def _rank(request: Request, offer: DriverChoice, present: DriverChoice | None) -> tuple[object, ...]:
+    """A key by which the best offer sorts highest. Earlier items count for more."""
     machine, old = request.machine, present or DriverChoice("0", "", "")
     alike = (offer.flavour, offer.source) == (old.flavour, old.source)
     # After a release upgrade the old branch may live on under other names, which do not mix with the old ones.
@@ -194,10 +202,14 @@ def _reason(request: Request, offer: DriverChoice, present: DriverChoice | None,
             "the rest of the stack needs another" if presence.is_whole(request.machine, present) else "it is not whole"
         )
     promise = _support(request, offer)
+    if isinstance(request.settings.driver, str):
+        why_chosen = "dlbox_driver asks for it"
+    else:
+        why_chosen = f"It is the newest from {SOURCES[offer.source]} that fits"
+        if promise.is_promised:
+            why_chosen += " and has support"
     parts = [
-        "dlbox_driver asks for it"
-        if isinstance(request.settings.driver, str)
-        else f"It is the newest from {SOURCES[offer.source]} that fits{' and has support' * promise.is_promised}",
+        why_chosen,
         f"branch {offer.branch}: {promise}",
         request.cards.driver_ceiling(),
         request.cards.flavour_problem("open" if offer.flavour == "proprietary" else "proprietary"),

@@ -59,6 +59,7 @@ def installed(machine: Machine) -> DriverChoice | None:
         return DriverChoice(state.library or state.on_disk or state.loaded or "0", flavour, "unmanaged")
 
     presigned = [found for package in real if (found := _PRESIGNED.fullmatch(package.name))]
+    # Those that follow a kernel flavour from release to release.
     following = [found for found in presigned if not kernels.is_for_one_kernel(found[0])]
     sources = [
         (package, recipe["flavour"], found[1].removeprefix("-"))
@@ -85,7 +86,10 @@ def is_headless(machine: Machine) -> bool:
 
 
 def held_by_bundles(machine: Machine) -> list[str]:
-    """The toolkits that came with a bundle. When it goes along with its driver, apt would take them for unused."""
+    """
+    The toolkits that came with one of `BUNDLES`. The bundle is removed along with its driver, and apt would then take
+    them for unused.
+    """
     bundled = any(map(BUNDLES.fullmatch, machine.packages))
     return [name for name in machine.packages if bundled and re.fullmatch(r"cuda-(toolkit|libraries)-\d+-\d+", name)]
 
@@ -97,7 +101,10 @@ def module_source(machine: Machine) -> str | None:
 
 
 def switch(machine: Machine, archive: Archive, new: DriverChoice) -> Switch:
-    """Each part of the old driver, such as a 32-bit library, gives way to the same part of the new one."""
+    """
+    What to install and remove to move to a driver. Each part of the old one, such as a 32-bit library, gives way to the
+    same part of the new one.
+    """
     old = installed(machine)
     same_kind = old is not None and old.kind == new.kind
     unchanged = same_kind and old is not None and old.version == new.version
@@ -129,22 +136,26 @@ def switch(machine: Machine, archive: Archive, new: DriverChoice) -> Switch:
             remove.append(name)
     if same_kind:
         install += [
-            str(archive.build(new.source, name, new.version)) for name in _gone(machine) if name in builds(archive, new)
+            str(archive.build(new.source, name, new.version))
+            for name in _missing_dependencies(machine)
+            if name in builds(archive, new)
         ]
     return Switch(tuple(dict.fromkeys(install)), tuple(remove))
 
 
-def _gone(machine: Machine) -> list[str]:
+def _missing_dependencies(machine: Machine) -> list[str]:
     """What the driver's parts depend on, and is not installed. While apt is broken, it adds nothing by itself."""
-    return [
-        name
-        for one in members(machine)
-        if one.unmet
-        for needed in re.findall(r"(?:^|, )([^\s,|]+)(?: \([^)]*\))?(?=,|$)", one.depends)
-        if (name := needed + ":i386" * one.name.endswith(":i386")) not in machine.packages
-        # A pre-signed module provides the DKMS package, which must not come for that.
-        if "-dkms" not in name or f"Depends: {name} " in one.unmet
-    ]
+    missing = []
+    for package in members(machine):
+        if not package.unmet:
+            continue
+        for needed in re.findall(r"(?:^|, )([^\s,|]+)(?: \([^)]*\))?(?=,|$)", package.depends):
+            name = f"{needed}:i386" if package.name.endswith(":i386") else needed
+            # A pre-signed module provides the DKMS package, so that is missing only if apt says so.
+            is_provided = "-dkms" in name and f"Depends: {name} " not in package.unmet
+            if name not in machine.packages and not is_provided:
+                missing.append(name)
+    return missing
 
 
 def builds(archive: Archive, driver: DriverChoice) -> dict[str, str]:
@@ -157,7 +168,8 @@ def builds(archive: Archive, driver: DriverChoice) -> dict[str, str]:
 
 
 def _fits(name: str, driver: DriverChoice) -> bool:
-    kind = driver.series + "-open" * (driver.flavour == "open")
+    """Whether a package of pre-signed modules is of this driver's series and flavour."""
+    kind = f"{driver.series}-open" if driver.flavour == "open" else driver.series
     return bool(re.match(rf"linux-(modules|objects)-nvidia-{kind}-(?!open|server)", name))
 
 
@@ -166,11 +178,12 @@ def _is_module_for(name: str, driver: DriverChoice, release: str) -> bool:
 
 
 def _part(name: str) -> str:
-    """libnvidia-gl-580:i386 is the part libnvidia-gl:i386."""
+    """A package's name without its series and flavour: libnvidia-gl-580:i386 gives libnvidia-gl:i386."""
     return _OPEN.sub("", _SERIES.sub("", name))
 
 
 def _counterpart(name: str, candidates: list[str], new: DriverChoice) -> str | None:
+    """The package, of the new driver's candidates, that takes the place of `name`."""
     if any(map(_OPEN.search, candidates)):
         candidates = [one for one in candidates if bool(_OPEN.search(one)) == (new.flavour == "open")]
 

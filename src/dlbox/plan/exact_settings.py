@@ -45,21 +45,21 @@ def pins(machine: Machine, framework: str) -> list[str]:
 
 
 def gone(stack: Stack, offers: Offers) -> Iterator[str]:
-    """The parts that a bare host could not get from the repositories."""
+    """A sentence for each part that a bare host could not get from the repositories."""
     driver, cudnn = stack.driver, stack.cudnn
     on_offer = {(one.version, one.flavour, one.source) for one in offers.drivers}
     if not driver.hands_off and (driver.version, driver.flavour, driver.source) not in on_offer:
-        yield _words(f"Driver {driver.version}", driver.source, offers)
+        yield _why_gone(f"Driver {driver.version}", driver.source, offers)
     for toolkit in stack.toolkits:
         if (toolkit.version, toolkit.source) not in {(one.version, one.source) for one in offers.toolkits}:
-            yield _words(f"CUDA {toolkit.version}", toolkit.source, offers)
+            yield _why_gone(f"CUDA {toolkit.version}", toolkit.source, offers)
     if stack.tensorflow and stack.tensorflow.given:
         yield "TensorFlow came from dlbox_tensorflow_wheel, so a bare host needs that setting too."
     if cudnn and cudnn.source != "wheel" and cudnn.version not in {one.version for one in offers.cudnn}:
-        yield _words(f"cuDNN {cudnn.version}", cudnn.source, offers)
+        yield _why_gone(f"cuDNN {cudnn.version}", cudnn.source, offers)
 
 
-def _words(part: str, source: str, offers: Offers) -> str:
+def _why_gone(part: str, source: str, offers: Offers) -> str:
     if source in offers.silent:
         return f"Whether a bare host can still get {part} is not known. {offers.silent[source]}"
     why = "has left its archive" if source in ("distro", "nvidia") else "did not come from an archive"

@@ -42,7 +42,10 @@ def _majors(toolkits: Sequence[ToolkitChoice]) -> set[int]:
 
 
 def _may_exist(request: Request, major: int) -> bool:
-    """Asking the repositories takes seconds, which a host that can never get such a toolkit should not pay each run."""
+    """
+    Whether the catalog or the host knows of a toolkit of this major version. That spares a host which can never get one
+    the seconds that asking its repositories would take on each run.
+    """
     release, has_nvidias = request.release, request.settings.cuda_repo is not False
     usual = [*(release.nvidia_toolkits if has_nvidias else ()), *filter(None, [release.distro_toolkit])]
     return major in map(versions.major, (*usual, *(one.version for one in request.machine.cuda.toolkits)))

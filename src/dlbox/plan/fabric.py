@@ -23,7 +23,10 @@ def has_switch(machine: Machine) -> bool:
 
 
 def _has_subnet(machine: Machine) -> bool:
-    """From the B200 on, a board's switches are not on the PCI bus, and are managed as an InfiniBand subnet."""
+    """
+    Whether the host has several B100, B200 or B300 cards. Their switches are not on the PCI bus, and are managed as an
+    InfiniBand subnet.
+    """
     return sum(bool(re.search(r"\bB[123]00\b", gpu.name)) for gpu in machine.cards) > 1
 
 
@@ -33,7 +36,7 @@ def prerequisites_missing(machine: Machine) -> tuple[str, ...]:
 
 
 def is_needed(machine: Machine) -> bool:
-    """A manager that someone has installed is kept in step too."""
+    """Whether the host has a switch, or a manager that someone installed and that must be kept in step."""
     return has_switch(machine) or installed(machine) is not None
 
 
@@ -43,7 +46,7 @@ def is_lacking(machine: Machine, driver: DriverChoice) -> bool:
 
 
 def offer(archive: Archive, driver: DriverChoice) -> Offer | None:
-    """Ubuntu's own depends on the -server build of the driver."""
+    """The manager's package for this driver, if there is one. Ubuntu's works only with a -server driver."""
     names = (name for source, name in archive.index if source == driver.source and re.fullmatch(NAME, name))
     listed = (one for name in names for one in reversed(archive.listed(name, driver.source)) if not one.transitional)
     found = (one for one in listed if versions.upstream(one.version) == driver.version)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from dlbox import catalog, versions
 from dlbox.plan import python
 from dlbox.plan.cards import Cards
-from dlbox.plan.request import Request, named, refuse_setting, unknown_release
+from dlbox.plan.request import Request, named, old_driver_problem, refuse_setting, unknown_release
 from dlbox.plan.stack import Conflict, DriverChoice, FrameworkChoice
 
 
 @dataclass(frozen=True)
 class Pick:
+    """A release of JAX, the major version of CUDA of its plugin, and the cuDNN to install with it."""
+
     version: str
     cuda: int
     cudnn: str
@@ -60,6 +62,7 @@ def _releases(wanted: str | bool | None) -> list[tuple[str, catalog.JaxRelease]]
 
 
 def _pythons(version: str, row: catalog.JaxRelease) -> tuple[str, str]:
+    """The oldest and the newest Python that a version has wheels for. The newest may join partway through a series."""
     first, last = row.python
     if not versions.between(version, catalog.table("frameworks")["jax_python_from"].get(last), None):
         last = f"3.{versions.key(last).minor - 1}"
@@ -87,8 +90,7 @@ def plugin_problem(cards: Cards, branch: int, cuda: int) -> str | None:
             return f"the {gpu} needs CUDA {row.first_cuda} or newer"
         if cuda == 12 and versions.major(row.cc) in (10, 11):
             return f"CUDA 12's cuBLAS can corrupt data on the {gpu}"
-    floor = catalog.table("cuda")["driver_floors"][str(cuda)]
-    return f"it needs driver {floor} or newer, not {branch}" if branch < floor else None
+    return old_driver_problem(branch, catalog.table("cuda")["driver_floors"][str(cuda)])
 
 
 def _installed(request: Request, driver: DriverChoice) -> FrameworkChoice | None:

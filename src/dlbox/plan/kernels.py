@@ -30,9 +30,10 @@ def is_for_one_kernel(name: str) -> bool:
 
 def packages_of(release: str | None, names: Iterable[str]) -> list[str]:
     """Those of some packages that belong to one kernel. Its headers' common part lacks the flavour."""
-    endings = (
-        (f"-{release}", f"-{release.rpartition('-')[0]}", f"-{release.rpartition('-')[0]}-common") if release else ()
-    )
+    if not release:
+        return []
+    without_flavour = release.rpartition("-")[0]
+    endings = (f"-{release}", f"-{without_flavour}", f"-{without_flavour}-common")
     return [name for name in names if is_for_one_kernel(name) and name.endswith(endings)]
 
 
@@ -48,18 +49,22 @@ def _flavour(name: str) -> str | None:
 
 
 def flavours(machine: Machine) -> list[str]:
-    """Such as generic-hwe-24.04 or amd64. A flavour that only leads to another one is not a second flavour."""
+    """The installed kernel flavours, such as generic-hwe-24.04 or amd64, but for any that only leads to another."""
     real = (name for name, package in machine.packages.items() if not re.match(r"linux-image-\D", package.depends))
     return sorted({flavour.replace("virtual", "generic") for flavour in map(_flavour, real) if flavour})
 
 
 def guessed_flavours(machine: Machine) -> list[str]:
+    """As `flavours`. On a host with no kernel metapackage, the flavour is read from the next kernel's release."""
     kernel = machine.driver.next_kernel
     return flavours(machine) or ([re.sub(r"^[^-]*(-[\d.]+)?-", "", kernel.release)] if kernel else [])
 
 
 def metapackages(machine: Machine) -> list[Package]:
-    """Not only the image and the headers: linux-modules-iwlwifi-generic, for one, would bring a new kernel too."""
+    """
+    The installed packages whose upgrade would bring a new kernel. Besides those of the image and the headers, there are
+    others, such as linux-modules-iwlwifi-generic.
+    """
     named = {flavour for flavour in map(_flavour, machine.packages) if flavour}
     endings = tuple(f"-{flavour}" for flavour in (*named, *flavours(machine)))
     return [
@@ -72,6 +77,7 @@ def metapackages(machine: Machine) -> list[Package]:
 
 
 def newest(machine: Machine, archive: Archive) -> Move:
+    """The upgrade that takes every kernel metapackage to the archive's newest version."""
     wanted = {package.name: package.version for package in metapackages(machine)}
     releases = {}
     for flavour in [flavour for flavour in map(_flavour, wanted) if flavour] or guessed_flavours(machine):

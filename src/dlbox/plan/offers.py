@@ -58,15 +58,18 @@ def _drivers(machine: Machine, archive: Archive) -> Iterator[DriverChoice]:
 
 
 def with_kernels(driver: DriverChoice, move: kernels.Move) -> DriverChoice:
-    """The metapackages are named, since a module's own dependency would bring an image without its other parts."""
+    """
+    The driver together with a move to new kernels. The move's metapackages are named to apt, since a module's own
+    dependency would bring an image without its other parts.
+    """
     releases = (*(release for release in move.releases.values() if release != move.boots), *filter(None, [move.boots]))
     return replace(driver, packages=(*driver.packages, *move.packages), kernels=releases)
 
 
 def _presigned(archive: Archive, move: kernels.Move, prefix: str, version: str) -> list[str]:
     """
-    A pre-signed module fits one kernel and one driver version, and the archive has only the newest of each.
-    This gives the modules for the newest kernel of every flavour, and for the one that will boot; or none.
+    The pre-signed modules for the newest kernel of every flavour and for the one that will boot, or none if any is
+    lacking. Such a module fits one kernel and one driver version, and the archive has only the newest of each.
     """
     wanted = {f"{prefix}-{flavour}": release for flavour, release in move.releases.items()}
     if move.boots not in move.releases.values():

@@ -14,6 +14,7 @@ def has_driver(machine: Machine, driver: DriverChoice) -> bool:
 
 
 def libraries_whole(machine: Machine, driver: DriverChoice) -> bool:
+    """Whether the driver's packages are all configured, with its libraries and its module's source at this version."""
     real = [one for one in driver_packages.members(machine) if not one.transitional]
     source = driver_packages.module_source(machine)
     matching = not source or versions.upstream(source.partition("=")[2]) == driver.version
@@ -72,5 +73,5 @@ def lacking(machine: Machine, stack: Stack) -> list[DriverChoice | ToolkitChoice
 
 
 def needs_source(machine: Machine, stack: Stack, source: str) -> bool:
-    """Whether something is still to be installed from it."""
+    """Whether a driver, a toolkit or a cuDNN is still to be installed from that source."""
     return any(not isinstance(one, FrameworkChoice) and one.source == source for one in lacking(machine, stack))

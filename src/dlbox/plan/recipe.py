@@ -65,7 +65,7 @@ def _with_hosts_clang(build: Build, wheel: WheelId, python: str) -> Recipe:
 
 
 def _with_hosts_cuda(build: Build, wheel: WheelId, toolkit: str, python: str) -> Recipe:
-    """Up to 2.17."""
+    """Up to 2.17, which build with the CUDA and the cuDNN that the host has."""
     inputs = build.inputs
     answers = _answers(build, wheel, python) | {
         "TF_CUDA_VERSION": inputs["cuda"],
@@ -110,7 +110,7 @@ def _hermetic_versions(build: Build, wheel: WheelId) -> dict[str, str]:
 
 
 def _answers(build: Build, wheel: WheelId, python: str) -> dict[str, str]:
-    """To the questions that configure asks in every release."""
+    """The answers to the questions that configure asks in every release, as its environment variables."""
     gcc = f"/usr/bin/gcc-{build.inputs['gcc']}"
     return {
         "PYTHON_BIN_PATH": python,

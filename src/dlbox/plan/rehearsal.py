@@ -65,6 +65,8 @@ def rehearse(
     foreign_sources: list[str],
 ) -> Rehearsal:
     """
+    Plan for a host as an upgrade to `release` would leave it.
+
     `ask_archives` gives what the upgraded host could get, if that can be asked. `choose` plans for a host, and
     `must_build` tells whether a stack's TensorFlow has yet to be built.
     """

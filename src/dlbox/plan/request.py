@@ -1,11 +1,11 @@
-"""The question that each part of the plan answers."""
+"""The inputs from which each part of a stack is chosen, and the wording of refusals that the parts share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from dlbox import versions
-from dlbox.catalog import JaxRelease, OsRelease, TorchRelease
+from dlbox.catalog import JaxRelease, OsRelease, TensorflowRelease, TorchRelease
 from dlbox.plan.cards import Cards
 from dlbox.plan.offers import Offers
 from dlbox.plan.stack import Conflict, WheelId
@@ -13,7 +13,7 @@ from dlbox.records.machine import Machine
 from dlbox.settings import Settings
 
 SOURCES = {"distro": "the distribution", "nvidia": "NVIDIA's repository"}
-Release = TypeVar("Release", JaxRelease, TorchRelease)
+Release = TypeVar("Release", JaxRelease, TensorflowRelease, TorchRelease)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Request:
     settings: Settings
     release: OsRelease
     cards: Cards
-    # Asking a host's repositories takes seconds, so it is called only once adoption has failed.
+    # What can be installed. Asking a host's repositories takes seconds, so try what is installed before calling it.
     offers: Callable[[], Offers]
     # The checksum of a file on the controller, given the setting that names it and its path.
     digest: Callable[[str, str], str]
@@ -30,12 +30,17 @@ class Request:
     is_stored: Callable[[WheelId], bool]
 
     def none_offered(self, text: str) -> Conflict:
+        """A conflict for a part that no repository offers. It adds why NVIDIA's is missing, if it is."""
         missing = self.offers().missing
         return Conflict(f"{text} {missing}" if missing else text)
 
 
 def refuse_setting(key: str, value: object, problem: str) -> Conflict:
     return Conflict(f"dlbox_{key} asks for {value}, but {problem}. Change the setting, or remove it.")
+
+
+def old_driver_problem(branch: int, needed: int) -> str | None:
+    return f"it needs driver {needed} or newer, not {branch}" if branch < needed else None
 
 
 def named(known: Sequence[Release], wanted: str | bool | None) -> list[tuple[str, Release]]:

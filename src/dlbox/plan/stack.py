@@ -27,7 +27,7 @@ class DriverChoice:
     signed: bool = False
     # The part of its packages' names that tells it from other drivers: "580", "580-server", or "" if they have none.
     series: str = ""
-    # The kernels that come with it, the one that will boot last. Empty when the kernel stays as it is.
+    # The kernels that come with it. The last is the one that will boot. Empty when the kernel stays as it is.
     kernels: tuple[str, ...] = ()
     # Whether it replaces a working driver only because dlbox_driver_updates says so.
     update: bool = False
@@ -37,6 +37,7 @@ class DriverChoice:
 
     @property
     def kind(self) -> tuple[object, ...]:
+        """All that decides which packages make up a driver, but for its exact version."""
         return self.branch, self.series, self.flavour, self.source, self.signed
 
     @property
@@ -85,7 +86,7 @@ class CudnnChoice:
 
 
 def runs_on(sass: Iterable[int], capability: str) -> bool:
-    """Native code runs on its own major capability, from its minor upwards."""
+    """Whether any of the native code runs on a card. Code runs on its own major capability, from its minor up."""
     card = int(capability.replace(".", ""))
     return any(sm // 10 == card // 10 and sm <= card for sm in sass)
 
@@ -111,6 +112,7 @@ class WheelId:
 
     @classmethod
     def for_all(cls, needs: Sequence["WheelId"]) -> "WheelId":
+        """The one wheel that serves several hosts: code for all their cards, and only the CPU flags that all have."""
         capabilities = sorted({cc for need in needs for cc in need.capabilities}, key=versions.key)
         flags = [flag for flag in needs[0].cpu_flags if all(flag in need.cpu_flags for need in needs)]
         return cls(needs[0].key, tuple(capabilities), tuple(flags))
@@ -136,7 +138,7 @@ class Build:
 
     @property
     def brings_compiler(self) -> bool:
-        """From 2.20, Bazel downloads a Clang and an old glibc, so neither the host's gcc nor its glibc matters."""
+        """Whether Bazel downloads a Clang and an old glibc, as from 2.20. The host's own then do not matter."""
         return versions.between(self.inputs["tensorflow"], "2.20", None)
 
     def suits(self, cudnn: str) -> bool:
@@ -145,8 +147,13 @@ class Build:
 
     @property
     def compiler(self) -> str:
-        partner = f"Clang {self.clang}" if self.clang else f"gcc {self.inputs['gcc']}"
-        return f"nvcc {self.inputs['cuda']} with {'a downloaded Clang' if self.brings_compiler else partner}"
+        if self.brings_compiler:
+            partner = "a downloaded Clang"
+        elif self.clang:
+            partner = f"Clang {self.clang}"
+        else:
+            partner = f"gcc {self.inputs['gcc']}"
+        return f"nvcc {self.inputs['cuda']} with {partner}"
 
     @property
     def compilers(self) -> list[str]:
@@ -172,12 +179,12 @@ class GivenWheel:
     location: str
     file: str
     sha256: str
-    # Those of the cards that it must be proved for.
+    # The compute capabilities of the cards that it must be proved for.
     capabilities: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
-        """That of the folder which a venv is installed from, and by which later runs know what it holds."""
+        """The name of the folder that a venv is installed from. Later runs know by it which wheel the venv holds."""
         return "-".join(("given", self.sha256[:16], *self.capabilities))
 
     def is_proved_by(self, installed_name: str | None) -> bool:
@@ -196,7 +203,7 @@ class FrameworkChoice:
     interpreter: str | None = None
     requirements: tuple[str, ...] = ()
     index: str | None = None
-    # Whether the default index has the same build, so that this one need not.
+    # Whether the default index has the same build, so that `index` may lack it.
     is_default_build: bool = False
     # A venv that was found on the host, and will not do.
     unfit_venv: str | None = None

@@ -6,7 +6,7 @@ from dlbox import catalog, versions
 from dlbox.catalog import TensorflowRelease
 from dlbox.plan import build, given_wheel, presence, python
 from dlbox.plan.cards import Cards
-from dlbox.plan.request import Request, refuse_setting
+from dlbox.plan.request import Request, named, old_driver_problem, refuse_setting, unknown_release
 from dlbox.plan.stack import Conflict, CudnnChoice, DriverChoice, FrameworkChoice, ToolkitChoice, WheelId
 from dlbox.settings import Settings
 from dlbox.settings.read import is_archive
@@ -43,7 +43,7 @@ def candidates(request: Request, origin: str) -> list[Candidate]:
     """Releases that suit the cards and the settings: the installed one, then newest first."""
     if origin == "given":
         return [_given(request)]
-    releases, forced = _named(request), origins(request) == (origin,)
+    releases, forced = _wanted_releases(request), origins(request) == (origin,)
     found, objections = [], []
     for release in releases:
         last = (release.last_wheel_python if origin == "wheel" else None) or release.python[1]
@@ -62,11 +62,14 @@ def candidates(request: Request, origin: str) -> list[Candidate]:
     if origin == "wheel":
         found.sort(key=lambda one: bool(request.cards.code_problem(one.release.sass)))
         return [*_installed(request, forced), *found]
-    return _for_building(request, found)
+    return _in_order_for_building(request, found)
 
 
-def _for_building(request: Request, found: list[Candidate]) -> list[Candidate]:
-    """A built one stays at its version. A release that nobody is known to have built whole comes last."""
+def _in_order_for_building(request: Request, found: list[Candidate]) -> list[Candidate]:
+    """
+    Order the candidates from source. The series that is built and installed comes first, so that the host stays on it.
+    Releases that nobody is known to have built whole come last.
+    """
     venv = request.machine.venvs.get("tensorflow")
     is_built = venv and WheelId.parse(venv.built_wheel)
     present = versions.series(venv.packages.get("tensorflow", "0")) if venv and is_built else None
@@ -82,11 +85,14 @@ def _for_building(request: Request, found: list[Candidate]) -> list[Candidate]:
 def to_build(
     request: Request, fitting: list[Candidate], toolkit: ToolkitChoice, cudnn: CudnnChoice | None
 ) -> FrameworkChoice:
-    """The first candidate, unless that would be a new build and another patch or a newer release has been built."""
+    """
+    Choose the TensorFlow to build. That is the first candidate, unless it would take a new build and there is already a
+    wheel of another patch or of a newer release.
+    """
     best = fitting[0]
     newer = (one for one in fitting if versions.newer(one.release.version, best.release.version))
     for candidate in (best, *newer):
-        for version in _patches(request, candidate.release.version):
+        for version in _patch_releases(request, candidate.release.version):
             release, choice = replace(candidate.release, version=version), replace(candidate.choice, version=version)
             choice = build.finish(request, release, choice, toolkit, cudnn)
             assert choice.build
@@ -95,14 +101,17 @@ def to_build(
     return build.finish(request, best.release, best.choice, toolkit, cudnn)
 
 
-def _patches(request: Request, last: str) -> list[str]:
+def _patch_releases(request: Request, last: str) -> list[str]:
     """The releases of a series that the settings allow, the newest first."""
     earlier = (f"{versions.series(last)}.{patch}" for patch in range(versions.key(last).micro - 1, -1, -1))
     return [last, *(one for one in earlier if versions.matches(one, request.settings.tensorflow))]
 
 
 def _given(request: Request) -> Candidate:
-    """Nothing tells which cuDNN it was compiled against, so its venv gets the newest that the cards can run."""
+    """
+    The wheel that dlbox_tensorflow_wheel names. Nothing tells which cuDNN it was compiled against, so its venv gets the
+    newest that the cards can run.
+    """
     release, choice = given_wheel.choose(request)
     if not _cudnn_fits(request.cards, release):
         raise Conflict(f"TensorFlow {choice.version} does not fit: {_wheel_problems(request.cards, release)[0]}.")
@@ -113,6 +122,7 @@ def _given(request: Request) -> Candidate:
 
 
 def _wheel(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
+    """The reason for taking a release's wheel, and its venv's requirements. Raises Conflict if it does not fit."""
     if problems := _wheel_problems(request.cards, release, forced):
         raise Conflict(problems[0])
     reason = "Its wheel has code for every card"
@@ -137,11 +147,12 @@ def wheel_problem(cards: Cards, branch: int, release: TensorflowRelease) -> str 
     """Why a release's own wheel cannot run on these cards with that driver, if it cannot."""
     row = catalog.cuda_release(release.cuda)
     least = max(row.oldest_driver if row else 0, _ptx_driver(cards, release))
-    too_old = f"it needs driver {least} or newer, not {branch}" if branch < least else None
+    too_old = old_driver_problem(branch, least)
     return cards.code_problem(release.sass) or next(iter(_wheel_problems(cards, release)), too_old)
 
 
 def _ptx_driver(cards: Cards, release: TensorflowRelease) -> int:
+    """The oldest driver that can compile a wheel's PTX, or 0 if these cards need none compiled."""
     compiles = release.every_kernel and cards.code_problem(release.every_kernel)
     return int(catalog.table("frameworks")["ptx_drivers"][release.ptx[0]]) if compiles else 0
 
@@ -156,6 +167,7 @@ def ptx_problem(cards: Cards, candidate: Candidate, branch: int) -> str | None:
 
 
 def _source(request: Request, release: TensorflowRelease, forced: bool) -> tuple[str, tuple[str, ...]]:
+    """The reason for building a release, and its venv's requirements. Raises Conflict if it cannot be built."""
     hermetic = build.is_hermetic(release.version)
     if hermetic and not build.hermetic_options(request, release):
         raise Conflict(f"it builds with CUDA {release.cuda}, and {request.cards.cuda_problem(release.cuda)}")
@@ -167,23 +179,22 @@ def _source(request: Request, release: TensorflowRelease, forced: bool) -> tuple
         raise Conflict(_wheel_problems(request.cards, release)[0])
     why = "; ".join(_wheel_problems(request.cards, release))
     why = why or f"it wants CUDA {release.cuda} and cuDNN {release.cudnn} from the system"
-    return "The settings ask for a build." if forced else f"No wheel fits: {why}.", _companions(
-        request.cards, request.settings, release
-    )
+    reason = "The settings ask for a build." if forced else f"No wheel fits: {why}."
+    return reason, _companions(request.cards, request.settings, release)
 
 
 def driver_problem(request: Request, candidate: Candidate, driver: DriverChoice) -> str | None:
     row = catalog.cuda_release(candidate.release.cuda)
-    if row and driver.branch < row.oldest_driver:
-        return f"it needs driver {row.oldest_driver} or newer, not {driver.branch}"
-    if not candidate.uses_system_cuda and versions.major(request.cards.first_cuda) > versions.major(
-        candidate.release.cuda
-    ):
-        return f"it uses CUDA {versions.major(candidate.release.cuda)}, and {request.cards.cuda_floor()}"
+    if row and (problem := old_driver_problem(driver.branch, row.oldest_driver)):
+        return problem
+    cuda = versions.major(candidate.release.cuda)
+    if not candidate.uses_system_cuda and versions.major(request.cards.first_cuda) > cuda:
+        return f"it uses CUDA {cuda}, and {request.cards.cuda_floor()}"
     return None
 
 
 def system_problem(candidate: Candidate, toolkit: ToolkitChoice, cudnn: CudnnChoice | None) -> str | None:
+    """Why a TensorFlow that uses the system's CUDA and cuDNN cannot use these, if it cannot."""
     if not candidate.uses_system_cuda:
         return None
     release = candidate.release
@@ -204,18 +215,11 @@ def system_problem(candidate: Candidate, toolkit: ToolkitChoice, cudnn: CudnnCho
     return None
 
 
-def _named(request: Request) -> list[TensorflowRelease]:
+def _wanted_releases(request: Request) -> list[TensorflowRelease]:
     wanted, known = request.settings.tensorflow, catalog.tensorflow_releases()
-    if not isinstance(wanted, str):
-        return known
-    named = [row for row in known if versions.matches(row.version, ".".join(wanted.split(".")[:2]))]
-    if versions.may_follow(wanted, known[0].version):
-        # Newer than the catalog: assume that it needs what the newest known release does.
-        return [replace(known[0], version=versions.whole(wanted))]
-    if not named or versions.is_unknown_patch(wanted, [row.version for row in known]):
-        nearest = versions.nearest(wanted, (row.version for row in known))
-        raise refuse_setting("tensorflow", wanted, f"dlbox knows no such release (the nearest is {nearest})")
-    return [replace(row, version=wanted) for row in named] if wanted.count(".") > 1 else named
+    if not (releases := named(known, wanted)):
+        raise refuse_setting("tensorflow", wanted, unknown_release(known, wanted))
+    return [replace(row, version=version) for version, row in releases]
 
 
 def _installed(request: Request, forced: bool) -> list[Candidate]:
@@ -241,6 +245,7 @@ def _installed(request: Request, forced: bool) -> list[Candidate]:
 
 
 def _cudnn_fits(cards: Cards, release: TensorflowRelease) -> bool:
+    """Whether the cards can run any cuDNN that this release accepts."""
     major, usable = str(versions.major(release.cudnn)), [release.cudnn]
     if not release.bundled or release.last_cudnn:
         usable += [row.first for row in catalog.cudnn_ranges() if versions.between(row.first, release.cudnn, major)]
@@ -248,7 +253,10 @@ def _cudnn_fits(cards: Cards, release: TensorflowRelease) -> bool:
 
 
 def _wheel_problems(cards: Cards, release: TensorflowRelease, forced: bool = False) -> list[str]:
-    """A wheel that was asked for may fall back on its PTX, for a card newer than its code."""
+    """
+    Why the cards cannot run a release's wheel. With `forced`, the settings ask for the wheel, and it may fall back on
+    its PTX for a card that is newer than its code.
+    """
     problems = []
     if not _cudnn_fits(cards, release):
         wants = versions.series(release.cudnn).removesuffix(".0")
@@ -274,6 +282,7 @@ def _bundled_cudnn(cards: Cards, settings: Settings, release: TensorflowRelease)
 
 
 def _companions(cards: Cards, settings: Settings, release: TensorflowRelease) -> tuple[str, ...]:
+    """The requirements that a venv gets besides TensorFlow itself."""
     requirements = []
     if release.last_cudnn:
         # Left alone, the extra takes the newest cuDNN, which may have no code for these cards.
@@ -284,6 +293,6 @@ def _companions(cards: Cards, settings: Settings, release: TensorflowRelease) ->
 
 
 def numpy_limit(release: TensorflowRelease) -> str:
-    """The releases' own requirements let in a NumPy with which they do not import."""
+    """A requirement that keeps out any NumPy with which the release does not import. Its own requirements do not."""
     # From 2.6, NumPy's issubdtype is a built-in, on which TensorFlow fails to set an attribute.
     return "numpy<2.6" if versions.between(release.version, "2.18", None) else "numpy<2"

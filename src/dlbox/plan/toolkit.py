@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dlbox import catalog, paths, versions
 from dlbox.catalog import OsRelease
-from dlbox.plan.request import SOURCES, Request, refuse_setting
+from dlbox.plan.request import SOURCES, Request, old_driver_problem, refuse_setting
 from dlbox.plan.stack import DriverChoice, ToolkitChoice
 from dlbox.records.libraries import Toolkit
 
@@ -68,16 +68,14 @@ def compiler_of(release: OsRelease, toolkit: ToolkitChoice) -> tuple[str, str]:
     """The host compiler that nvcc will use, and why."""
     row, default = catalog.cuda_release(toolkit.version), release.gcc
     if row and row.gcc < default:
-        compiler = toolkit.compiler or f"g++-{max(gcc for gcc in [*release.compilers, 0] if gcc <= row.gcc) or row.gcc}"
-        return (
-            compiler,
-            f"CUDA {toolkit.version} accepts gcc {row.gcc} at most, and the default is {default}.",
-        )
+        newest = max((gcc for gcc in release.compilers if gcc <= row.gcc), default=row.gcc)
+        reason = f"CUDA {toolkit.version} accepts gcc {row.gcc} at most, and the default is {default}."
+        return toolkit.compiler or f"g++-{newest}", reason
     return f"g++-{default}", "It is the system's default, and nvcc accepts it."
 
 
 def _series(wanted: str | None) -> str | None:
-    """Toolkit packages are named by major and minor version only."""
+    """A version cut to at most two numbers, since toolkit packages are named by major and minor version only."""
     return ".".join(wanted.split(".")[:2]) if wanted else None
 
 
@@ -102,8 +100,8 @@ def _problem(request: Request, driver: DriverChoice, toolkit: ToolkitChoice, wan
     if row is None:
         unasked = toolkit.packages and not versions.matches(toolkit.version, wanted or "0")
         return "dlbox does not know what it needs; set dlbox_cuda to install it anyway" if unasked else None
-    if driver.branch < row.oldest_driver:
-        return f"it needs driver {row.oldest_driver} or newer, not {driver.branch}"
+    if problem := old_driver_problem(driver.branch, row.oldest_driver):
+        return problem
     if not is_spread(toolkit) and not versions.between(request.release.glibc, None, row.last_glibc):
         return f"its nvcc cannot compile against glibc {request.release.glibc}"
     return None
@@ -129,6 +127,7 @@ def _with_compiler(request: Request, toolkit: ToolkitChoice) -> ToolkitChoice:
 
 
 def _paired(toolkit: ToolkitChoice, driver: DriverChoice) -> bool:
+    """Whether the driver is at least as new as the one that the toolkit was released with."""
     row = catalog.cuda_release(toolkit.version)
     return row is not None and row.driver <= driver.branch
 

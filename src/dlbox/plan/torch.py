@@ -37,7 +37,10 @@ def choose(request: Request, driver: DriverChoice, for_cuda: int | None = None) 
 
 
 def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tuple[str, str]:
-    """A version and its build's tag. Its CUDA has the major version of the project's, which compiles its extensions."""
+    """
+    The version and the build's tag, such as cu126, for a project. The build has the same major version of CUDA as the
+    project's toolkit, which compiles its extensions.
+    """
     found = [
         (release.version, build)
         for release in catalog.torch_releases(on_arm=cards.on_arm)
@@ -50,7 +53,10 @@ def for_project(cards: Cards, cuda: str, python: str, wanted: str | None) -> tup
         raise Conflict(
             f"No PyTorch {wanted or 'wheel'} is built for CUDA {versions.major(cuda)}, Python {python} and these cards."
         )
-    return wanted if wanted and wanted.count(".") > 1 else found[0][0], tag_of(found[0][1])
+    version, build = found[0]
+    if wanted and wanted.count(".") > 1:
+        version = wanted
+    return version, tag_of(build)
 
 
 def no_cuda_on_arm() -> str:

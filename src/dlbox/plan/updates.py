@@ -25,6 +25,7 @@ class Update:
 
 
 def waiting(machine: Machine, archive: Archive, driver: DriverChoice) -> Iterator[Update]:
+    """The updates on offer for the driver and for each kernel flavour, with those that apt takes by itself."""
     newer = [
         (package, offer)
         for package in driver_packages.members(machine)
@@ -48,11 +49,12 @@ def waiting(machine: Machine, archive: Archive, driver: DriverChoice) -> Iterato
 
 
 def held(machine: Machine, archive: Archive, driver: DriverChoice) -> list[Update]:
-    """The updates that wait for dlbox."""
+    """The updates that apt does not take by itself, and that so wait for dlbox."""
     return [one for one in waiting(machine, archive, driver) if not one.flows]
 
 
 def _flows(machine: Machine, archive: Archive, driver: DriverChoice, release: str | None) -> bool:
+    """Whether apt takes a kernel by itself: it has a pre-signed module for this driver, and dlbox's hook is there."""
     modules = (archive.newest(one.name) for one in driver_packages.members(machine) if one.name.startswith("linux-"))
     needs = (offer.depends for offer in modules if offer and not kernels.is_for_one_kernel(offer.name))
     fits = any(f"-{release} " in f"{one} " and f"(>= {driver.version})" in one for one in needs)
@@ -60,7 +62,10 @@ def _flows(machine: Machine, archive: Archive, driver: DriverChoice, release: st
 
 
 def _newer(archive: Archive, package: Package, source: str) -> list[Offer]:
-    """apt takes a PPA's updates like any others, and a backport's only for a package that came as one."""
+    """
+    The later versions of a package, oldest first. apt takes a PPA's updates like any others, and a backport's only for
+    a package that came as one.
+    """
     sources = (source, "ppa", *(["backports"] if "bpo" in package.version else []))
     offers = (offer for one in sources for offer in archive.listed(package.name, one))
     newer = (offer for offer in offers if versions.newer(offer.version, package.version))
@@ -76,4 +81,5 @@ def follows_series(machine: Machine) -> bool:
 
 
 def holds_back(machine: Machine, metapackage: Package, version: str) -> bool:
+    """Whether the freeze covers this version of a kernel metapackage."""
     return not follows_series(machine) or versions.series(version) != versions.series(metapackage.version)

@@ -6,14 +6,18 @@ from typing import Any
 from dlbox import catalog, versions
 from dlbox.plan import jax, tensorflow, torch
 from dlbox.plan.cards import Cards
+from dlbox.plan.request import old_driver_problem
 
 
 def table(cards: Cards | None, branch: int) -> dict[str, Any]:
-    """`dlbox.venv_tool.builds.Build` describes a row of "builds". With no cards, nothing is ruled out or chosen."""
+    """
+    The table of the toolkits and the frameworks' builds, each with why it cannot run here, if it cannot.
+    `dlbox.venv_tool.builds.Build` describes a row of "builds". With no cards, nothing is ruled out or chosen.
+    """
     conda_forge = catalog.table("frameworks")["conda_forge"]
     toolkits = {
         row.version: {
-            "problem": cards and (cards.cuda_problem(row.version) or _too_old(branch, row.oldest_driver)),
+            "problem": cards and (cards.cuda_problem(row.version) or old_driver_problem(branch, row.oldest_driver)),
             "on_conda_forge": row.version in conda_forge["nvcc"],
         }
         for row in catalog.cuda_releases()
@@ -27,10 +31,6 @@ def table(cards: Cards | None, branch: int) -> dict[str, Any]:
         "jax_plugins": {str(cuda): jax.plugin_problem(cards, branch, cuda) for cuda in (12, 13)} if cards else {},
         "cudnn_ceiling": _cudnn_ceiling(cards) if cards else None,
     }
-
-
-def _too_old(branch: int, needed: int) -> str | None:
-    return f"it needs driver {needed} or newer, not {branch}" if branch < needed else None
 
 
 def _row(framework: str, release: Any, cuda: str, problem: str | None, **more: Any) -> dict[str, Any]:

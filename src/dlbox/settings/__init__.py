@@ -1,7 +1,7 @@
 """Pick a host's `dlbox_*` keys out of its data, and validate them once."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dlbox.settings.keys import Settings
@@ -12,7 +12,7 @@ __all__ = ["LOCAL", "PREFIX", "Settings", "SettingsError", "as_spelt", "is_manag
 PREFIX = "dlbox_"
 # The name of the host that is the controller itself.
 LOCAL = "@local"
-# What goes with CUDA on a host that gets only its driver, whatever its groups ask for.
+# The settings that dlbox_cuda = False turns off as well, whatever the host's groups ask for.
 _ABOVE_THE_DRIVER: dict[str, Any] = {"cuda_extra": (), "bazel": None} | dict.fromkeys(
     ("cudnn", "tensorflow", "torch", "jax", "nsight"), False
 )
@@ -49,17 +49,25 @@ def is_managed(data: Mapping[str, Any]) -> bool:
 
 
 def value(name: str, given: Any) -> Any:
-    """One setting, or a function's argument that stands for it."""
+    """Read and validate one setting, or a function's argument that stands for it. Raises SettingsError."""
     if name not in Settings.__annotations__:
         near = difflib.get_close_matches(name, Settings.__annotations__, n=1, cutoff=0.4)
         raise SettingsError(f"{PREFIX}{name} is not a setting." + (f" Did you mean {PREFIX}{near[0]}?" if near else ""))
-    if getattr(Settings, name, None) != ():
+    takes_a_list = getattr(Settings, name, None) == ()
+    if not takes_a_list:
         return _read(name, given)
-    items = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
-    return tuple(_read(name, "None" if item is None else item) for item in items)
+    return tuple(_read(name, "None" if item is None else item) for item in _items(given))
+
+
+def _items(given: Any) -> Sequence[Any]:
+    """The items of a list, of text with commas, or a single value as the only item."""
+    if isinstance(given, str):
+        return given.split(",")
+    return given if isinstance(given, list | tuple) else [given]
 
 
 def _read(name: str, given: Any) -> Any:
+    """Pass a value to the reader that is named in its field's `Annotated` type."""
     try:
         return None if given is None else Settings.__annotations__[name].__metadata__[0](given)
     except ValueError as error:

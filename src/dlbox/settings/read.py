@@ -22,7 +22,10 @@ def as_flag(value: Any) -> bool | None:
 
 
 def as_version(example: str, last_minor: Mapping[int, int] | None = None) -> Callable[[Any], str | None]:
-    """Read a version as people type it. `last_minor` tells which floats might have lost a final zero."""
+    """
+    A reader of versions as people type them. `last_minor` gives the highest minor version of each major one, which
+    tells whether a float such as 2.2 might have been 2.20.
+    """
 
     def read(value: Any) -> str | None:
         if value is None:
@@ -43,7 +46,7 @@ def as_version(example: str, last_minor: Mapping[int, int] | None = None) -> Cal
 
 
 def as_switch_or(read: Callable[[Any], str | None], *, has_1: bool = False) -> Callable[[Any], str | bool | None]:
-    """With `has_1`, "1" in quotes is a version."""
+    """A reader of True, False, or what `read` takes. With `has_1`, "1" in quotes is a version and not True."""
 
     def either(value: Any) -> str | bool | None:
         is_switch = str(value).strip().lower() in (*_WORDS, "0", "1") and not (has_1 and value == "1")

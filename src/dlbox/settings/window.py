@@ -79,7 +79,10 @@ def as_window(value: Any) -> Window | None:
 
 
 def _spans(text: str) -> Iterator[range]:
-    """Days go with the hours that follow them or, if the text starts with hours, with those before them."""
+    """
+    The ranges of the week's minutes that one clause names. Days go with the hours that follow them or, if the text
+    starts with hours, with those before them.
+    """
     text = " ".join(text.lower().split())
     if "night" in text and not re.search(r"\d", text):
         raise ValueError(f"{text!r} names no hours, and {_EXAMPLE}")
@@ -146,6 +149,7 @@ def _hours(first: str, last: str) -> range:
 
 
 def _clock(text: str) -> int:
+    """A time of day, such as "9pm" or "21:00", in minutes since midnight."""
     found = re.fullmatch(r"(\d{1,2}?)(?:[:.h]?(\d\d))? ?(am|pm|h)?", text)
     assert found
     hour, minute, has_half = int(found[1]), int(found[2] or 0), found[3] in ("am", "pm")
