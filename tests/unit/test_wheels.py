@@ -10,7 +10,7 @@ from dlbox.plan import jax, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Conflict
 from dlbox.records.hardware import Gpu
-from dlbox.venv_tool import builds, files
+from dlbox.venv_tool import builds, files, toolchain
 from dlbox.venv_tool.fitting import Fitting, Unfit
 from dlbox.venv_tool.host import Refusal
 from dlbox.venv_tool.uv import Failure, Resolution
@@ -86,6 +86,9 @@ def read(tmp_path, name, content):
         "\ufeff# ours\r\n torch == 2.0.1  # pinned\r\n\r\nnumpy\\\r\n>=1.2.*\r\npkg-resources==0.0.0",
         "--extra-index-url https://download.pytorch.org/whl/cu118\npytorch==2.0.1\n-r more.txt",
         "pip3 install torch==2.0.1 'numpy>=1.2' --index-url https://download.pytorch.org/whl/cu118",
+        "pip install -U --no-cache-dir torch==2.0.1 --timeout 60 'numpy>=1.2'",
+        "pip3 install --index-url https://download.pytorch.org/whl/cu118 --pre torch==2.0.1 -r more.txt",
+        "--pre torch==2.0.1\n-U numpy>=1.2",
         "torch==2.0.1 -f https://download.pytorch.org/whl/torch_stable.html\nnumpy>=1.2\npython>=3.8",
     ],
 )
@@ -100,6 +103,7 @@ def test_requirements_as_people_write_them(tmp_path, content):
     ("name", "content", "cause"),
     [
         ("a.txt", "numpy\nsome words here\n", "a.txt, line 2, has 'some words here'"),
+        ("a.txt", 'pip install "torch', "line 1, has a quotation mark"),
         ("a.txt", "-r a.txt", "leads back"),
         ("a.txt", "-r b.txt", "Cannot read .*b.txt"),
         ("a.txt", "x" * 6_000_000, "over 5 MiB"),
@@ -143,9 +147,16 @@ def test_a_python_that_came_partway_through_a_series_of_jax(python, without, fir
     [
         ("a.txt", "torch=2.0.1+cu118=pypi_0\nsix=1.16.0=pypi_0", ["torch==2.0.1+cu118", "six==1.16.0"]),
         ("a.txt", "./win.whl; sys_platform == 'win32'\nown @ file:///gone ; os_name == 'nt'", []),
+        ("a.txt", "torch==2.0.1; sys_platform=='linux'", ['torch==2.0.1; sys_platform == "linux"']),
+        ("a.txt", "six==1.16.0 torch==2.0.1 --pre", ["six==1.16.0", "torch==2.0.1"]),
         ("a.txt", "./ops; python_version < '3.9'", ["HERE/ops ; python_version < '3.9'"]),
         ("a.txt", "ops @ file:ops ; python_version < '3.9'", ["ops @ HERE/ops ; python_version < '3.9'"]),
         ("a.yml", "dependencies: [cuda-python, 'timm >=0.6, <1']", ["cuda-python", "timm<1,>=0.6"]),
+        (
+            "a.yml",
+            "dependencies: ['pytorch==2.0.*', 'timm>=0.6.*', 'flax!=0.7.*']",
+            ["torch==2.0.*", "timm>=0.6", "flax!=0.7.*"],
+        ),
         (
             "a.toml",
             """[tool.poetry.dependencies]
@@ -183,6 +194,20 @@ def test_no_requirement_is_lost_or_changed_in_the_reading(tmp_path, name, conten
         (tmp_path / file).write_text("torch==2.0.1")
     wanted = read(tmp_path, name, content)
     assert [one.text.replace(tmp_path.as_uri(), "HERE") for one in wanted.packages] == texts
+
+
+def test_the_constraints_of_a_file_of_constraints_count(tmp_path):
+    (tmp_path / "c.txt").write_text("numpy<2\n-c more.txt")
+    (tmp_path / "more.txt").write_text("six==1.16.0")
+    assert read(tmp_path, "a.txt", "-c c.txt").constraints == ["numpy<2", "six==1.16.0"]
+
+
+def test_a_users_own_file_under_the_name_of_the_record_is_kept(tmp_path):
+    (tmp_path / "cuda.json").write_text("mine")
+    assert toolchain.recorded(tmp_path) is None
+    with pytest.raises(Refusal, match="is a file of yours"):
+        toolchain.keep(tmp_path, {})
+    assert (tmp_path / "cuda.json").read_text() == "mine"
 
 
 def test_only_cudas_own_libraries_are_left_out_of_a_conda_file(tmp_path):

@@ -29,6 +29,9 @@ def add(wanted: Wanted, text: str, path: Path) -> None:
     if not found:
         raise Refusal(f"{path} has {text!r}, which is not a conda package.")
     name, operator, version, build = found[1].lower(), found[2] or "=", found[3].rstrip(".*"), found[4]
+    # A wildcard changes the meaning only after == and !=.
+    if version and re.search(r"[=!]=[^,]*\*$", operator + found[3]):
+        version += ".*"
     if operator == "=":
         is_series = re.fullmatch(r"[\d.]+", version) and build != "pypi_0"
         specifier = f"=={version}.*" if is_series else f"=={version}"
@@ -38,7 +41,7 @@ def add(wanted: Wanted, text: str, path: Path) -> None:
     if name == "python":
         wanted.limit_python(specifier, str(path))
     elif name in _CUDA_MARKS:
-        wanted.favourite_build = f"cu{''.join(version.split('.')[:2])}"
+        wanted.favourite_build = f"cu{''.join(version.rstrip('.*').split('.')[:2])}"
     elif name in (*_FRAMEWORKS, *_OTHER_NAMES) or _NEED_A_FRAMEWORK.fullmatch(name) or build == "pypi_0":
         wanted.add(_OTHER_NAMES.get(name, name) + specifier, path.parent, str(path))
     elif not _LEFT_OUT.fullmatch(name):

@@ -24,6 +24,16 @@ _SHORT_OPTIONS = {
     "-i": "--index-url",
     "-f": "--find-links",
 }
+# The options of `pip install` that take the next word as their value. After any other, that word is a package.
+_TAKES_A_VALUE = re.compile(
+    r"-[rceiftC]|--(requirement|constraint|editable|(extra-)?index-url|find-links|(no|only)-binary|trusted-host|hash"
+    r"|use-(feature|deprecated)|config-settings|(global|install)-option|target|prefix|root|src|platform|python(-version)?"
+    r"|implementation|abi|upgrade-strategy|progress-bar|(default-)?timeout|(resume-)?retries|proxy|(client-)?cert"
+    r"|cache-dir|log|root-user-action|exists-action|report|group)"
+)
+_FLAG_BEFORE_A_PACKAGE = re.compile(r"(?:-U|--upgrade|--pre|--no-deps|--no-build-isolation) +\w")
+# What follows a semicolon is a marker, however much it looks like a pin.
+_SEVERAL_PINS = re.compile(r"[\w.-]+==[^\s;]+( +[\w.-]+==[^\s;]+)+(?: +-|$)")
 # Options that are passed over in silence. They say how pip is to build or connect, which dlbox-venv sees to.
 _NEEDLESS = (
     "--no-build-isolation",
@@ -87,15 +97,38 @@ def _requirements(wanted: Wanted, text: str, path: Path, includers: tuple[Path, 
         if re.fullmatch(r"[\w.-]+=[\w.+!]+=\S+", line):  # from `conda list --export`
             conda_entries.add(wanted, line, path)
             continue
-        # People copy a whole command from PyTorch's site, with several packages and an index on one line.
-        command = re.match(r"(?:python3? -m )?pip3? install ", line)
-        first, *options = re.split(r"(?:^|\s+)(?=--?[A-Za-z])", line[command.end() if command else 0 :])
+        packages, options = _packages_and_options(line, where)
         hashes = " ".join(one for one in options if one.startswith("--hash"))
-        is_several = command or re.fullmatch(r"[\w.-]+==\S+( +[\w.-]+==\S+)+", first)
-        for one in shlex.split(first) if is_several else filter(None, [first]):
+        for one in packages:
             wanted.add(one, path.parent, where, hashes=hashes)
         for option in options:
             _option(wanted, option, where, (*includers, path))
+
+
+def _packages_and_options(line: str, where: str) -> tuple[list[str], list[str]]:
+    """Take a line apart. People paste a whole command from PyTorch's site, with packages among its options."""
+    if command := re.match(r"(?:python3? -m )?pip3? install ", line):
+        return _of_command(line[command.end() :], where)
+    if _FLAG_BEFORE_A_PACKAGE.match(line) or _SEVERAL_PINS.match(line):
+        return _of_command(line, where)
+    first, *options = re.split(r"(?:^|\s+)(?=--?[A-Za-z])", line)
+    return [first] if first else [], options
+
+
+def _of_command(arguments: str, where: str) -> tuple[list[str], list[str]]:
+    try:
+        words = iter(shlex.split(arguments))
+    except ValueError:
+        raise Refusal(f"{where} has a quotation mark that is not closed.") from None
+    packages, options = [], []
+    for word in words:
+        if _TAKES_A_VALUE.fullmatch(word):
+            options.append(f"{word} {next(words, '')}")
+        elif re.match(r"--?\w", word):
+            options.append(word)
+        else:
+            packages.append(word)
+    return packages, options
 
 
 def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> None:
@@ -109,7 +142,7 @@ def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> N
         into = wanted if option == "--requirement" else Wanted()
         _requirements(into, _text(other), other, files)
         if into is not wanted:
-            wanted.constraints += [one.text for one in into.packages]
+            wanted.constraints += [*(one.text for one in into.packages), *into.constraints]
     elif option == "--editable":
         # uv installs only a folder in that way.
         wanted.add(value, base, where, is_editable=not value.startswith("git+"))

@@ -28,8 +28,7 @@ def contents(folder: Path) -> Wanted:
     site = max(distributions.site_packages(folder), key=lambda one: len(distributions.in_folders([one])), default=None)
     if not site:
         raise Refusal(f"{folder} has no site-packages, so it is not known what it held.")
-    if (record := folder / toolchain.RECORD).exists() and b'"variables"' not in record.read_bytes():
-        raise Refusal(f"{record} is a file of yours, and the new environment needs that name. Move it first.")
+    toolchain.require_room_for_record(folder)
     is_standing = standing.is_standing(folder)
     python = None if _sees_the_systems_packages(folder) else site.parent.name[len("python") :]
     wanted = Wanted(is_exact=not is_standing, favourite_python=python)

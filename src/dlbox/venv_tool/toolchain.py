@@ -163,11 +163,21 @@ def _multiarch_headers(environment: Path) -> list[Path]:
 def recorded(environment: Path) -> dict[str, str] | None:
     """The variables that an environment has been given, if dlbox-venv has seen to its compilers."""
     record = environment / RECORD
-    return dict(json.loads(record.read_text())["variables"]) if record.exists() else None
+    return dict(json.loads(record.read_text())["variables"]) if _is_ours(record) else None
+
+
+def _is_ours(record: Path) -> bool:
+    return record.is_file() and b'"variables"' in record.read_bytes()
+
+
+def require_room_for_record(environment: Path) -> None:
+    if (record := environment / RECORD).exists() and not _is_ours(record):
+        raise Refusal(f"{record} is a file of yours, and the environment needs that name. Move it first.")
 
 
 def keep(environment: Path, variables: dict[str, str]) -> dict[str, str]:
     """Have the variables set both by activation and by the environment's own Python."""
+    require_room_for_record(environment)
     _write(environment / RECORD, json.dumps({"format": 1, "variables": variables}))
     for site in distributions.site_packages(environment):
         # The times are kept, since the doctor imports a shared venv again whenever a file in it is newer than its link.
