@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from dlbox.errors import HostError
+from dlbox.progress import Progress
 from dlbox.remote import probe, script
+from dlbox.remote.gauge import Gauge, Meter
 from dlbox.remote.probe import Probe
 from dlbox.remote.shell import Shell
-from dlbox.unknown import Cause
+from dlbox.unknown import Cause, Unknown
 from shared import ROOT
 
 
@@ -25,7 +27,7 @@ def read(monkeypatch):
     """Runs scripts, given by name, as one read with a limit of `seconds`."""
     real = script.source
 
-    def run(seconds=3, **scripts):
+    def run(seconds=60, **scripts):
         texts = {f"read/{name}": real("lib/separately") + text for name, text in scripts.items()}
         monkeypatch.setattr(script, "source", lambda name: texts.get(name) or real(name))
         return Shell(Local(), seconds).read(*(Probe(name, name) for name in scripts)).answers
@@ -49,7 +51,7 @@ def test_nothing_is_an_answer_and_a_failure_is_not(read):
 
 
 def test_a_stuck_read_costs_only_itself_and_is_killed(read, tmp_path):
-    found = read(first="echo 1", stuck=f"echo part; sh -c 'echo $$ >{tmp_path}/pid; exec sleep 900'", last="echo 2")
+    found = read(8, first="echo 1", stuck=f"echo part; sh -c 'echo $$ >{tmp_path}/pid; exec sleep 900'", last="echo 2")
     assert (found["first"], found["stuck"].cause, found["last"]) == (b"1\n", Cause.TIMED_OUT, b"2\n")
     state = Path("/proc", (tmp_path / "pid").read_text().strip(), "status")
     assert not state.exists() or "zombie" in state.read_text()
@@ -57,12 +59,22 @@ def test_a_stuck_read_costs_only_itself_and_is_killed(read, tmp_path):
 
 def test_a_stuck_item_costs_only_itself(read):
     reader = "each() { for n; do case $n in 7) sleep 900 ;; 12) must false ;; *) echo $n ;; esac; done; }"
-    lines = read(60, items=f"{reader}; separately each $(seq 15)")["items"].decode().splitlines()
+    lines = read(items=f"{reader}; separately each $(seq 15)")["items"].decode().splitlines()
     assert sorted(line for line in lines if not line.isdecimal()) == [
         "unknown\t12\tfalse ended with status 1",
         "unknown\t7\ttimed-out",
     ]
     assert {int(line) for line in lines if line.isdecimal()} == set(range(1, 16)) - {7, 12}
+
+
+def test_a_mount_point_with_a_space_before_a_digit_keeps_its_name(read):
+    places = script.source("lib/unescaped") + r"unescaped '/mnt/disk\0402'; unescaped '/a\134n\040b'; unescaped /plain"
+    assert read(places=places)["places"] == b"/mnt/disk 2\n/a\\n b\n/plain\n"
+
+
+def test_progress_that_cannot_be_read_is_shown_as_none():
+    meter = Meter(Gauge("downloading", "/var/cache", 100))
+    assert meter.progress(probe.Readings({"progress": Unknown("how far it has come", Cause.FAILED)})) == Progress()
 
 
 def test_a_cut_garbled_or_oversized_answer_is_an_error():

@@ -1,5 +1,6 @@
 #!/bin/sh
 # The environments that dlbox-venv has made. Each has a lease, a link to it that is named after its shared venv.
+. lib/unescaped.sh
 print_bases() {
     for base; do
         [ -f "$base" ] || continue
@@ -36,7 +37,7 @@ describe_folders() {
 # `search_environments FOLDER...` looks through every local disk and these folders for environments that were moved.
 search_environments() {
     while read -r _ place kind _; do
-        case $kind in ext[234] | xfs | btrfs | zfs | f2fs | bcachefs | ntfs3 | fuseblk) set -- "$@" "$(printf %b "$place")" ;; esac
+        case $kind in ext[234] | xfs | btrfs | zfs | f2fs | bcachefs | ntfs3 | fuseblk) set -- "$@" "$(unescaped "$place")" ;; esac
     done </proc/self/mounts
     for place in / /tmp "$@"; do [ ! -d "$place" ] || printf '%s\0' "$place"; done | sort -zu |
         xargs -0 -I '{}' find -H '{}' -ignore_readdir_race -xdev -path /run -prune -o -name site-packages -prune -print 2>&1 |

@@ -2,6 +2,7 @@
 # The only ways in which a change touches a path. Each first notes in the journal's $ENTRY what it replaces, and
 # anything that dlbox did not write also goes to $BACKUP, under its own path. records/journal.py describes it.
 . lib/fingerprint.sh
+. lib/unescaped.sh
 
 # Start the entry's next item, about a path, and name its folder in $item.
 new_item() {
@@ -66,7 +67,7 @@ backup_folder() { (umask 077; mkdir -p "$DL_BACKUPS"); mkdir -p "$BACKUP${1%/*}"
 move() {
     real=$(realpath "${1%/*}/")/${1##*/}
     while read -r _ mounted _; do
-        case $mounted in *\\*) mounted=$(printf %b "$mounted") ;; esac
+        case $mounted in *\\*) mounted=$(unescaped "$mounted") ;; esac
         case $mounted/ in "$real"/*) echo "error: a filesystem is mounted in $1, so it is not moved"; return 1 ;; esac
     done </proc/self/mounts
     new_item moved "$1"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Find people's homes, and read each with the script in $home_reader, which is lib/home-contents.sh.
+# Find people's homes, and read each with the script in $home_reader, such as lib/home-contents.sh.
 . lib/separately.sh
 # `add_homes` adds to $homes those of the people in a password database on standard input.
 add_homes() {

@@ -1,5 +1,6 @@
 #!/bin/sh
 # The size, the room and the inodes of each local disk that can be written to. A file server is not asked: it may hang.
+. lib/unescaped.sh
 seen=' '
 while read -r device place kind options _; do
     case $options in ro | ro,*) continue ;; esac
@@ -9,7 +10,7 @@ while read -r device place kind options _; do
         tmpfs:/tmp | tmpfs:/dev/shm | tmpfs:/home* | tmpfs:/data* | tmpfs:/scratch*) ;;
         *) continue ;;
     esac
-    case $place in *\\*) place=$(printf %b "$(printf %s "$place" | sed 's/\\/\\0/g')") ;; esac
+    case $place in *\\*) place=$(unescaped "$place") ;; esac
     # One disk may be mounted in many places.
     [ "$kind" != tmpfs ] || device=$place
     case $seen in *" $device "*) continue ;; esac

@@ -59,9 +59,9 @@ other_uses() {
             -path "$DL_LEASES" -prune -o -type l -printf 'use\tlink\t%p\t%p\n'
     done
     printf 'use\tlink\t%s\t%s\n' "$DL_CUDA" "$DL_CUDA"
-    while read -r _ place _; do printf 'use\tmount\t%b\t%b\n' "$place" "$place"; done </proc/self/mounts
+    mount_points | while IFS= read -r place; do printf 'use\tmount\t%s\t%s\n' "$place" "$place"; done
     [ ! -f "$DL_FSTAB" ] || while read -r source place _; do
-        case $source$place in '#'*) ;; *) printf 'fstab\t%b\n' "$place" ;; esac
+        case $source$place in '#'*) ;; *) printf 'fstab\t'; unescaped "$place" ;; esac
     done <"$DL_FSTAB"
 }
 identify() {
@@ -89,7 +89,7 @@ identify() {
 with_lines() { lines=$1; shift; old_separators=$IFS IFS='
 '; set -f; set -- "$@" $lines; set +f; IFS=$old_separators; "$@"; }
 known_users() { must getent passwd; stat -c %u /proc/[0-9]* /run/user/* | sort -u | xargs getent passwd; }
-mount_points() { while read -r _ place _; do printf '%b\n' "$place"; done </proc/self/mounts; }
+mount_points() { while read -r _ place _; do unescaped "$place"; done </proc/self/mounts; }
 
 uses=$(
     separately tabulate_process_uses /proc/[0-9]* | must sed 's/^unknown/unknown-process/'

@@ -5,7 +5,7 @@
 folder=$(must realpath -m "$folder")
 . lib/blank.sh
 . lib/dockerd.sh
-unescaped() { printf %b "$(printf '%s\n' "$1" | sed -E 's/\\([0-7]{3})/\\0\1/g')"; }
+. lib/unescaped.sh
 [ ! -e "$disk" ] || must lsblk -nrpo NAME,TYPE "$disk" | while read -r device kind; do
     printf 'volume\t%s\t%s\t%s' "$device" "$kind" "$(blank "$device" && echo blank)"
     for tag in TYPE UUID PART_ENTRY_NAME LABEL PART_ENTRY_UUID; do

@@ -18,7 +18,6 @@ sample
 timeout 60 sleep "$pause" &
 printf 'reader\t%s\n' $$ "${worker:-$$}"
 must date '+now%t%s'
-[ -r /proc/1/environ ] || echo limited
 [ ! -e "$DL_NOTICE" ] || must sed 's/^/notice\t/' "$DL_NOTICE"
 if is_locked "$DL_BUILD_LOCK"; then echo building; fi
 inhibitors | while IFS= read -r line; do printf 'inhibitor\t%s\n' "$line"; done
