@@ -167,6 +167,13 @@ def test_a_refused_host_is_an_error_even_if_the_rest_is_declined(lab, folder):
     assert f"{refused.name}:\n  refused." in typed(folder, "dlbox deploy", ["n"]).ends_with(1).said
 
 
+def test_to_decline_one_framework_leaves_the_others_as_they_are(lab):
+    box = lab.provisioned()
+    box.sh("rm /usr/local/bin/tensorflow-python")
+    for word in ("no", "False"):
+        assert "tensorflow-python" in lab.dlbox("deploy", box, "--dry", "--jax", word).ok().stdout
+
+
 def test_a_wrong_password_is_tried_only_once(lab):
     box = lab.provisioned()
     box.data["_sudo_password"] = "mistyped"

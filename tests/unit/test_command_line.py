@@ -1,13 +1,17 @@
 """Finding the lab, choosing hosts, completion, and hosts that are switched off. No host is needed."""
 
+import errno
 import os
 import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
+import click
 import pytest
 
+from dlbox.cli.files import replace_file
 from dlbox.report.commands import Commands, again_with_reboot
 from installed import BIN, command, install
 
@@ -55,6 +59,34 @@ def test_a_projects_own_files_are_not_run(tmp_path):
 )
 def test_hosts_are_chosen_as_people_type_them(folder, arguments):
     assert visited(folder, *arguments) == ["ws1", "big1"]
+
+
+def test_an_inventory_is_run_once_when_one_of_its_hosts_is_named(folder):
+    with (folder / "inventory.py").open("a") as file:
+        file.write("print('run', file=open('runs', 'a'), flush=True)\n")
+    assert visited(folder, "ws1") == ["ws1"] and (folder / "runs").read_text() == "run\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to give a file away")
+def test_a_file_that_is_written_again_is_never_more_readable_than_it_was(tmp_path, monkeypatch):
+    path, real_write, modes = tmp_path / "desks.py", Path.write_bytes, []
+    path.write_text("_sudo_password = 'hunter2'")
+    os.chown(path, 4321, 4322)
+    path.chmod(0o640)
+
+    def write(file, content):
+        real_write(file, content)
+        modes.append(file.stat().st_mode & 0o777)
+        if content == b"too much":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write)
+    replace_file(path, b"new")
+    with pytest.raises(click.ClickException, match="No space left"):
+        replace_file(path, b"too much")
+    now = path.stat()
+    assert (path.read_text(), now.st_uid, now.st_gid, now.st_mode & 0o777) == ("new", 4321, 4322, 0o640)
+    assert modes == [0o600, 0o600] and list(tmp_path.iterdir()) == [path]
 
 
 def test_pyinfra_takes_commas_too(folder):
@@ -133,3 +165,12 @@ def test_a_command_in_a_message_is_completed_once_and_a_jobs_is_not(monkeypatch)
 def test_the_command_that_finishes_the_work_does_not_only_look(monkeypatch, flag):
     monkeypatch.setattr(sys, "argv", ["dlbox", "deploy", flag])
     assert again_with_reboot(["ws1"]).endswith("dlbox deploy --limit ws1 --reboot")
+
+
+def test_the_command_that_finishes_a_swap_keeps_its_key_and_hides_its_password(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["pyinfra", "a.py", "--ssh-key=/id", "--ssh-password", "hunter2", "b.py"])
+    assert (
+        again_with_reboot(["ws1"])
+        .rpartition("bin/")[2]
+        .startswith("pyinfra a.py --ssh-key=/id --ssh-password '***' b.py --limit ws1")
+    )

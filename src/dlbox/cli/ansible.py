@@ -17,7 +17,7 @@ from dlbox.text import decode, decode_saved, without_secrets
 _PROGRAM = "ansible-inventory"
 _MOST_HOSTS = 10_000
 _PATIENCE_SECONDS = 120
-# Without the first, it takes a file that it cannot parse for an empty one.
+# Without the first, Ansible takes a file that it cannot parse for an empty one.
 _ENVIRONMENT = {
     "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
     "ANSIBLE_NOCOLOR": "true",
@@ -30,7 +30,7 @@ class NotAnInventory(Exception):
 
 
 class Inventory:
-    """What Ansible makes of it: each host's values, and where they were written."""
+    """What Ansible makes of an inventory: each host's values, and where they were written."""
 
     def __init__(self, path: Path) -> None:
         with _readable(path) as source:
@@ -54,11 +54,11 @@ class Inventory:
         return dict(self._as_written.get(name, {}).get("vars", {}))
 
     def of_host(self, name: str) -> dict[str, Any]:
-        """Those that are written for this very host."""
+        """The values that are written for this very host."""
         return dict(self._as_written["_meta"]["hostvars"].get(name, {}))
 
     def values(self, host: str) -> dict[str, Any]:
-        """Those that the host ends up with, by Ansible's precedence."""
+        """The values that the host ends up with, by Ansible's precedence."""
         return dict(self._values.get(host, {}))
 
     def _below(self, name: str, depth: int) -> Iterator[tuple[str, int]]:
@@ -109,7 +109,7 @@ def _listing(source: Path, *flags: str) -> dict[str, Any]:
 
 
 def _complaint(said: str) -> str:
-    """Only its warnings and errors, since the lines that it quotes from a file may hold secrets."""
+    """Ansible's warnings and errors alone, since the lines that it quotes from a file may hold secrets."""
     lines = re.findall(r"(?m)^(?:\[WARNING\]:|\[ERROR\]:|ERROR!) *(.+(?:\n.+)*)", said)
     words = " ".join(without_secrets(" ".join(line.split("\nOrigin:")[0].split())) for line in lines) or "nothing"
     hint = ". Name the vault's password file in ANSIBLE_VAULT_PASSWORD_FILE" if "vault" in words else ""

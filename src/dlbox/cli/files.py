@@ -1,23 +1,47 @@
 """The files that commands write on the controller."""
 
+import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 
 def replace_file(path: Path, content: bytes, *, make_folder: bool = False) -> None:
-    """In one step, so that neither a reader nor a full disk ever meets half of it. A device is simply written to."""
+    """Write a file in one step, so that nobody ever meets half of it. A device or a pipe is simply written to."""
     try:
         if make_folder:
             path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():
             path.write_bytes(content)
             return
-        real = path.resolve()
-        (partial := real.with_name(f".{real.name}.partial")).write_bytes(content)
-        if real.exists():
-            partial.chmod(real.stat().st_mode)
-        partial.replace(real)
+        _replace(path.resolve(), content)
     except OSError as error:
         raise click.ClickException(f"Cannot write {path}: {error.strerror}.") from None
     click.echo(f"wrote {path}", err=True)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A group's file may hold secrets, so the new one is at no time more readable than the old one."""
+    old = path.stat() if path.exists() else None
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.touch(0o600 if old else 0o666, exist_ok=False)
+    try:
+        partial.write_bytes(content)
+        if old:
+            _copy_access(old, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, path: Path) -> None:
+    """Give a file the old one's group, owner and mode, as far as this user may."""
+    with suppress(PermissionError):
+        os.chown(path, -1, old.st_gid)
+        os.chown(path, old.st_uid, -1)
+    mode = stat.S_IMODE(old.st_mode)
+    if path.stat().st_gid != old.st_gid:  # another group gets only what everyone has
+        mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    path.chmod(mode)

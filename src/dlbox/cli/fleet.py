@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +15,6 @@ import click
 from dlbox.bridge import inventories
 
 # isort: split
-from contextlib import suppress
-
 from dlbox import paths
 from dlbox.bridge import compat, sudo
 from dlbox.bridge.inventories import Host
@@ -24,7 +23,7 @@ from dlbox.catalog import FRAMEWORKS
 from dlbox.cli import lab
 from dlbox.report.commands import INVENTORY
 from dlbox.session import Session
-from dlbox.settings import LOCAL, PREFIX, SettingsError, as_spelt, is_managed
+from dlbox.settings import LOCAL, PREFIX, SettingsError, as_spelt, is_managed, value
 from dlbox.settings.read import suggest
 from dlbox.text import several
 
@@ -37,21 +36,25 @@ class Fleet:
     ) -> None:
         # Nothing here needs tidying, and a goodbye to a host that hangs would hang too.
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
-        named = _of_the_lab(inventory, data)
-        self.inventory = INVENTORY if named else inventory
-        self._listed = load(self.inventory, data, sudo_password)
+        names = inventory.replace(",", " ").split()
+        labs_own = _lab_that_has(inventory, names, data, sudo_password)
+        self.inventory = INVENTORY if labs_own else inventory
+        self._listed = labs_own or load(inventory, data, sudo_password)
         if not self._listed:
             raise click.UsageError(f"{inventory} has no host.")
-        self.hosts = _chosen(_chosen(self._listed, named), limit)
+        self.hosts = _chosen(_chosen(self._listed, names if labs_own else ()), limit)
         self.run = run_of(self.hosts[0].state)
         # The hosts that have just been found unreachable, so that the next visit need not wait for them again.
         self._unreachable: dict[str, str] = {}
 
-    def default_frameworks(self, *, has_named_some: bool) -> None:
+    def default_frameworks(self, named: Mapping[str, str]) -> None:
         """
         Decide on the frameworks that no setting mentions. Where the command line names some, the others are not wanted.
         This machine, if no inventory describes it, has those that it has been given before.
         """
+        has_named_some = False
+        with suppress(SettingsError):  # each host is refused for it when it is visited
+            has_named_some = any(value(name, given) for name, given in named.items())
         for host in self.hosts:
             mentioned, is_bare = set(map(as_spelt, host.data.dict())), self.inventory == LOCAL
             for name in FRAMEWORKS:
@@ -59,11 +62,12 @@ class Fleet:
                     setattr(host.data, PREFIX + name, is_bare and os.path.lexists(f"{paths.HOME}/{name}"))
 
     def leave_out_watched(self) -> list[str]:
-        """For a command that works on what dlbox manages. It gives the names of those that are only watched."""
+        """Drop the hosts that are only watched, and give their names."""
         watched = []
         for host in self.hosts:
             with suppress(SettingsError):  # that host is refused when it is visited
-                watched += [] if is_managed(host.data.dict()) else [host.name]
+                if not is_managed(host.data.dict()):
+                    watched.append(host.name)
         self.hosts = [host for host in self.hosts if host.name not in watched]
         if not self.hosts:
             raise click.UsageError(f"dlbox_manage is False for {several(watched)}, so this command has no host.")
@@ -124,18 +128,19 @@ def _chosen(hosts: list[Host], patterns: Sequence[str]) -> list[Host]:
     return [host for host in hosts if not patterns or any(_matches(host, pattern) for pattern in patterns)]
 
 
-def _of_the_lab(inventory: str, data: Mapping[str, Any]) -> list[str]:
+def _lab_that_has(inventory: str, names: Sequence[str], data: Mapping[str, Any], password: str | None) -> list[Host]:
     """
-    The names that stand in an inventory's place, if they are of the lab's own hosts. These must keep their settings,
-    which they would lose as a bare list of hosts.
+    All of the lab's hosts, if the names in the inventory's place are of some of them, and otherwise none. As a bare
+    list of hosts, they would lose their settings.
     """
     folder = lab.find()
     if Path(inventory).exists() or inventory.endswith(".py") or not (folder and lab.is_lab(folder)):
         return []
-    here, names = Path.cwd(), inventory.replace(",", " ").split()
+    here = Path.cwd()
     os.chdir(folder)
-    if any(_matches(host, name) for host in load(INVENTORY, data, None) for name in names):
-        return names
+    hosts = load(INVENTORY, data, password)
+    if any(_matches(host, name) for host in hosts for name in names):
+        return hosts
     os.chdir(here)
     return []
 

@@ -113,7 +113,7 @@ def _framework_settings(named: Mapping[str, str]) -> dict[str, object]:
 
 
 def _with_settings(text: str, values: Mapping[str, object]) -> str:
-    """Each takes the place of its example, or else goes at the end."""
+    """The text with these settings, each in the place of its example, or else at the end."""
     for key, value in values.items():
         line = f"{key} = {value!r}"
         before, *after = re.split(rf"(?m)^# {key} = .*$", text, maxsplit=1)

@@ -73,8 +73,8 @@ def frameworks(command: Command) -> Command:
 
 def take_frameworks(options: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
     """
-    Take those three out of a command's options. It gives the frameworks that are named, and any argument that was
-    mistaken for a version, as in `--torch @local`.
+    Take --torch, --jax and --tensorflow out of a command's options. It gives the frameworks that are named, and any
+    argument that was mistaken for a version, as in `--torch @local`.
     """
     named, arguments = {}, []
     for name in FRAMEWORKS:

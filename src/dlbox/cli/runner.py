@@ -66,7 +66,7 @@ class Runner:
             os.chdir(lab.require())
         named = {f"dlbox_{name}": value for name, value in self.frameworks.items()}
         fleet = Fleet(self.inventory or INVENTORY, self.limit, {**defaults, **self.data, **named}, self.sudo_password)
-        fleet.default_frameworks(has_named_some=any(value.lower() != "no" for value in self.frameworks.values()))
+        fleet.default_frameworks(self.frameworks)
         fleet.run.show_in(Detail(self.is_verbose or self.as_json, self.has_diff))
         fleet.run.commands = Commands(
             None if fleet.inventory == INVENTORY else fleet.inventory,
@@ -108,7 +108,7 @@ class Runner:
         return False
 
     def finish(self, *, has_error: bool, has_waiting: bool = False) -> NoReturn:
-        """Whatever the command, a host on which CUDA is dead has an error."""
+        """Exit with the command's status. Whatever the command, a host on which CUDA is dead has an error."""
         sessions = {one.name: one for fleet in self._fleets for one in fleet.run.sessions()}
         dead = [one for one in sessions.values() if one.dead_cuda and not one.outcome.last_act]
         for session in () if has_error else dead:
