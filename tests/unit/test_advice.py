@@ -6,11 +6,25 @@ from unittest.mock import Mock
 import pytest
 
 import snapshots
+from dlbox.checks import packages
 from dlbox.commands.doctor import examine
 from dlbox.errors import HostError
+from dlbox.records.packages import AptSource
 from dlbox.report import fleet, page
 from dlbox.unknown import Cause, Unknown
-from faulty_desktop import KERNEL, NEW_KERNEL, RECORDING, UNTOUCHED, assert_found, card, diagnosed, examined, host
+from faulty_desktop import (
+    CUDA_SOURCE,
+    HEALTHY,
+    KERNEL,
+    NEW_KERNEL,
+    RECORDING,
+    UNTOUCHED,
+    assert_found,
+    card,
+    diagnosed,
+    examined,
+    host,
+)
 
 
 @pytest.mark.parametrize(
@@ -65,3 +79,14 @@ def test_whichever_read_is_unknown_the_doctor_says_so_and_invents_nothing(name):
     assert all(one.message.startswith("A deploy would stop: ") for one in found.findings if one.code == "drift")
     assert f"could not see &lt;{name}&gt;" in page.render({"desktop": found})
     assert fleet.as_json({"desktop": found})["hosts"]["desktop"]["status"] != "ok"
+
+
+def test_local_repositories_are_not_taken_for_one_another_or_for_a_dead_server():
+    local = [
+        AptSource(f"/etc/apt/sources.list.d/{name}.list", f"file:/srv/{name}", "./", (), {"signed-by": name})
+        for name in "ab"
+    ]
+    faults = {"sources": (*HEALTHY.sources, *local)}
+    assert diagnosed(faults) == []
+    (found,) = packages.dead_sources(host(faults), [f"{CUDA_SOURCE.uri}/InRelease 404 Not Found"])
+    assert "dlbox-cuda.sources" in str(found) and "a.list" not in str(found)

@@ -325,7 +325,7 @@ def without_root():
 
 def before_a_reboot(faults):
     session = snapshots.replay(RECORDING)
-    return blockers.reboot(host(faults), session.settings, session.reader.stack())
+    return blockers.reboot(host(faults), session.reader.stack())
 
 
 def beside_a_healthy_twin(faults):

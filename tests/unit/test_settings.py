@@ -22,6 +22,8 @@ from shared import ROOT
         ("python", 3.10, "3.10"),
         ("cuda_extra", "11.8, 12.4", ("11.8", "12.4")),
         ("cuda_extra", 11.8, ("11.8",)),
+        ("bazel_flags", "--linkopt=-Wl,-z,now, --config=nogcp", ("--linkopt=-Wl,-z,now", "--config=nogcp")),
+        ("bazel_flags", "--linkopt=-Wl,--as-needed,--jobs=4", ("--linkopt=-Wl,--as-needed", "--jobs=4")),
         ("cuda_repo", "no", False),
         ("cuda_mirror", "http://mirror/cuda/", "http://mirror/cuda"),
     ],

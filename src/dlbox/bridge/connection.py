@@ -115,7 +115,7 @@ class HostConnection:
         return self._send(Script("as-far-as-allowed", script=script).text, self._arguments() | {"_sudo": False})
 
     def _send(self, script: str, arguments: dict[str, Any]) -> tuple[bool, list[str]]:
-        """The script travels on standard input, which keeps it out of `ps` and of pyinfra's log."""
+        """Run a script from standard input, which keeps it out of `ps` and of pyinfra's log."""
         password = compat.sudo_password(self._host, arguments)
         variables = (shlex.quote(f"{name}={value}") for name, value in (arguments.get("_env") or {}).items())
         script, arguments = "".join(f"export {one}\n" for one in variables) + script, arguments | {"_env": None}
@@ -138,7 +138,7 @@ class HostConnection:
         return ok, output.stdout_lines if ok else output.output_lines
 
     def upload(self, source: str, target: str) -> None:
-        """Into a folder of whoever logged in: with sudo, pyinfra would first leave it in /tmp, for all to read."""
+        """Send a file as whoever logged in. With sudo, pyinfra would first leave it in /tmp, for all to read."""
         self._arguments()
         try:
             if not self._host.put_file(source, target):
@@ -147,7 +147,7 @@ class HostConnection:
             raise self._abandoned or HostError(f"Could not upload {source}: {cause_of(error)}.") from error
 
     def download(self, source: str, target: str) -> None:
-        """Of a file that everyone may read: with sudo, pyinfra would first copy it to /tmp."""
+        """Fetch a file that everyone may read. With sudo, pyinfra would first copy it to /tmp."""
         try:
             if not self._host.get_file(source, target):
                 raise OSError("the host refused it")

@@ -33,7 +33,7 @@ class Member:
     session: Session
     # The operations that are dlbox's, by name.
     operations: list[str] = field(default_factory=list)
-    # How many operations have started since dlbox's last one did. One is dlbox's next.
+    # How many operations have started since dlbox's last one did. At 1, nobody else's has run in between.
     started: int = 0
     # The preview that was shown before the prompt, the errors in it, and the work that it puts off.
     shown: list[str] = field(default_factory=list)
@@ -94,7 +94,7 @@ class Run(BaseStateCallback):
         return (self.member(host).session for host in self._state.active_hosts - self._state.failed_hosts)
 
     def _chosen_sessions(self) -> Iterator[Session]:
-        """Those that could not be reached are among them."""
+        """The sessions of all the chosen hosts, even of those that could not be reached."""
         hosts = self.chosen or filter(self._state.is_host_in_limit, self._state.inventory)
         return (self.member(host).session for host in hosts)
 

@@ -41,6 +41,8 @@ def _prompt(question: str) -> str:
 
 
 def _those(hosts: Sequence[Host], holds: Callable[[HostConnection], bool]) -> list[Host]:
+    """The hosts of whose connection `holds` is true. They are all asked at once."""
+
     def look(_: object) -> bool:
         host = compat.current_host()
         with gevent.Timeout(_PATIENCE_SECONDS, False):

@@ -12,7 +12,6 @@ from dlbox.plan.driver_packages import installed, on_hold
 from dlbox.plan.stack import DriverChoice, Stack
 from dlbox.plan.toolkit import is_spread
 from dlbox.records.machine import Machine
-from dlbox.settings import Settings
 
 STEPS = ("driver", "toolkit", "cudnn", "frameworks")
 # Rounded up from real installs.
@@ -80,7 +79,7 @@ def _secure_boot(machine: Machine, stack: Stack) -> Iterator[Finding]:
     )
 
 
-def reboot(machine: Machine, settings: Settings, stack: Stack) -> Iterator[Finding]:
+def reboot(machine: Machine, stack: Stack) -> Iterator[Finding]:
     """Why a reboot is unsafe. Every kernel that might boot needs a module that it accepts, and nouveau blocked."""
     state = machine.driver
     yield from _secure_boot(machine, stack)

@@ -13,7 +13,7 @@ _FIRMWARE = "Turn on Above 4G Decoding and Resizable BAR, and turn off CSM, in t
 
 def judge(machine: Machine, settings: Settings, *, skip_links: frozenset[str] = frozenset()) -> Iterator[Finding]:
     """The findings about the hardware. `skip_links` are cards whose links the benchmark has judged under load."""
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     dead = _dead(machine)
     yield from faults(machine)
     for gpu in machine.gpus:
@@ -51,7 +51,7 @@ def _dead(machine: Machine) -> set[str]:
 
 
 def faults(machine: Machine) -> Iterator[Finding]:
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     for fault in machine.faults:
         if fault.kind != "unseen" or fault.address not in _dead(machine):
             yield _fault(machine, fault, names.get(fault.address, f"card at {fault.address}"))

@@ -64,7 +64,7 @@ def _kind(xid: Xid) -> str:
 
 
 def judge(machine: Machine) -> Iterator[Finding]:
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     for xid in required(machine.kernel_log).xids:
         if xid.this_boot or _kind(xid) != "program":
             yield _xid(xid, names.get(xid.address, f"card at {xid.address}"))

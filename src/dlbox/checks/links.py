@@ -101,5 +101,5 @@ def judge(name: str, path: list[Link], *, speed_counts: bool) -> Iterator[Findin
                 "pcie-slow",
                 "error" if best - now > 1 else "warning",
                 f"{what} runs at generation {now} when in use, and both ends offer generation {best}.",
-                f"Check that the BIOS does not fix the slot's speed. Otherwise: {_RESEAT.lower()}",
+                f"Check that the BIOS does not fix the slot's speed. Otherwise: {_RESEAT[0].lower()}{_RESEAT[1:]}",
             )

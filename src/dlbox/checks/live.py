@@ -34,7 +34,7 @@ def judge(machine: Machine) -> Iterator[Finding]:
     if machine.smi.cards and all(card.prohibited for card in machine.smi.cards):
         message = "The compute mode of every card is Prohibited, so no job can start."
         yield Finding("compute-prohibited", "error", message, "Run `sudo nvidia-smi -c DEFAULT`.")
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     empty = [one for one in machine.smi.cards if one.lacks_instances]
     leaves_none = bool(empty) and len(empty) == len(machine.smi.cards)
     for card in empty:

@@ -63,7 +63,7 @@ def archive_outage(machine: Machine, problems: Sequence[str]) -> str | None:
 
 def _server(source: AptSource) -> str:
     """A source's URL without its scheme and its login."""
-    return source.uri.partition("//")[2].rpartition("@")[2]
+    return re.sub(r"^[\w+-]+:(//([^/]*@)?)?", "", source.uri)
 
 
 def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:
@@ -110,7 +110,7 @@ def _neighbours(machine: Machine, settings: Settings) -> Iterator[Finding]:
     ours, places = apt_files.cuda_entries(machine, settings), dict[tuple[str, str], list[AptSource]]()
     for source in machine.sources:
         if source not in ours:
-            places.setdefault((source.uri.partition("//")[2], source.suite), []).append(source)
+            places.setdefault((_server(source), source.suite), []).append(source)
         if "bazel-apt" in source.uri and machine.os.foreign_archs and "architectures" not in source.options:
             message = f"{source.file} asks Bazel's repository for {' '.join(machine.os.foreign_archs)}, which it lacks."
             yield Finding("source-architecture", "warning", message, "Add arch=amd64 to it. dlbox does not use it.")

@@ -22,7 +22,7 @@ _RAPTOR_LAKE, _FIXED_MICROCODE = r"i[579]-1[34]\d00(K|KF|KS|F)?\b", 0x12B
 
 
 def judge(machine: Machine) -> Iterator[Finding]:
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     for card in machine.smi.cards:
         yield from _memory(card, names.get(card.address, "card"))
         yield from _running(machine, card, names.get(card.address, "card"))

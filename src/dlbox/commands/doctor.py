@@ -96,7 +96,7 @@ def examine(
 
 
 def _from_outside(session: Session, machine: Machine) -> Examination:
-    """For a host that is only watched, or that gives dlbox no root. No deploy is planned, and apt is not asked."""
+    """Examine a host that is only watched, or gives dlbox no root. No deploy is planned, and apt is not asked."""
     is_watched, no_root = not session.settings.manage, session.reader.no_root
     passed_over = (*_ONLY_STOP_A_DEPLOY, *(_OF_DLBOXS_OWN_FILES if is_watched else ()))
     found = [one for one in diagnose(machine, session.settings, None) if one.code not in passed_over]
@@ -125,7 +125,10 @@ def _from_outside(session: Session, machine: Machine) -> Examination:
 
 
 def _before_adoption(machine: Machine, found: list[Finding], is_only_a_conflict: bool) -> list[Finding]:
-    """A deploy's work is no fault of a host that dlbox has never changed, nor is its refusal of one that works."""
+    """
+    Soften the findings of a host that dlbox has never changed. A deploy's work is no fault of it, and nor is a deploy's
+    refusal if the host works.
+    """
     works = if_known(lambda: live.should_work(machine))
     harmless = {"drift", *(_ONLY_STOP_A_DEPLOY if works and is_only_a_conflict else ())}
     fix = "Run `dlbox deploy` to adopt it, or set dlbox_manage = False to only watch it."
@@ -167,7 +170,7 @@ def _of_the_run(machine: Machine, stack: Stack | None, pending: Pending) -> Iter
 
 
 def _drift(pending: Pending) -> Finding:
-    """What would stop a deploy comes first, since it matters more than the changes."""
+    """The finding of drift. What would stop a deploy comes first, since it matters more than the changes."""
     endings = [*(f"stop: {stop}" for stop in pending.stops), *(f"wait: {reason}" for reason in pending.waits)]
     sentences = [f"A deploy would {ending.rstrip('.')}." for ending in dict.fromkeys(endings)]
     changes, subject = tuple(dict.fromkeys(pending.changes)), "Otherwise it" if pending.stops else "A deploy"

@@ -27,7 +27,7 @@ def upgrade(session: Session, release: OsRelease) -> dict[str, Any]:
         return today | {"reasons": [f"It has {release.name} already.", *today["reasons"]]}
 
     def ask_archives(after: Machine) -> Offers | None:
-        """apt needs a folder on the host in order to be asked, and the new release's codename."""
+        """What the new release offers, if apt can be asked. That takes a folder on the host, and the codename."""
         if not (settings.manage and release.codename):
             return None
         files, sources = apt_files.after_upgrade(machine, release.codename)

@@ -118,7 +118,7 @@ def _require_cuda(session: Session, swap: MadeSwap, put_off: Sequence[PutOff]) -
 
 
 def _take_back(session: Session, applier: Applier, cause: Exception) -> None:
-    """Return to the driver that worked, if the host has stopped while CUDA is dead. It raises the error to report."""
+    """Return to the driver that worked, if the host has stopped while CUDA is dead. That is added to `cause`."""
     swap, applier.swap = applier.swap, None
     assert swap
     try:
@@ -129,7 +129,7 @@ def _take_back(session: Session, applier: Applier, cause: Exception) -> None:
             raise HostError("It needs a reboot.")
     except STOPS as error:
         raise HostError(f"{cause} The old driver could not be brought back: {error}") from None
-    raise type(cause)(f"{cause} Driver {session.machine.driver.loaded} is back in its place.") from None
+    cause.args = (f"{cause} Driver {session.machine.driver.loaded} is back in its place.",)
 
 
 def converge(session: Session, steps: Sequence[Step]) -> None:

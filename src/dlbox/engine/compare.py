@@ -37,7 +37,7 @@ class Preview:
     def error(self) -> HostError | None:
         if not self.obstacles:
             return None
-        text = " ".join(dict.fromkeys(one.text for one in self.obstacles))
+        text = "\n    ".join(dict.fromkeys(one.text for one in self.obstacles))
         if all(one.passing for one in self.obstacles):
             return Deferred(text, needs_consent=all(one.needs_consent for one in self.obstacles))
         return HostError(text)

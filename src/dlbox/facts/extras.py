@@ -36,4 +36,5 @@ def nsight(readings: Readings) -> Nsight:
     files: dict[str, tuple[str, ...]] = {}
     for package, path in readings.rows(NSIGHT, 2):
         files[package] = (*files.get(package, ()), path)
-    return Nsight(files, "restricted" in files)
+    is_restricted = files.pop("restricted", None) is not None
+    return Nsight(files, is_restricted)

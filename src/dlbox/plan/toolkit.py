@@ -54,7 +54,8 @@ def options(
         seen = ", ".join(sorted({offer.version for offer in request.offers().toolkits}, key=versions.key))
         why = f" Against {offered[0].version}: {problems[0]}." if offered else ""
         if wanted and seen and not offered:
-            why = f" The nearest to dlbox_cuda is {versions.nearest(wanted, seen.split(', '))}."
+            asked = "dlbox_cuda" if wanted == request.settings.cuda else wanted
+            why = f" The nearest to {asked} is {versions.nearest(wanted, seen.split(', '))}."
         raise request.none_offered(
             f"No CUDA {wanted or 'toolkit'} on offer for {request.release.name} fits (offered: {seen or 'none'}).{why}"
         )
@@ -132,11 +133,16 @@ def _paired(toolkit: ToolkitChoice, driver: DriverChoice) -> bool:
     return row is not None and row.driver <= driver.branch
 
 
+def _as_number(version: str) -> int:
+    """A release as one number, by which 13.10 comes after 13.9."""
+    return 100 * versions.key(version).major + versions.key(version).minor
+
+
 def _rank(toolkit: ToolkitChoice, driver: DriverChoice, favourite: str | None, exact: bool) -> tuple[object, ...]:
-    number, paired = float(toolkit.version), _paired(toolkit, driver)
+    number, paired = _as_number(toolkit.version), _paired(toolkit, driver)
     return (
         -abs(versions.major(toolkit.version) - versions.major(favourite or toolkit.version)),
-        -abs(number - float(favourite)) if exact and favourite else 0,
+        -abs(number - _as_number(favourite)) if exact and favourite else 0,
         paired,
         toolkit.source == "nvidia",
         # Beyond what the driver was released with, the nearest toolkit is the safest.

@@ -1,4 +1,4 @@
-"""The building blocks."""
+"""`Project`, whose methods are the building blocks of a playbook."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

@@ -119,6 +119,11 @@ class Machine:
         return tuple(gpu for gpu in self.gpus if gpu.driver not in PASSTHROUGH)
 
     @property
+    def gpu_names(self) -> dict[str | None, str]:
+        """Each GPU as a message names it, by its PCI address."""
+        return {gpu.address: str(gpu) for gpu in self.gpus}
+
+    @property
     def has_met_dlbox(self) -> bool:
         """Whether a deploy has ever written a file here."""
         return any(paths.MARK.encode() in file.content for file in self.files.values())

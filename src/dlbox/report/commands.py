@@ -94,13 +94,13 @@ def again_with_reboot(hosts: Iterable[str], *, is_whole_fleet: bool = False) -> 
 
 
 def _program(name: str) -> str:
-    """Its name if the shell would find it, and otherwise its place beside this Python."""
+    """The program's name if the shell would find it, and otherwise its place beside this Python."""
     beside = Path(sys.executable).with_name(name)
     return name if shutil.which(name) or not beside.exists() else str(beside)
 
 
 def _without_secrets(arguments: Sequence[str]) -> Iterator[str]:
-    """The path of an SSH key and a fingerprint are no secrets, and the command needs them."""
+    """The arguments with their secrets masked. An SSH key's path and a fingerprint are none, and are needed."""
     for before, argument in zip(["", *arguments], arguments, strict=False):
         if re.fullmatch(r"--[\w-]*password", before) and before not in _TAKE_NO_VALUE:
             yield "***"

@@ -69,7 +69,9 @@ def box(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _known(value: float | str | None) -> str:
-    return "unknown" if value is None else value if isinstance(value, str) else f"{value:.0f}"
+    if value is None:
+        return "unknown"
+    return value if isinstance(value, str) else f"{value:.0f}"
 
 
 def _load(test: Measurement) -> str:

@@ -12,6 +12,7 @@ from dlbox.checks.diagnosis import Examination
 from dlbox.checks.verdict import earlier, stack_of
 from dlbox.records.journal import REFRESH_LISTS
 from dlbox.records.machine import Machine
+from dlbox.records.results import Card, Result
 from dlbox.report import fleet as table
 from dlbox.report import measurements, survey, tree, usage
 from dlbox.report.commands import Commands
@@ -92,18 +93,13 @@ def _cards(machine: Machine) -> list[dict[str, Any]]:
             "name": str(card),
             "date": result.time[:10],
             "current": result.stack == stack_of(machine),
-            "rates": [
-                (
-                    rate,
-                    [
-                        (one.time[:10], past)
-                        for one, same in earlier(machine, result, card)
-                        if (past := same[rate.name].rate)
-                    ],
-                )
-                for rate in measurements.rates(machine, card)
-            ],
+            "rates": [(rate, _past(machine, result, card, rate.name)) for rate in measurements.rates(machine, card)],
             "details": list(measurements.details(card)),
         }
         for _, (result, card) in sorted(latest.items())
     ]
+
+
+def _past(machine: Machine, result: Result, card: Card, name: str) -> list[tuple[str, float]]:
+    """The date and the rate of each earlier measurement of this card."""
+    return [(one.time[:10], rate) for one, same in earlier(machine, result, card) if (rate := same[name].rate)]

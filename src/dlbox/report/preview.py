@@ -72,7 +72,7 @@ def _is_large(change: Change) -> bool:
 
 
 def minutes(changes: Sequence[Change]) -> int:
-    """Roughly how long they take, from what they write."""
+    """Roughly how long the changes take, from what they write."""
     packages = sum(one.after.disk for one in changes if isinstance(one.resource, Packages) and one.known and one.after)
     trees = sum(one.resource.megabytes * 10**6 for one in changes if isinstance(one.resource, Tree))
     return round(max(0, packages + trees) / _BYTES_A_MINUTE)

@@ -100,7 +100,7 @@ def _never_left_unsaid(machine: Machine) -> Iterator[Finding]:
 
 
 def _status(session: Session, *, is_dry: bool) -> tuple[str, str | None]:
-    """In words, with their colour."""
+    """How the host has fared, in words, and their colour."""
     outcome = session.outcome
     has_changed = outcome.changed or (outcome.others and not is_dry)
     if outcome.stop:
@@ -115,7 +115,7 @@ def _status(session: Session, *, is_dry: bool) -> tuple[str, str | None]:
 
 
 def _steps(outcome: Outcome) -> Iterator[tuple[str, str]]:
-    """Steps that share a title are shown as one."""
+    """The rows that list the steps, of which those that share a title are shown as one."""
     titles, changed = dict.fromkeys(step.title for step in outcome.begun), {step.title for step in outcome.changed}
     unfinished = outcome.unfinished.title if outcome.unfinished else None
     if changed:

@@ -35,7 +35,9 @@ def _system(machine: Machine) -> str:
 
 def _kernel(machine: Machine) -> str:
     running, booting = machine.driver.running_kernel, machine.driver.booting_kernel
-    return f"{running}{f', and {booting.release} at the next boot' if booting and booting.release != running else ''}"
+    if booting and booting.release != running:
+        return f"{running}, and {booting.release} at the next boot"
+    return running or "not known"
 
 
 def _driver(machine: Machine) -> str:
@@ -49,7 +51,8 @@ def _driver(machine: Machine) -> str:
 def _toolkits(machine: Machine) -> str:
     state = machine.cuda
     return "; ".join(
-        f"{one.version} in {one.path}{' (the default)' * (one.path == state.default)}" for one in state.toolkits
+        f"{one.version} in {one.path}" + (" (the default)" if one.path == state.default else "")
+        for one in state.toolkits
     )
 
 

@@ -18,7 +18,7 @@ _MOST_ITEMS = 6
 
 
 def text(words: str, style: str = "") -> Text:
-    """As a plain string, rich would read a host's square brackets as markup."""
+    """Words that rich shows as they are. In a plain string, it would read a host's square brackets as markup."""
     return Text(printable(words), style=style)
 
 
@@ -34,7 +34,7 @@ def plain(table: RenderableType) -> str:
 
 
 def benchmark_table(machine: Machine) -> Table:
-    """The newest result."""
+    """The table of a host's newest result."""
     table = Table("GPU", "Test", "Result", box=box.SIMPLE_HEAD, show_edge=False)
     for result in machine.results[:1]:
         for card in result.gpus:
@@ -57,7 +57,7 @@ def survey_table(survey: Mapping[str, str]) -> Table:
 
 
 def print_findings(console: Console, findings: Iterable[Finding]) -> None:
-    """No line is broken but by the terminal, so that a command in a fix can be copied whole."""
+    """Print findings with their fixes. Only the terminal breaks a line, so that a command can be copied whole."""
     for finding in findings:
         severity = text(f"  {finding.severity:8}", _STYLES[finding.severity])
         lines = [severity + text(f"{finding.code}: ", "bold") + text(finding.message)]

@@ -27,9 +27,9 @@ class Node:
 
 
 def nodes(machine: Machine) -> list[Node]:
-    """Top to bottom, one in each row."""
+    """The tree's nodes from top to bottom, one in each row."""
     root = Node("CPU", "cpu", 0)
-    names, cards = {gpu.address: str(gpu) for gpu in machine.gpus}, measured(machine)
+    names, cards = machine.gpu_names, measured(machine)
     for device in machine.pcie:
         under_load = device.address in cards and cards[device.address][1]["link"].width
         path = links.loaded(machine, cards[device.address][1]) if under_load else links.links(device)

@@ -128,7 +128,7 @@ def _pending(status: HostStatus) -> str | None:
 
 
 def holds(status: HostStatus) -> tuple[Hold, ...]:
-    """Those that are known. The summary says so if they could not be read."""
+    """The holds that are known to be in force. The summary says so if they could not be read."""
     return () if isinstance(status.usage.holds, Unknown) else status.usage.holds.in_force
 
 

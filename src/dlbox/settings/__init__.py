@@ -1,6 +1,7 @@
 """Pick a host's `dlbox_*` keys out of its data, and validate them once."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,13 +57,14 @@ def value(name: str, given: Any) -> Any:
     takes_a_list = getattr(Settings, name, None) == ()
     if not takes_a_list:
         return _read(name, given)
-    return tuple(_read(name, "None" if item is None else item) for item in _items(given))
+    return tuple(_read(name, "None" if item is None else item) for item in _items(name, given))
 
 
-def _items(given: Any) -> Sequence[Any]:
+def _items(name: str, given: Any) -> Sequence[Any]:
     """The items of a list, of text with commas, or a single value as the only item."""
     if isinstance(given, str):
-        return given.split(",")
+        # A flag may have commas of its own, as in --linkopt=-Wl,-z,now.
+        return re.split(r"(?<!-Wl),(?=\s*--)" if name == "bazel_flags" else ",", given)
     return given if isinstance(given, list | tuple) else [given]
 
 

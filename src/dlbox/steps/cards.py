@@ -43,7 +43,7 @@ def _declare(host: Context, stack: Stack) -> Iterator[Declared]:
 
 
 def _require_in_range(machine: Machine, watts: int) -> None:
-    names = {gpu.address: str(gpu) for gpu in machine.gpus}
+    names = machine.gpu_names
     for card in machine.smi.cards:
         name, allowed = names.get(card.address), card.power_range
         if not allowed:

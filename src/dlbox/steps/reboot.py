@@ -68,7 +68,7 @@ def _reboot(host: Context, stack: Stack, *, then: Later | None) -> Iterator[Decl
     elif futile or not needs:
         yield from obstacles(futile if settings.reboot else ())
     elif not (reason := swap.why_no_reboot(now)):
-        yield from obstacles(blockers.reboot(machine, settings, stack))
+        yield from obstacles(blockers.reboot(machine, stack))
         note = owned(f"{driver.reboot_goal(machine, stack)} from {machine.activity.boot_id}\n")
         yield from loading.reboot(host, note, then=then)
     # No reboot could load a driver for a sandbox's cards.
