@@ -106,6 +106,11 @@ class Box:
         data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
         self.sh(f"mkdir -p {Path(path).parent}; echo {data} | base64 -d >{path}; chmod {mode} {path}")
 
+    def unpack(self, files):
+        """Put files on the host as somebody would by hand, with no package to own them."""
+        self.write("/tmp/files.tgz", build.tar(files))
+        self.sh("tar -xf /tmp/files.tgz -C / --keep-directory-symlink --no-overwrite-dir; ldconfig")
+
     def apt(self, arguments):
         return self.sh(f"DEBIAN_FRONTEND=noninteractive apt-get -qy {arguments} </dev/null")
 
@@ -251,6 +256,11 @@ class Box:
     def start_job(self, program="/tmp/train", device="/dev/nvidia0"):
         """A process that holds a GPU's device file, as every CUDA program does."""
         self.sh(f"touch {device}; cp /bin/sleep {program}; setsid {program} 900 <{device} >/dev/null 2>&1 &")
+
+    def hold_dpkgs_lock(self, python="python3"):
+        """Leave a process holding the lock, as apt does while it waits at its prompt."""
+        lock = "import fcntl, time; fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), 2); time.sleep(900)"
+        self.sh(f'setsid {python} -c "{lock}" >/dev/null 2>&1 &')
 
     def start_as(self, user, command):
         """Leave a command running as a user, with no terminal."""

@@ -13,12 +13,14 @@ from dlbox.sandbox import SandboxError, image  # noqa: E402
 from dlbox.sandbox.host import require_support  # noqa: E402
 from installed import install  # noqa: E402
 from lab import Lab  # noqa: E402
-from shared import IS_MAIN, ROOT, RUN  # noqa: E402
+from shared import IS_MAIN, ROOT, RUN, TODAY  # noqa: E402
 from standins.mirror import Mirror  # noqa: E402
 from standins.vendors import Tripwire  # noqa: E402
 
-# The day for which the stand-in archives and the tests' expectations of support hold.
-os.environ["DLBOX_TODAY"] = "2026-12-29"
+# No test depends on the date, or on the terminal of whoever runs it.
+os.environ["DLBOX_TODAY"] = TODAY
+for name in ("COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR"):
+    os.environ.pop(name, None)
 # The programs among the development dependencies, such as ansible-inventory.
 os.environ["PATH"] += f":{Path(sys.executable).parent}"
 

@@ -14,7 +14,7 @@ import click
 from dlbox.sandbox import image
 from keyboard import converse
 from lab import Lab
-from shared import RUN
+from shared import RUN, TODAY
 from standins.mirror import Mirror
 from standins.vendors import Tripwire
 from workstation import reboot
@@ -78,7 +78,7 @@ def play(lab, stage):
 
 def main():
     click.echo(INTRODUCTION)
-    os.environ |= {"DLBOX_TODAY": "2026-12-29", "DLBOX_SANDBOX_IMAGES": str(image.images_dir())}
+    os.environ |= {"DLBOX_TODAY": TODAY, "DLBOX_SANDBOX_IMAGES": str(image.images_dir())}
     image.state_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
     state = os.environ["DLBOX_SANDBOX_DIR"] = tempfile.mkdtemp(prefix="demo-", dir=image.state_dir())
     for name in ("served", "lab"):

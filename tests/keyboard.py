@@ -34,7 +34,7 @@ class Conversation:
 def converse(arguments, answers=(), passwords=(), copy_to=None, size=(40, 160), **options):
     """Each question gets the next of `answers`, and each prompt for a password the next of `passwords`."""
     options = {"encoding": "utf-8", "codec_errors": "replace", "timeout": 900, "dimensions": size} | options
-    # The size that the tests inherit would overrule the terminal's own.
+    # A size in the environment would overrule the terminal's own.
     options["env"] = {**options.get("env", os.environ), "LINES": str(size[0]), "COLUMNS": str(size[1])}
     child = pexpect.spawn(str(arguments[0]), list(map(str, arguments[1:])), **options)
     child.logfile_read, replies, raw, asked = copy_to, (iter(answers), iter(passwords)), io.StringIO(), []

@@ -1,12 +1,16 @@
 """The two right outcomes for a host with a fault: a deploy heals it, or reports it and leaves it."""
 
+import re
+
+_ONLY_A_REBOOT = r"Driver [\d.]+ is installed, but .*\. Reboot"
+
 
 def heals(lab, box, *codes):
     """The doctor finds these codes, and one deploy mends them. Gives the findings from before the deploy."""
     found = lab.doctor(box)
     assert set(codes) <= found.keys(), found
     run = lab.converge(box)
-    assert "Still needed" not in run.log.replace("Still needed Driver", ""), run.log
+    assert all(re.match(_ONLY_A_REBOOT, one) for one in re.findall("Still needed (.*)", run.log)), run.log
     return found
 
 

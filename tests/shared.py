@@ -11,6 +11,8 @@ from filelock import FileLock
 from dlbox.sandbox import image
 
 ROOT = Path(__file__).parent.parent
+# The day for which the stand-in archives and the tests' expectations of support hold.
+TODAY = "2026-12-29"
 # pytest's main process names the folder, and its workers inherit the name.
 IS_MAIN = "DLBOX_TEST_RUN" not in os.environ
 RUN = Path(os.environ.get("DLBOX_TEST_RUN") or tempfile.mkdtemp(prefix="dlbox-tests-"))

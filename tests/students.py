@@ -63,3 +63,8 @@ def as_ada(box, script):
     start = f"export PIP_INDEX_URL={box.index} UV_DEFAULT_INDEX={box.index} PIP_DISABLE_PIP_VERSION_CHECK=1"
     box.write("/tmp/script", f"{start}; cd\n{script}\necho status $?\n")
     return box.sh("runuser -u ada -- bash -l /tmp/script 2>&1")
+
+
+def mend(said):
+    """The command that a check has printed as its mend."""
+    return said.partition("To mend it:")[2].split("\n")[2]

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import select
 import subprocess
 
 import pytest
@@ -64,6 +65,7 @@ def test_on_a_terminal_the_user_is_asked_and_without_one_is_told_the_command(hom
     with subprocess.Popen(program, cwd=WORK, env=environment, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         shown = b""
         while b"continue connecting" not in shown:
+            assert select.select([ours], [], [], 240)[0], shown
             shown += os.read(ours, 1000)
         os.write(ours, b"yes\n")
     assert process.returncode == 0 and connects(home)

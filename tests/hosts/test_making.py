@@ -9,7 +9,7 @@ import pytest
 from box import wait_for
 from projects import commit
 from standins.build import library, tar, wheel
-from students import VERSIONS, as_ada, torch, with_torch
+from students import VERSIONS, as_ada, mend, torch, with_torch
 
 # Like flash-attn's, it imports PyTorch and asks for nvcc before it says anything.
 SETUP = """
@@ -26,10 +26,6 @@ def box(lab):
     box.install_card()
     box.write("/usr/local/cuda/bin/nvcc", "#!/bin/sh\necho Cuda compilation tools, release 12.9\n", "755")
     return box
-
-
-def mend(said):
-    return said.partition("To mend it:")[2].split("\n")[2]
 
 
 def test_a_file_stands_on_the_shared_framework_or_gets_a_build_for_the_cards(lab, box):

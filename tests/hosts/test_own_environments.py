@@ -6,7 +6,7 @@ import pytest
 
 from standins.build import library, wheel
 from standins.packages import LIB
-from students import VERSIONS, as_ada, torch, with_torch
+from students import VERSIONS, as_ada, mend, torch, with_torch
 
 
 @pytest.fixture
@@ -67,9 +67,6 @@ def test_an_environment_follows_what_the_admin_adds_and_keeps_the_users_settings
 
 def test_any_environment_is_checked_and_its_mend_works(lab, box):
     box.install_card()
-
-    def mend(said):
-        return said.partition("To mend it:")[2].split("\n")[2]
 
     assert "has no bin/python" in as_ada(box, "dlbox-venv check .")
     assert "it has no framework" in as_ada(box, "uv venv -q bare; python3 -m venv full; dlbox-venv check bare")

@@ -38,9 +38,11 @@ def test_a_hold_is_placed_shown_honoured_and_released(lab, box):
     assert "Only they or root" in box.run_as("noor", f"dlbox-hold release {name}")[1]
     assert "no hold" in box.run_as("noor", "dlbox-hold release")[1]
 
-    until = box.sh("date -d '3 days' '+%a %d %b'")
-    shown = f"""kim's hold ("camera-ready <b> [2J", until {until}"""
-    assert shown in summary(lab, box)
+    # Midnight may have passed since the hold was placed.
+    days = box.sh("date -d '3 days' '+%a %d %b'; date -d '3 days 5 minutes ago' '+%a %d %b'").splitlines()
+    wordings, said = [f"""kim's hold ("camera-ready <b> [2J", until {day}""" for day in days], summary(lab, box)
+    shown = next((one for one in wordings if one in said), None)
+    assert shown, said
     lab.dlbox("report", box, "-o", lab.folder / "fleet.html")
     assert "camera-ready &lt;b&gt;" in (lab.folder / "fleet.html").read_text()
     before = box.packages()
@@ -116,7 +118,7 @@ def test_a_busy_terminal_counts_and_a_forgotten_one_is_warned(lab, box):
     box.start_job("/usr/bin/nautilus", "/dev/nvidia-uvm")
     assert summary(lab, box) == "idle, safe to reboot"
 
-    box.data["dlbox_reboot_warning"] = "4s"
+    box.data["dlbox_reboot_warning"] = "12s"
     with lab.launch(box) as controller:
         wait_for(lambda: "dlbox-hold" in box.sh("cat /tmp/screen-kim") or controller.poll() is not None)
         assert box.run_as("kim", "dlbox-hold 1h wait")[0] == 0 and not box.host.file("/run/nologin").exists

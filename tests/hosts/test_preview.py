@@ -36,7 +36,7 @@ def test_a_deferred_or_refused_host_shows_its_whole_list(lab):
     assert run.status == 3 and "remove libcudnn9-cuda-12 9.14" in shown and "remove nvidia-driver-595-open" in shown
     assert "point /usr/local/cuda at CUDA 13" in shown
     assert re.search(
-        r"deferred\..* train \(\d+, of root, on /dev/nvidia0, for \d+ s, running `/tmp/train 900`\)", run.log
+        r"deferred\..* train \(\d+, of root, on /dev/nvidia0, for \d+ \w+, running `/tmp/train 900`\)", run.log
     )
 
     box.sh("pkill train; apt-mark hold nvidia-driver-595-open")

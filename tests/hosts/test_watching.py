@@ -1,13 +1,12 @@
-"""dlbox status, the metrics, and dlbox freeze."""
+"""dlbox status, and the metrics."""
 
 import json
 import subprocess
-from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from box import wait_for
-from installed import BIN, command
+from installed import BIN
 from standins.smi import SMI
 
 
@@ -15,8 +14,7 @@ def test_status_without_sudo_and_over_one_connection(lab):
     box = lab.provisioned("ubuntu", "x99-4x1080")
     box.write("/usr/bin/nvidia-smi", SMI, "755")
     assert lab.dlbox("status", box, "--json").ok().json["hosts"][box.name]["safe_to_reboot"]
-    lock = "import fcntl, time; fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), 2); time.sleep(900)"
-    box.sh(f'setsid python3 -c "{lock}" >/dev/null 2>&1 &')
+    box.hold_dpkgs_lock()
     wait_for(lambda: "in use by python3 (" in lab.dlbox("status", box).ok().stdout)
     box.sh("pkill -x python3")
     box.sh("mkdir /kept; mv /lib/modules/*/*/nvidia* /kept; depmod $(ls /lib/modules)")
@@ -24,7 +22,7 @@ def test_status_without_sudo_and_over_one_connection(lab):
 
     box.sh("touch /run/dlbox.lock; chmod 600 /run/dlbox.lock; useradd ada; touch /dev/nvidia1; cp /bin/sh /tmp/train")
     box.sh("setsid runuser -u ada -- /tmp/train -c 'sleep 900; : token=hunter2' </dev/nvidia1 >/dev/null 2>&1 &")
-    box.sh("sleep 0.5; pgrep -xu ada train >/run/pid-on-02")
+    wait_for(lambda: box.sh("pgrep -xu ada train | tee /run/pid-on-02"))
     lab.dlbox("report", box, "--prometheus", "-o", lab.folder / "fleet.prom")
     families = text_string_to_metric_families((lab.folder / "fleet.prom").read_text())
     samples = {(one.name, one.labels.get("gpu")): one.value for family in families for one in family.samples}
@@ -49,40 +47,6 @@ def test_status_without_sudo_and_over_one_connection(lab):
         assert all(json.loads(process.stdout.readline())["hosts"][box.name]["cards"] for _ in range(2))
         process.send_signal(2)
     assert process.returncode == 130
-
-
-def test_a_bare_host_gets_the_frozen_stack(lab):
-    model = lab.host("ubuntu", "rtx4090", driver=580, cuda="12.8", cudnn="9.10", tensorflow="2.20", jax=True)
-    lab.deploy(model).ok()
-    model.sh(f"/var/cache/dlbox/uv-*[0-9] pip install -qp /opt/dlbox/jax numpy==1.26.4 -i {lab.mirror.url}/simple")
-    bare = lab.host("ubuntu", "rtx4090")
-    (lab.folder / "group_data").mkdir()
-    (lab.folder / "group_data/hosts.py").write_bytes(b"# Ours.\r\ndlbox_reboot = False")
-    for _ in range(2):
-        assert "archive" not in lab.dlbox("freeze", model, "--write").ok().log
-    written = (lab.folder / "group_data/hosts.py").read_bytes()
-    assert written.startswith(b"# Ours.\r\ndlbox_reboot = False\n") and written.count(b"dlbox_cuda =") == 1
-    (lab.folder / "group_data/hosts.py").write_bytes(unpaired := written.replace(b"# The end of", b"mine = 1  #"))
-    assert "not a pair" in lab.dlbox("freeze", model, "--write").log
-    assert (lab.folder / "group_data/hosts.py").read_bytes() == unpaired
-    (lab.folder / "group_data/hosts.py").write_bytes(written)
-    inventory = Path(lab.inventory(model, bare))
-    inventory.write_text(f"{inventory.read_text()}\nsite = [*hosts, 'other-hardware']\n")
-    said = command("dlbox", "freeze", inventory, "--limit", model.name, "--write").ok().log
-    assert f"gives that stack to {bare.name} too" in said and not (lab.folder / "group_data/site.py").exists()
-    both = command("dlbox", "doctor", lab.inventory(bare, model), "--drift", "--json").stdout
-    assert both.count("stack-differs") == 1 and "of the group hosts, but driver" in both
-
-    lab.converge(bare)
-    listing = "ls /opt/dlbox/*/lib/*/site-packages | grep dist-info; readlink -f /usr/local/cuda{,/lib64/libcudnn.so}"
-    assert bare.packages() == model.packages() and bare.sh(f"bash -c '{listing}'") == model.sh(f"bash -c '{listing}'")
-    assert "stack-differs" not in lab.doctor(bare, model)
-    assert command("dlbox", "freeze", lab.inventory(model, bare)).ok().stdout.count("dlbox_driver =") == 1
-
-    lab.mirror.go_to(3)
-    model.sh("cd /opt/dlbox/jax/lib/*/site-packages; mkdir yanked-1.0.dist-info")
-    said = lab.dlbox("freeze", model).ok().log
-    assert "Driver 580.142 has left its archive" in said and "yanked" in said
 
 
 def test_desktop_programs_and_an_idle_mps_are_no_jobs(lab):

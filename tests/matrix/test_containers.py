@@ -74,7 +74,7 @@ def test_a_stopped_docker_is_not_started_by_a_question_and_still_starts_afterwar
     box.sh("systemctl stop docker.service; systemctl is-active docker.socket")
     box.sysfs("module/nvidia/version", "580.65.06")
     lab.doctor(box)
-    lab.deploy(box, flags=["--dry"])
+    assert "--> Summary:" in lab.deploy(box, flags=["--dry"]).log
     assert "would start Docker" in lab.deploy(box, playbook=str(playbook), flags=["--dry"]).log
     assert "Would go" in lab.dlbox("update", box, "--dry").stdout
     box.sysfs("module/nvidia/version", "580.142")

@@ -8,7 +8,7 @@ import pytest
 
 from box import wait_for
 from installed import BIN
-from shared import ROOT
+from shared import ROOT, TODAY
 from standins.ubuntu import kernel
 from workstation import cuda_works, has_driver
 
@@ -66,7 +66,7 @@ def test_a_month_from_crons_line_alone(lab):
         hosts = [(box.name, box.data | {"dlbox_window": window}) for box in boxes]
         (lab.folder / "inventory.py").write_text(f"hosts = {hosts!r}\n")
         environment = {name: value for name, value in os.environ.items() if name.startswith("DLBOX_SANDBOX")}
-        environment |= {"HOME": str(lab.folder), "PATH": "/usr/bin:/bin"}
+        environment |= {"HOME": str(lab.folder), "PATH": "/usr/bin:/bin", "DLBOX_TODAY": TODAY}
         done = subprocess.run(line, shell=True, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
         assert (done.stdout, done.stderr) == (b"", b"")
         return done.returncode

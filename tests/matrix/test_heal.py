@@ -6,7 +6,7 @@ from box import wait_for
 from building import ask
 from outcomes import heals, is_reported
 from standins import packages, tensorflow
-from standins.build import Deb, library_files, tar
+from standins.build import Deb, library_files
 from standins.kernels import debian_kernel
 from standins.packages import DEBIAN_KERNEL
 from standins.ubuntu import UBUNTU_KERNEL
@@ -21,11 +21,6 @@ NEW_KERNEL = "6.12.101+deb13-amd64"
 def repository_works(box):
     said = box.sh("apt-get update 2>&1; apt-cache policy cuda-toolkit-13-0")
     return "Candidate: 13.0.1-1" in said and "W:" not in said and "E:" not in said
-
-
-def unpack(box, files):
-    box.write("/tmp/files.tgz", tar(files))
-    box.sh("tar -xf /tmp/files.tgz -C / --keep-directory-symlink; ldconfig")
 
 
 def new_kernel(lab, box, release=NEW_KERNEL, flavour="amd64"):
@@ -47,7 +42,7 @@ def test_a_healthy_host_gets_no_warning(lab):
 # Sources and keys
 
 
-def test_1_one_repository_listed_twice(lab):
+def test_one_repository_listed_twice(lab):
     box = lab.provisioned()
     box.write(f"{SOURCES}/cuda.list", f"deb\t{lab.mirror.url}/cuda/ubuntu2404/x86_64  /  # mine\r\n")
     assert heals(lab, box, "repo-duplicate")["repo-duplicate"]["severity"] == "error"
@@ -60,14 +55,14 @@ def test_1_one_repository_listed_twice(lab):
     assert "docker.list and" in is_reported(lab, box, "source-conflict", "error")
 
 
-def test_2_a_rotated_key(lab):
+def test_a_rotated_key(lab):
     box = lab.provisioned()
     box.write(KEYRING, lab.mirror.distro_key.binary)
     heals(lab, box, "repo-key")
     assert repository_works(box) and not box.host.run(f"grep -ri trusted {SOURCES}").stdout
 
 
-def test_3_the_old_releases_repository_and_key(lab):
+def test_the_old_releases_repository_and_key(lab):
     box = lab.provisioned()
     box.sh(f"rm {SOURCES}/dlbox-cuda.sources {KEYRING}")
     box.write(
@@ -77,14 +72,14 @@ def test_3_the_old_releases_repository_and_key(lab):
     assert repository_works(box)
 
 
-def test_4_a_release_upgrade_disables_the_source(lab):
+def test_a_release_upgrade_disables_the_source(lab):
     box = lab.provisioned()
     box.sh(f"cd {SOURCES}; cp dlbox-cuda.sources cuda.list.distUpgrade; echo 'Enabled: no' >>dlbox-cuda.sources")
     heals(lab, box, "repo-disabled")
     assert repository_works(box)
 
 
-def test_5_a_newer_keyring_package_is_no_change(lab):
+def test_a_newer_keyring_package_is_no_change(lab):
     box = lab.provisioned()
     entry = f"deb [signed-by={KEYRING}] {lab.mirror.url}/cuda/ubuntu2404/x86_64/ /\n"
     files = {KEYRING: lab.mirror.nvidia_key.binary, f"{SOURCES}/cuda-ubuntu2404-x86_64.list": entry}
@@ -94,7 +89,7 @@ def test_5_a_newer_keyring_package_is_no_change(lab):
     assert lab.deploy(box).ok().changed == [] and box.host.package("cuda-keyring").version == "9.9-1"
 
 
-def test_6_a_dead_source_does_not_block_an_install(lab):
+def test_a_dead_source_does_not_block_an_install(lab):
     box, line = lab.provisioned(), f"deb {lab.mirror.url}/retired stable main\n"
     box.write(f"{SOURCES}/kubernetes.list", line)
     box.apt("remove cuda-nvcc-12-9")
@@ -103,7 +98,7 @@ def test_6_a_dead_source_does_not_block_an_install(lab):
     assert box.host.file(f"{SOURCES}/kubernetes.list").content_string == line
 
 
-def test_7_bazels_repository_on_a_multiarch_host(lab):
+def test_bazels_repository_on_a_multiarch_host(lab):
     box = lab.provisioned()
     box.write(f"{SOURCES}/bazel.list", f"deb {lab.mirror.url}/bazel-apt stable jdk1.8\n")
     box.sh("dpkg --add-architecture i386")
@@ -113,7 +108,7 @@ def test_7_bazels_repository_on_a_multiarch_host(lab):
 # The driver and the kernel
 
 
-def test_8_libraries_upgraded_under_a_job(lab):
+def test_libraries_upgraded_under_a_job(lab):
     box = lab.provisioned()
     box.boot("580.65.06")
     box.start_job()
@@ -122,7 +117,7 @@ def test_8_libraries_upgraded_under_a_job(lab):
     assert ": deferred. The driver must change" in lab.refused(box, driver=570)  # CUDA is still dead
 
 
-def test_9_a_hold_on_the_metapackage_alone(lab):
+def test_a_hold_on_the_metapackage_alone(lab):
     box = lab.provisioned()
     box.sh("rm /etc/apt/preferences.d/dlbox-driver; apt-mark hold nvidia-driver-580")
     assert "driver-unpinned" in lab.doctor(box)
@@ -134,7 +129,7 @@ def test_9_a_hold_on_the_metapackage_alone(lab):
     assert box.loaded("libcuda.so.1") == "580.142"
 
 
-def test_10_a_mismatch_that_a_reboot_would_not_mend(lab):
+def test_a_mismatch_that_a_reboot_would_not_mend(lab):
     box = lab.provisioned()
     # Ubuntu's libraries conflict with another version's pre-signed module, so it takes force.
     box.sh("cd /tmp; apt-get download libnvidia-compute-595; dpkg --force-all -i libnvidia-compute-595*")
@@ -144,7 +139,7 @@ def test_10_a_mismatch_that_a_reboot_would_not_mend(lab):
 
 
 @pytest.mark.parametrize(("release", "flavour"), [(NEW_KERNEL, "amd64"), ("6.12.101+deb13-rt-amd64", "rt-amd64")])
-def test_11_a_new_kernel_without_headers(lab, release, flavour):
+def test_a_new_kernel_without_headers(lab, release, flavour):
     box = lab.provisioned("debian")
     box.apt("remove linux-headers-amd64")
     new_kernel(lab, box, release, flavour)
@@ -153,10 +148,10 @@ def test_11_a_new_kernel_without_headers(lab, release, flavour):
     assert module(box, release) == "550.163.01" and box.host.package(f"linux-headers-{flavour}").is_installed
 
 
-def test_12_a_runfile_is_replaced_only_when_asked(lab):
+def test_a_runfile_is_replaced_only_when_asked(lab):
     box = lab.host("debian", tensorflow=False)
     files = library_files(packages.LIB, "libcuda", 1, "560.35.03")
-    unpack(box, files | {"/usr/bin/nvidia-uninstall": f"#!/bin/sh\nrm {' '.join(files)} $0; ldconfig\n"})
+    box.unpack(files | {"/usr/bin/nvidia-uninstall": f"#!/bin/sh\nrm {' '.join(files)} $0; ldconfig\n"})
     assert {"driver-unmanaged", "next-boot-no-driver", "deploy-blocked"} <= lab.doctor(box).keys()
     assert "dlbox_replace_runfile" in lab.refused(box)
     lab.converge(box, replace_runfile="yes")
@@ -164,7 +159,7 @@ def test_12_a_runfile_is_replaced_only_when_asked(lab):
     assert not box.host.file("/usr/bin/nvidia-uninstall").exists
 
 
-def test_13_a_kernel_built_by_another_gcc(lab):
+def test_a_kernel_built_by_another_gcc(lab):
     box = lab.provisioned("debian")
     new_kernel(lab, box)
     box.sh(f"echo CONFIG_GCC_VERSION=120300 >>/boot/config-{NEW_KERNEL}; ln -s gcc-13 /usr/bin/cc")
@@ -172,7 +167,7 @@ def test_13_a_kernel_built_by_another_gcc(lab):
     assert module(box, NEW_KERNEL) == "550.163.01" and box.host.check_output("cc") == "gcc-13"
 
 
-def test_14_a_kernel_too_new_for_the_driver(lab):
+def test_a_kernel_too_new_for_the_driver(lab):
     box = lab.provisioned("debian")
     new_kernel(lab, box)
     box.sh("touch /etc/dkms-fails; apt-get -qy install linux-headers-amd64 </dev/null || true")
@@ -186,7 +181,7 @@ def test_14_a_kernel_too_new_for_the_driver(lab):
     assert module(box, NEW_KERNEL) == "550.163.01"
 
 
-def test_15_secure_boot_with_no_enrolled_key(lab):
+def test_secure_boot_with_no_enrolled_key(lab):
     box = lab.host("debian", tensorflow=False)
     box.secure_boot()
     assert "mokutil --import" in lab.doctor(box)["secure-boot-key"]["fix"]
@@ -197,14 +192,14 @@ def test_15_secure_boot_with_no_enrolled_key(lab):
     assert module(box, DEBIAN_KERNEL) == "550.163.01"
 
 
-def test_16_an_initramfs_without_the_blacklist(lab):
+def test_an_initramfs_without_the_blacklist(lab):
     box, blacklist = lab.provisioned(), "/etc/modprobe.d/dlbox-blacklist.conf"
     box.sh(f"mv {blacklist} /root/b; update-initramfs -u; mv /root/b {blacklist}")
     heals(lab, box, "nouveau-not-blocked")
     assert blacklist[1:] in box.sh(f"lsinitramfs /boot/initrd.img-{UBUNTU_KERNEL}")
 
 
-def test_17_nova_holds_the_card(lab):
+def test_nova_holds_the_card(lab):
     box = lab.host("ubuntu", "rtx4090", tensorflow=False)
     box.write("/etc/modprobe.d/mine.conf", "blacklist nouveau\n")
     assert "NovaCore holds the cards" in heals(lab, box, "driver-missing")["driver-missing"]["message"]
@@ -212,7 +207,7 @@ def test_17_nova_holds_the_card(lab):
     assert lab.doctor(lab.bare("vfio")).keys() == {"passthrough"}
 
 
-def test_18_blackwell_on_the_closed_module(lab):
+def test_blackwell_on_the_closed_module(lab):
     box = lab.clone(lab.provisioned(), "rtx5090")
     box.data["dlbox_tensorflow"] = False
     heals(lab, box, "wrong-module")
@@ -223,7 +218,7 @@ def test_18_blackwell_on_the_closed_module(lab):
     is_reported(lab, box, "gpu-unseen", "error")
 
 
-def test_19_and_23_an_old_card_meets_a_new_stack(lab):
+def test_an_old_card_meets_a_new_stack(lab):
     box = lab.clone(lab.provisioned("ubuntu", "rtx4090"), "gtx1080ti")
     box.apt("install cuda-toolkit-13-0")
     box.sh("ln -sfT cuda-13.0 /usr/local/cuda; cp -a /usr/local/cuda-12.9/include/cudnn* /usr/local/cuda/include")
@@ -234,7 +229,7 @@ def test_19_and_23_an_old_card_meets_a_new_stack(lab):
     assert box.host.run("ls -d /opt/dlbox/tensorflow/lib/*/*/nvidia_cudnn_cu12-9.10.2.21.dist-info").succeeded
 
 
-def test_20_another_branch_and_a_transitional_name(lab):
+def test_another_branch_and_a_transitional_name(lab):
     box = lab.provisioned()
     box.data["dlbox_driver"] = 535
     assert "No driver on offer" in lab.doctor(box)["deploy-blocked"]["message"]
@@ -268,20 +263,20 @@ def test_a_failed_driver_change_is_undone(lab):
 # CUDA, cuDNN, the loader and the venvs
 
 
-def test_21_a_stale_copy_of_cudnn(lab):
+def test_a_stale_copy_of_cudnn(lab):
     box, root = lab.provisioned(), "/usr/local/cuda-12.9/targets/x86_64-linux"
     box.sh(f"rm {root}/*/*cudnn*")
     headers = {f"{root}/include/{name}.h": text for name, text in packages.cudnn_parts("9.3.0")[0].items()}
-    unpack(box, headers | library_files(f"{root}/lib", "libcudnn", 9, "9.3.0"))
+    box.unpack(headers | library_files(f"{root}/lib", "libcudnn", 9, "9.3.0"))
     assert box.loaded("libcudnn.so.9") == "9.3.0"
     heals(lab, box, "cudnn-stale")
     assert box.loaded("libcudnn.so.9") == "9.10.2"
 
-    unpack(box, library_files("/opt/old", "libcudnn", 9, "9.1.0") | {"/etc/ld.so.conf.d/00-old.conf": "/opt/old\n"})
+    box.unpack(library_files("/opt/old", "libcudnn", 9, "9.1.0") | {"/etc/ld.so.conf.d/00-old.conf": "/opt/old\n"})
     assert "/opt/old/libcudnn.so.9.1.0" in is_reported(lab, box, "cudnn-shadowed")
 
 
-def test_22_stubs_on_the_run_time_path(lab):
+def test_stubs_on_the_run_time_path(lab):
     box = lab.provisioned()
     box.write("/etc/ld.so.conf.d/00-mine.conf", "/opt/mine\n/usr/local/cuda/lib64/stubs/\t# for docker\r\n")
     box.sh("ldconfig")
@@ -295,7 +290,7 @@ def test_22_stubs_on_the_run_time_path(lab):
     assert "/home/lab/.bashrc" in is_reported(lab, box, "stub-in-environment")
 
 
-def test_24_tensorflow_has_no_code_for_a_new_card(lab):
+def test_tensorflow_has_no_code_for_a_new_card(lab):
     box = lab.clone(lab.provisioned("ubuntu", "rtx4090"), "rtx5090", layers=[tensorflow.toolchain()])
     box.data |= {f"dlbox_{name}": value for name, value in tensorflow.serve(lab).items()}
     assert "no code for the RTX 5090" in heals(lab, box, "framework-unfit")["framework-unfit"]["message"]
@@ -326,10 +321,8 @@ def test_dpkg_interrupted_or_locked(lab):
     assert box.sh("dpkg --audit") == ""
 
     box.apt("remove cuda-nvcc-12-9")
-    hold = (
-        "import fcntl, time; fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), fcntl.LOCK_EX); time.sleep(900)"
-    )
-    box.sh(f'cp /usr/bin/python3 /tmp/unattended-upgr; setsid /tmp/unattended-upgr -c "{hold}" >/dev/null 2>&1 &')
+    box.sh("cp /usr/bin/python3 /tmp/unattended-upgr")
+    box.hold_dpkgs_lock("/tmp/unattended-upgr")
     wait_for(lambda: box.sh("ls -l /proc/$(pgrep unattended-upgr)/fd | grep lock-frontend || true"))
     assert "unattended-upgr (" in lab.doctor(box)["dpkg-locked"]["message"]
     with lab.launch(box) as controller:
@@ -354,7 +347,7 @@ def test_a_full_boot(lab):
 # Hardware
 
 
-def test_25_links_that_are_idle_wired_narrow_or_badly_trained(lab):
+def test_links_that_are_idle_wired_narrow_or_badly_trained(lab):
     box = lab.provisioned("ubuntu", "x99-4x1080")
     assert lab.doctor(box).keys() == {"pcie-slot", "not-verified"}  # all idle at generation 1, in x8 slots
     box.pci("02:00.0", current_link_width=4)

@@ -9,7 +9,7 @@ import pytest
 
 from box import PASSWORD
 from installed import BIN, Run, terminal
-from shared import ROOT
+from shared import ROOT, TODAY
 from standins.smi import SMI
 from workstation import has_driver, reboot, workstation
 
@@ -44,7 +44,7 @@ class Admin:
     def from_cron(self, times, arguments):
         line = self.recipe(f"{times}  cd /srv/lab && /home/admin/.local/bin/dlbox {arguments}").partition("  ")[2]
         line = line.replace("/home/admin/.local/bin", str(BIN)).replace("/srv/lab", str(self.folder / "lab"))
-        environment = {"HOME": str(self.folder), "PATH": "/usr/bin:/bin"}
+        environment = {"HOME": str(self.folder), "PATH": "/usr/bin:/bin", "DLBOX_TODAY": TODAY}
         done = subprocess.run(line, shell=True, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
         return done.returncode, done.stdout, done.stderr
 

@@ -11,7 +11,7 @@ import pytest
 from box import PASSWORD, wait_for
 from installed import REPOSITORY, install_into
 from keyboard import converse
-from shared import ROOT
+from shared import ROOT, TODAY
 from workstation import cuda_works, has_driver
 
 pytestmark = pytest.mark.matrix
@@ -34,7 +34,7 @@ def test_one_machine_has_pytorch_after_two_commands(lab):
     (simulated := box.sandbox.folder / "sys/simulated").unlink()
 
     def typed(line, answers=(), passwords=()):
-        at_its_keyboard = f"unset SSH_CONNECTION; . ~/.profile; {line}"
+        at_its_keyboard = f"unset SSH_CONNECTION; export DLBOX_TODAY={TODAY}; . ~/.profile; {line}"
         return converse(["ssh", "-tq", *box.sandbox.ssh_command()[1:], at_its_keyboard], answers, passwords)
 
     typed("git clone -q /tmp/bundle /tmp/dlbox").ends_with(0)

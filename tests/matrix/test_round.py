@@ -75,7 +75,7 @@ def test_a_busy_host_gets_what_its_canary_proved_after_the_archive_has_moved(lab
     assert [driver(box) for box in (first, second, pinned)] == [NEW, OLD, OLD]
     notice = second.sh("cat /run/motd.d/*")
     assert f"driver {NEW}" in notice and "idle and not held" in notice and "dlbox-hold" in notice
-    lab.dlbox("prune", second, "-y")
+    lab.dlbox("prune", second, "-y").ok()
 
     lab.mirror.go_to(4)
     second.run_as("kim", "dlbox-hold release")
@@ -147,8 +147,8 @@ def test_the_printed_undo_reverses_the_update_and_no_later_run(lab):
 
 def test_apt_at_its_prompt_and_a_job_that_starts_late_only_make_those_hosts_wait(lab):
     first, second, third = desktops(lab, 3)
-    lock = "import fcntl, time; fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), 2); time.sleep(900)"
-    first.sh(f'cp /usr/bin/python3 /tmp/apt; setsid /tmp/apt -c "{lock}" >/dev/null 2>&1 &')
+    first.sh("cp /usr/bin/python3 /tmp/apt")
+    first.hold_dpkgs_lock("/tmp/apt")
     job = "pgrep train || setsid /tmp/train 900 </dev/nvidia0 >/dev/null 2>&1 &"
     third.sh("cp /bin/sleep /tmp/train")
     third.write("/usr/local/bin/sync", f'#!/bin/sh\ncase "$*" in *packages.before*)\n{job}\nsleep 0.3\nesac', "755")

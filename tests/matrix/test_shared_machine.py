@@ -12,11 +12,6 @@ from standins.build import Deb, library_files, tar
 pytestmark = pytest.mark.matrix
 
 
-def unpack(box, files):
-    box.write("/tmp/files.tgz", tar(files))
-    box.sh("tar -xf /tmp/files.tgz -C / --keep-directory-symlink --no-overwrite-dir; ldconfig")
-
-
 def by_hand(root, version):
     major, minor = version.split(".")
     files = {
@@ -82,10 +77,10 @@ def test_toolkits_and_files_that_people_put_there_by_hand(lab):
 
     box = lab.host("ubuntu", "rtx4090", tensorflow=False)
     conf = {"/etc/ld.so.conf.d/cuda.conf": "/usr/local/cuda/lib64\n"}
-    unpack(box, by_hand("/usr/local/cuda", "11.8") | by_hand("/usr/local/cuda-12.9", "12.9") | conf)
+    box.unpack(by_hand("/usr/local/cuda", "11.8") | by_hand("/usr/local/cuda-12.9", "12.9") | conf)
     assert "would be installed over /usr/local/cuda-12.9" in lab.refused(box, cuda="12.9", cuda_source="nvidia")
     theirs = library_files("/usr/local/cuda-12.9/lib64", "libcudnn", 8, "8.9.7")
-    unpack(box, theirs | {"/usr/local/cuda-12.9/include/cudnn_frontend.h": "mine"})
+    box.unpack(theirs | {"/usr/local/cuda-12.9/include/cudnn_frontend.h": "mine"})
     lab.converge(box, cuda_source=None)
     assert [box.loaded(name) for name in ("libcudart.so.11", "libcudnn.so.8", "libcudnn.so.9")] == [
         "11.8.0",

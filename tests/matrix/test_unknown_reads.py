@@ -142,6 +142,16 @@ def test_a_command_does_its_work_or_nothing_and_says_what_it_could_not_see(rig, 
             assert f"could not see {what}" in said and cause in said, (name, said)
 
 
+@pytest.mark.parametrize("name", ["fetchable", "kept-venv"])
+def test_a_new_venv_is_not_begun_while_its_source_is_unknown(rig, name):
+    rig.box.data |= {"dlbox_tensorflow": "2.20", "dlbox_pip_index": rig.box.data["dlbox_pip_index"] + "-gone"}
+    untouched = put_back(rig.box, "deploy")
+    for spoiler, cause in FAULTS.values():
+        rig.spoilt = {f"read/{name}": spoiler}
+        said = rig.deploy()
+        assert f"could not see {rig.asked[name]}" in said and cause in said and rig.box.sh(STATE) == untouched, said
+
+
 @pytest.mark.parametrize("tool", TOOLS.split())
 def test_a_tool_that_fails_makes_nothing_seem_absent(rig, tool):
     rig.box.program(tool, "exit 2")

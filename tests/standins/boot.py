@@ -10,14 +10,14 @@ case $* in
     *abstraction*) [ ! -e /etc/boot-on-lvm ] || echo lvm ;;
 esac
 """
-# The kernel that GRUB would start. With "now", it uses up an entry that was set for one boot. If that is of
-# a kernel in /etc/kernel-panics, the default starts in its place.
 # Debian sid's own asks which disk /boot is on, and an overlay is on none.
 GRUB_EDITENV = """#!/bin/sh
 file=/boot/grub/grubenv; touch $file; verb=$2; shift 2
 for one; do sed -i "/^${one%%=*}=/d" $file; [ $verb != set ] || echo "$one" >>$file; done
 [ $verb != list ] || cat $file
 """
+# The kernel that GRUB would start. With "now", it uses up an entry that was set for one boot. If that is of
+# a kernel in /etc/kernel-panics, the default starts in its place.
 NEXT_KERNEL = r"""#!/bin/sh
 entry=$(sed -n 's/^next_entry=//p' /boot/grub/grubenv 2>/dev/null)
 [ -z "$entry" ] || [ "$1" != now ] || [ -e /etc/boot-on-lvm ] || grub-editenv /boot/grub/grubenv set next_entry=

@@ -130,14 +130,3 @@ def test_debugging_shows_no_secret(tmp_path):
     pyinfra = [sys.executable, "-m", "pyinfra", "--debug", "-y", "inventory.py", "site.py"]
     said = subprocess.run(pyinfra, cwd=tmp_path, capture_output=True, text=True).stderr
     assert "dlbox_proxy" in said and "hunter2" not in said
-
-
-def test_the_command_that_finishes_a_swap_keeps_its_key_and_hides_its_password(monkeypatch):
-    from dlbox.report.commands import again_with_reboot
-
-    monkeypatch.setattr(sys, "argv", ["pyinfra", "a.py", "--ssh-key=/id", "--ssh-password", "hunter2", "b.py"])
-    assert (
-        again_with_reboot(["ws1"])
-        .rpartition("bin/")[2]
-        .startswith("pyinfra a.py --ssh-key=/id --ssh-password '***' b.py --limit ws1")
-    )

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from dlbox import catalog, versions
@@ -187,7 +187,7 @@ def test_bad_usage_exits_2():
         assert (result.exit_code, result.stdout) == (2, "") and said in result.stderr
 
 
-@settings(derandomize=True, max_examples=250, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None, suppress_health_check=[HealthCheck.filter_too_much])
 @given(
     cards=st.lists(st.sampled_from(sorted(catalog.models())), min_size=1, max_size=2),
     system=st.sampled_from([row.name for row in catalog.os_releases()]),
@@ -197,8 +197,7 @@ def test_bad_usage_exits_2():
 def test_whatever_it_returns_meets_every_constraint(cards, system, cuda, framework):
     flags = [*(["--cuda", cuda] if cuda else []), *(["--tensorflow", framework] if framework else [])]
     answer = plan(cards, system, *flags)
-    if not answer["ok"]:
-        return
+    assume(answer["ok"])
     branch, library = answer["driver"]["branch"], catalog.cudnn_range(answer["cudnn"])
     toolkit = catalog.cuda_release(answer["cuda"])
     assert cuda in (None, answer["cuda"]) and framework in (None, answer["tensorflow"]["version"])

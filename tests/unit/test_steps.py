@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,6 +146,7 @@ def test_docker_is_not_restarted_under_containers():
         assert ("restart Docker" in [one.description for one in changes]) == restarts
 
 
+@hypothesis.settings(derandomize=True, deadline=None)
 @given(
     st.dictionaries(st.sampled_from(["a", "{", "log-opts"]), st.sampled_from(["{", 1, {}, {"runtimes": {}}])),
     st.sampled_from([None, {}, {"kata": {}}]),
