@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from dlbox import catalog, paths, versions
+from dlbox.configuration.marks import DISABLED, owned
 from dlbox.plan import vendors
 from dlbox.plan.stack import CudnnChoice, DriverChoice, ToolkitChoice
 from dlbox.plan.systems import codename_of
@@ -16,21 +17,11 @@ from dlbox.text import decode
 
 Files = dict[str, bytes | None]
 
-DISABLED = b"# Disabled by dlbox: "
 _CUDA_REPOSITORY = re.compile(r"\S*/compute/cuda/repos/\w+/\w+/?")
 _DRIVER_PACKAGES = (
     "nvidia-* libnvidia-* *-nvidia* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 libxnvctrl* cuda-drivers*"
 )
 _FROM_NVIDIA = "release l=NVIDIA CUDA"
-
-
-def owned(text: str, comment: str = "#") -> bytes:
-    """A file's content, under a comment that marks the file as dlbox's own."""
-    return f"{comment} {paths.MARK}\n{text}".encode()
-
-
-def owned_script(text: str) -> bytes:
-    return b"#!/bin/sh\n" + owned(text)
 
 
 def cuda_url(machine: Machine, settings: Settings) -> str:

@@ -28,7 +28,8 @@ import re
 from collections.abc import Iterable
 
 from dlbox import catalog, paths, versions
-from dlbox.configuration.apt_files import Files, is_archive, owned, pin
+from dlbox.configuration.apt_files import Files, is_archive, pin
+from dlbox.configuration.marks import owned
 from dlbox.plan import driver_packages, kernels
 from dlbox.plan.archive import Archive
 from dlbox.plan.stack import DriverChoice

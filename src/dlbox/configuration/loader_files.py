@@ -5,7 +5,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable
 
 from dlbox import paths
-from dlbox.configuration.apt_files import DISABLED, Files, owned
+from dlbox.configuration.apt_files import Files
+from dlbox.configuration.marks import DISABLED, owned
 from dlbox.records.machine import Machine
 from dlbox.records.system import File
 from dlbox.text import with_last_line_ended

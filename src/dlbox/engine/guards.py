@@ -56,7 +56,7 @@ def last_moment_hold_check(session: Session, changes: Sequence[Change]) -> Scrip
     closes = None
     if window and not session.outcome.is_swapping and any(change.resource.interrupts_host for change in changes):
         closes = int(window.closes(holds.now).timestamp())
-    return Script("change/require-leave", seen=words(holds.seen), closes=closes)
+    return Script("change/require-no-hold", seen=words(holds.seen), closes=closes)
 
 
 def last_moment_idle_check(machine: Machine, description: str) -> Script:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dlbox import paths
 from dlbox.records.usage import Reference, References, Via
-from dlbox.remote.probe import Probe, Question, unknown_item
+from dlbox.remote.probe import FAILED, Probe, Question, unknown_item
 from dlbox.remote.script import source
 from dlbox.text import printable
 from dlbox.unknown import Cause, Unknown, Unreadable
@@ -108,7 +108,7 @@ def _unseen_environments(rows: Sequence[list[str]], folders: _Folders) -> Iterat
     shared venv. One counts as deleted only if its place and its owner's home are there, and a search has not found it.
     """
     was_searched = ["searched"] in (row[:1] for row in rows)
-    trouble = next((row[0] for row in rows if row[0].startswith("dlbox-read-failed: ")), None)
+    trouble = next((row[0] for row in rows if row[0].startswith(FAILED)), None)
     bases = {row[2]: row[3] for row in rows if row[:2] == ["use", "environment"]}
     for kind, lease, first, home, nearest in rows:
         name = lease.rpartition("/")[2]

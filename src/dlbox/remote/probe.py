@@ -17,7 +17,7 @@ OUTPUT_LIMIT = 16 * 2**20
 # Separates one probe's output from the next. It is random, so that no file on a host can hold it.
 MARKER = f"dlbox-{secrets.token_hex(8)}"
 # What lib/reading.sh puts before the name of a command that failed, and its status for a time limit.
-_FAILED, _TIME_IS_UP = "dlbox-read-failed: ", "124"
+FAILED, _TIME_IS_UP = "dlbox-read-failed: ", "124"
 _DENIED = re.compile("Permission denied|Operation not permitted")
 
 T = TypeVar("T")
@@ -132,7 +132,7 @@ def answers(output: Iterable[str], probes: Sequence[Probe], seconds: int = 60) -
 
 def _failure(what: str, errors: str) -> Unknown:
     """The Unknown for a read that failed. The last line before its first failure is most often the cause."""
-    before, _, after = errors.partition(_FAILED)
+    before, _, after = errors.partition(FAILED)
     said = [*before.strip().splitlines()[-1:], *after.splitlines()[:1]]
     return unknown_item(what, "; ".join(line.removeprefix("error: ") for line in said))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox import paths
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from dlbox import paths
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.errors import HostError
 from dlbox.records.drive import Drive, Volume
 from dlbox.records.reads import Extra, Reads

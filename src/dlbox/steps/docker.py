@@ -7,7 +7,8 @@ from typing import Any
 
 from dlbox import catalog, paths, versions
 from dlbox.checks.services import has_own_engine
-from dlbox.configuration.apt_files import Files, owned
+from dlbox.configuration.apt_files import Files
+from dlbox.configuration.marks import owned
 from dlbox.errors import HostError
 from dlbox.plan import vendors
 from dlbox.plan.systems import codename_of

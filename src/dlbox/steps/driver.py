@@ -9,7 +9,7 @@ from dlbox.checks import blockers
 from dlbox.checks.advice import next_boot_danger
 from dlbox.checks.driver import has_failed_before, kernel_compiler, last_good_kernel
 from dlbox.configuration import apt_files, driver_pins
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.errors import HostError
 from dlbox.plan import driver_packages, fabric, kernels, presence
 from dlbox.plan.stack import DriverChoice, Stack

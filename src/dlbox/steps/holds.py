@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dlbox import paths, programs
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script
 from dlbox.resources import Action, File

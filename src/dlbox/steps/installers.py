@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths, programs
 from dlbox.checks.diagnosis import unseen_finding
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.records.reads import Reads
 from dlbox.remote.script import Script, in_turn
 from dlbox.resources import File, Link, Source, Tree

@@ -6,7 +6,7 @@ from dlbox import paths
 from dlbox.checks import kernel_trial
 from dlbox.checks.swap import cuda_works
 from dlbox.checks.verdict import obstacle, verdict
-from dlbox.configuration.apt_files import owned, owned_script
+from dlbox.configuration.marks import owned, owned_script
 from dlbox.errors import Unhealthy
 from dlbox.records.machine import Machine
 from dlbox.remote.script import Script

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dlbox import paths
 from dlbox.configuration import loader_files
-from dlbox.configuration.apt_files import owned, owned_script
+from dlbox.configuration.marks import owned, owned_script
 from dlbox.plan.stack import Stack
 from dlbox.records.machine import Machine
 from dlbox.records.reads import Reads

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dlbox import paths, settings, versions
 from dlbox.checks import blockers
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.errors import HostError
 from dlbox.plan.request import SOURCES
 from dlbox.plan.stack import Stack

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dlbox import paths
 from dlbox.checks import blockers, driver, live, swap
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack
 from dlbox.plan.swap import Route

@@ -5,6 +5,7 @@ from shlex import quote
 
 from dlbox import paths
 from dlbox.configuration import apt_files, loader_files
+from dlbox.configuration.marks import owned_script
 from dlbox.errors import HostError
 from dlbox.plan import presence
 from dlbox.plan.stack import Stack, ToolkitChoice
@@ -81,7 +82,7 @@ def install(host: Context, stack: Stack, choice: ToolkitChoice, default: str | N
         _require_free(host, choice, default)
         yield from apt.install(host, packages(host, stack, choice, default))
     if is_spread(choice):
-        nvcc = apt_files.owned_script(_NVCC.format(root=quote(choice.path)))
+        nvcc = owned_script(_NVCC.format(root=quote(choice.path)))
         script = Script("change/lay-out-toolkit", root=choice.path, nvcc=nvcc)
         description = f"lay out CUDA {choice.version} under {choice.path}"
         yield Tree(description, choice.path, script, present=bool(state.layouts.get(choice.path)))

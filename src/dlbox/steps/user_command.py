@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks import environments
-from dlbox.configuration.apt_files import owned_script
+from dlbox.configuration.marks import owned_script
 from dlbox.plan import presence, wheels
 from dlbox.plan.cards import Cards
 from dlbox.plan.stack import Stack

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dlbox import catalog, paths, programs, versions
 from dlbox.checks.in_use import InUse, Place, who_uses
-from dlbox.configuration.apt_files import owned_script
+from dlbox.configuration.marks import owned_script
 from dlbox.plan import presence
 from dlbox.plan.build import is_hermetic
 from dlbox.plan.stack import FrameworkChoice

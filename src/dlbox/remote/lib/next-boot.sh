@@ -1,7 +1,7 @@
 #!/bin/sh
 # Keep the next boot on a kernel that has a driver. The choice follows from what is installed, so it is not journalled.
 . lib/boot-entry.sh
-. lib/module.sh
+. lib/module-path.sh
 library_version() {
     library=$(ldconfig -p | sed -n '/stubs/d; s/^\s*libcuda[.]so[.]1 (libc6,[^)]*64[^)]*) => //p' | head -n 1)
     [ -z "$library" ] || realpath "$library" | sed -n 's/.*libcuda[.]so[.]\([0-9]\{3\}[.]\)/\1/p'

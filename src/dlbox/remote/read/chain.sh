@@ -17,7 +17,7 @@ search -HE '^\s*(nouveau|nova\w*)\b' /etc/initramfs-tools/modules /etc/modules /
 
 # Whether the last boot had all that the next one would have. It matters only if the driver is not running.
 . lib/libraries.sh
-. lib/module.sh
+. lib/module-path.sh
 read -r loaded </sys/module/nvidia/version
 if [ ! -e "$libraries/libcuda.so.$loaded" ] && [ ! -e /sys/simulated ] && release=$(must uname -r); then
     module=/lib/modules/$release/$(module_path "/lib/modules/$release/modules.dep")

@@ -2,7 +2,7 @@
 # Each kernel with its module. With `quick`, no initramfs is opened.
 : "${quick?}"
 . lib/memo.sh
-. lib/module.sh
+. lib/module-path.sh
 kernel_gcc() { must sed -nE '/^CONFIG_GCC_VERSION=/{s/.*=([1-9][0-9]?)[0-9]{4}\s*$/gcc\t\1/p;q}' "$1"; }
 # A file that is no module has no version, which is an answer if modinfo itself works.
 module_info() {

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 
 from dlbox import catalog
-from dlbox.configuration.apt_files import owned
+from dlbox.configuration.marks import owned
 from dlbox.errors import HostError
 from dlbox.plan.toolkit import compiler_of
 from dlbox.records.system import File as FoundFile
