@@ -4,6 +4,7 @@ import subprocess
 
 from installed import command
 from standins import build, packages, tensorflow
+from standins.build import Deb
 
 
 def add_to_venv(lab, box, *names):
@@ -71,3 +72,13 @@ def test_an_error_outranks_drift(lab):
     lab.deferred(box)
     inventory.write_text(f"hosts = {[(box.name, box.data), ('127.0.0.1', {'ssh_port': 9})]!r}")
     assert command("pyinfra", "-y", inventory, "deploys/dl_box.py").status == 1
+
+
+def test_a_failed_install_is_put_back_although_a_new_package_keeps_its_configuration(lab):
+    box = lab.provisioned()
+    needed = Deb("keymaps", "1", postrm="true")
+    lab.mirror.offer(box, "failing", [needed, Deb("viewer", "1", depends="keymaps", postinst="exit 1")])
+    before = box.packages()
+    run = lab.deploy(box, packages=["viewer"])
+    assert run.status == 1 and "The host has the packages that it had before" in run.log, run.log
+    assert box.packages() == before and box.sh("dpkg-query -Wf '${db:Status-Status}' keymaps") == "config-files"

@@ -141,14 +141,18 @@ class Mirror:
         self.put(f"{name}.sha256", f"{hashlib.sha256(content).hexdigest()}  bazel\n".encode())
         return name
 
+    def offer(self, box, name, debs):
+        """Give a host one more repository, with these packages."""
+        self.flat(name, "key", debs, self.distro_key, name.title())
+        keyring = "/usr/share/keyrings/ubuntu-archive-standin.gpg"
+        box.write(f"/etc/apt/sources.list.d/{name}.list", f"deb [signed-by={keyring}] {self.url}/{name} /\n")
+
     def offer_slowly(self, box, name, megabytes, seconds):
         """Give a host a repository with one package, which takes that long to download."""
         deb = Deb(name, "1", files={f"usr/share/{name}": os.urandom(megabytes * 10**6)})
         deb.description = f"of {megabytes} MB"  # a package is built once for each control file
-        self.flat("slow", "key", [deb], self.distro_key, "Slow")
+        self.offer(box, "slow", [deb])
         self.bytes_a_second[f"/slow/pool/{name}_1_amd64.deb"] = megabytes * 10**6 / seconds
-        keyring = "/usr/share/keyrings/ubuntu-archive-standin.gpg"
-        box.write("/etc/apt/sources.list.d/slow.list", f"deb [signed-by={keyring}] {self.url}/slow /\n")
 
     def index(self, path, wheels):
         for name, content in wheels:

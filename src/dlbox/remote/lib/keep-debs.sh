@@ -90,7 +90,9 @@ restore_packages() {
         grep -Fxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark auto
         grep -vFxf "$1/packages.automatic" "$work/names" | xargs -r apt-mark manual
     } >>"$DL_LOGS/rollback.log" 2>&1
-    if differs=$(package_states | diff "$1/packages.before" - | grep -vE "$stays" | sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
+    # A removed package keeps its configuration unless a purge is harmless, and that is no difference.
+    if differs=$(package_states | diff "$1/packages.before" - | grep -vE "$stays|^. config-files " |
+        sed -n 's/^[<>] //p' | tr '\n' ';' | grep .); then
         echo "Not everything could be put back. Before and now: $differs"
         return 1
     fi
