@@ -31,6 +31,7 @@ def sha256(content):
     return hashlib.sha256(content).hexdigest()
 
 
+@pytest.mark.long
 def test_the_second_releases_flags_and_scripts_fail_here(lab):
     """Its scripts lose their #include lines. With those put back, its flags are refused for their order."""
     box = lab.builder(tensorflow="2.21")
@@ -47,6 +48,7 @@ def test_the_second_releases_flags_and_scripts_fail_here(lab):
     assert ask(box, "built")["copts"] == ["-mavx"]
 
 
+@pytest.mark.long
 def test_each_failure_is_named_nothing_unproven_is_stored_and_the_old_tensorflow_stays(lab):
     box = lab.builder("rtx4090", tensorflow="2.20")
     lab.deploy(box, playbook="frameworks").ok()

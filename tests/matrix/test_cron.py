@@ -56,6 +56,7 @@ def test_a_slurm_node_is_drained_updated_and_given_back(lab):
     assert box.slurm_state() == "drained dlbox update"
 
 
+@pytest.mark.long
 def test_a_month_from_crons_line_alone(lab):
     early, held, queued = boxes = [booted(lab) for _ in range(3)]
     line = re.search(r"^    0 \* \* \* \*  (.*)$", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE)[1]

@@ -8,7 +8,7 @@ from standins.mirror import days_since
 from standins.ubuntu import HWE, kernel
 from workstation import driver_packages, has_driver, libraries, next_boot, reboot, update, workstation
 
-pytestmark = pytest.mark.matrix
+pytestmark = [pytest.mark.matrix, pytest.mark.long]
 
 PIN = "/etc/apt/preferences.d/dlbox-driver"
 

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.matrix
         ("ubuntu-drivers", "generic", "22.04"),
     ],
 )
+@pytest.mark.long
 def test_what_works_is_adopted_and_outlasts_the_months(lab, state, flavour, system):
     box = workstation(lab, state, hardware="rtx4090", flavour=flavour, system=system)
     packages, files, boot = driver_packages(box), libraries(box), next_boot(box)
@@ -72,6 +73,7 @@ def test_a_kernel_that_grub_is_told_to_start_is_never_left_without_a_module(lab)
     assert "GRUB's default entry" in lab.doctor(box)["update-held"]["fix"]
 
 
+@pytest.mark.long
 def test_every_switch_of_branch_flavour_and_source(lab):
     box = workstation(lab, "ubuntu-drivers", hardware="rtx4090", cuda="12.9", reboot=True)
     lab.deploy(box, playbook="toolkit").ok()

@@ -125,7 +125,9 @@ def put_back(box, command):
 
 
 @pytest.mark.parametrize("command", ["deploy", "doctor", "undo", "prune"])
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    "fault", [one if one == "fails" else pytest.param(one, marks=pytest.mark.long) for one in FAULTS]
+)
 def test_a_command_does_its_work_or_nothing_and_says_what_it_could_not_see(rig, command, fault):
     untouched = put_back(rig.box, command)
     assert "could not see" not in getattr(rig, command)()
