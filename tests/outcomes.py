@@ -2,7 +2,8 @@
 
 import re
 
-_ONLY_A_REBOOT = r"Driver [\d.]+ is installed, but .*\. Reboot"
+# A deploy may leave a reboot to do, and a branch whose support has ended. It moves to another only when told to.
+_LEFT_TO_A_PERSON = r"Driver [\d.]+ (is installed, but .*\. Reboot|is of branch \d+, for which .* support has ended)"
 
 
 def heals(lab, box, *codes):
@@ -10,7 +11,7 @@ def heals(lab, box, *codes):
     found = lab.doctor(box)
     assert set(codes) <= found.keys(), found
     run = lab.converge(box)
-    assert all(re.match(_ONLY_A_REBOOT, one) for one in re.findall("Still needed (.*)", run.log)), run.log
+    assert all(re.match(_LEFT_TO_A_PERSON, one) for one in re.findall("Still needed (.*)", run.log)), run.log
     return found
 
 
