@@ -23,7 +23,7 @@ def replace_file(path: Path, content: bytes, *, make_folder: bool = False) -> No
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """A group's file may hold secrets, so the new one is at no time more readable than the old one."""
+    """Write a draft and rename it over the file. The draft is never more readable, since it may hold secrets."""
     old = path.stat() if path.exists() else None
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     partial.touch(0o600 if old else 0o666, exist_ok=False)

@@ -118,7 +118,7 @@ def _require_cuda(session: Session, swap: MadeSwap, put_off: Sequence[PutOff]) -
 
 
 def _take_back(session: Session, applier: Applier, cause: Exception) -> None:
-    """Return to the driver that worked, if the host has stopped while CUDA is dead. That is added to `cause`."""
+    """Return to the driver that worked, if the host has stopped while CUDA is dead, and say so in `cause`."""
     swap, applier.swap = applier.swap, None
     assert swap
     try:
