@@ -43,7 +43,7 @@ def converse(arguments, answers=(), passwords=(), copy_to=None, size=(40, 160), 
             raw.write(child.before + child.after)
             asked.append((child.before.rpartition("\n")[2] + child.after).strip())
             reply = next(replies[kind], None)
-            assert reply is not None, f"nobody expected this question:\n{raw.getvalue()}"
+            assert reply is not None, f"nobody expected this question:\n{without_codes(raw.getvalue())}"
             child.sendline(reply)
         raw.write(child.before)
     return Conversation(child.exitstatus, raw.getvalue(), asked)

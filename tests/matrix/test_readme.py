@@ -100,8 +100,10 @@ def test_a_fleet_of_three_has_it_after_four(lab):
 
 def test_the_demo_deploys_updates_around_a_job_and_undoes(lab):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("DLBOX_TEST", "PYTEST"))}
-    recipe = subprocess.check_output([*DEMO.split(), "--dry-run", "--no-print-directory"], cwd=ROOT, text=True).splitlines()[-1]
-    program = [ROOT / word for word in recipe.split() if "/" in word]
+    recipe = subprocess.check_output(
+        [*DEMO.split(), "--dry-run", "--no-print-directory"], cwd=ROOT, text=True
+    ).splitlines()[-1]
+    program = [ROOT / word for word in shown.splitlines()[-1].split() if "/" in word]
     done = subprocess.run(program, cwd=lab.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     said = click.unstyle(done.stdout.decode())
     assert done.returncode == 0, said + done.stderr.decode()

@@ -37,7 +37,8 @@ class Board:
             console=console,
             transient=True,
             expand=True,
-            refresh_per_second=4,
+            # Starting its thread would let another host's greenlet in, while the board is half set up.
+            auto_refresh=False,
             redirect_stdout=False,
             redirect_stderr=False,
         )
@@ -66,7 +67,9 @@ class Board:
 
     def remove(self, key: object) -> None:
         self._display.remove_task(self._tasks.pop(key))
-        if not self._tasks:
+        if self._tasks:
+            self._display.refresh()
+        else:
             sys.stderr.flush()
             sys.stderr = self._stream
             self._display.stop()

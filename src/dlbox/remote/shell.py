@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import gevent
+from gevent.event import Event
 
 from dlbox import paths, progress
 from dlbox.errors import ChangedSinceRead, Deferred, HostError, NoRoot
@@ -178,17 +179,18 @@ class Shell:
     def _watching(self, description: str, meter: Meter) -> Iterator[None]:
         """Show the progress of a change or an upload for as long as the block runs."""
         with progress.line(self.connection.name, description) as show:
-            watcher = gevent.spawn(self._watch, meter, show)
+            watcher = gevent.spawn(self._watch, meter, show, is_over := Event())
             try:
                 yield
             finally:
-                watcher.kill()
+                # It is left to finish its read. Killed, it would leave a channel or a lock of the connection in use.
+                is_over.set()
+                watcher.join()
 
-    def _watch(self, meter: Meter, show: Callable[[Progress], None]) -> None:
+    def _watch(self, meter: Meter, show: Callable[[Progress], None], is_over: Event) -> None:
         start, last_read_seconds = time.monotonic(), 0.0
-        while True:
-            # To measure a large folder takes time, which must not slow the work itself.
-            gevent.sleep(max(_LIVE_SECONDS, 5 * last_read_seconds) if progress.is_live() else PROGRESS_SECONDS)
+        # To measure a large folder takes time, which must not slow the work itself.
+        while not is_over.wait(max(_LIVE_SECONDS, 5 * last_read_seconds) if progress.is_live() else PROGRESS_SECONDS):
             asked = time.monotonic()
             try:
                 now = meter.progress(self.read(meter.probe))
