@@ -54,23 +54,18 @@ def unreadable_source(problems: Sequence[str]) -> str | None:
 
 def archive_outage(machine: Machine, problems: Sequence[str]) -> str | None:
     """apt's complaint, if no server of the distribution's own archive has answered."""
-    servers = {_server(one) for one in machine.sources if apt_files.is_archive(machine, one)}
+    servers = {one.place for one in machine.sources if apt_files.is_archive(machine, one)}
     outages = [one for one in problems if re.search(_NO_ROUTE, one) or re.search(r"\s5\d\d\s|Connection failed", one)]
     if servers and all(any(server in one for one in outages) for server in servers):
         return next(one for one in outages if any(server in one for server in servers))
     return None
 
 
-def _server(source: AptSource) -> str:
-    """A source's URL without its scheme and its login."""
-    return re.sub(r"^[\w+-]+:(//([^/]*@)?)?", "", source.uri)
-
-
 def dead_sources(machine: Machine, problems: Sequence[str]) -> Iterator[Finding]:
     """The findings in apt's complaints. If the distribution's archive is out of reach too, no source is to blame."""
     troubled: dict[str, str] = {}
     for problem in problems:
-        sources = [one for one in machine.sources if _server(one) in problem]
+        sources = [one for one in machine.sources if one.place in problem]
         if re.search(_NO_ROUTE, problem) and any(apt_files.is_archive(machine, one) for one in sources):
             message = (
                 f"It cannot reach its distribution's archive, so dlbox knows only what apt last fetched: {problem}"
@@ -110,7 +105,7 @@ def _neighbours(machine: Machine, settings: Settings) -> Iterator[Finding]:
     ours, places = apt_files.cuda_entries(machine, settings), dict[tuple[str, str], list[AptSource]]()
     for source in machine.sources:
         if source not in ours:
-            places.setdefault((_server(source), source.suite), []).append(source)
+            places.setdefault((source.place, source.suite), []).append(source)
         if "bazel-apt" in source.uri and machine.os.foreign_archs and "architectures" not in source.options:
             message = f"{source.file} asks Bazel's repository for {' '.join(machine.os.foreign_archs)}, which it lacks."
             yield Finding("source-architecture", "warning", message, "Add arch=amd64 to it. dlbox does not use it.")

@@ -26,8 +26,7 @@ def parse_sources(files: Mapping[str, File], origins: str = "") -> tuple[AptSour
     for path in filter(_FILE.fullmatch, sorted(files)):
         parse = _stanzas if path.endswith(".sources") else _lines
         for source in parse(path, files[path].text):
-            place = re.sub("^[^/]*/+([^/]*@)?", "", source.uri)  # without its scheme and its login
-            found.append(replace(source, origin=listed.get(_letters(f"{place}/dists/{source.suite}"))))
+            found.append(replace(source, origin=listed.get(_letters(f"{source.place}/dists/{source.suite}"))))
     return tuple(found)
 
 

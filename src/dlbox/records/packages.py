@@ -1,5 +1,6 @@
 """Debian packages: those that are installed, those on offer, and where they come from."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -86,3 +87,8 @@ class AptSource(Record):
     options: Mapping[str, str]
     # Who publishes it, such as Debian, if apt has fetched its list.
     origin: str | None = None
+
+    @property
+    def place(self) -> str:
+        """Its URL without the scheme and the login."""
+        return re.sub(r"^[\w+-]+:(//([^/]*@)?)?", "", self.uri)

@@ -61,10 +61,13 @@ def value(name: str, given: Any) -> Any:
 
 
 def _items(name: str, given: Any) -> Sequence[Any]:
-    """The items of a list, of text with commas, or a single value as the only item."""
+    """
+    The items of a list, or a single value as the only item. Text is split at commas, or at the pattern that follows
+    the reader in its field's `Annotated` type.
+    """
     if isinstance(given, str):
-        # A flag may have commas of its own, as in --linkopt=-Wl,-z,now.
-        return re.split(r"(?<!-Wl),(?=\s*--)" if name == "bazel_flags" else ",", given)
+        _, *separators = Settings.__annotations__[name].__metadata__
+        return re.split(separators[0] if separators else ",", given)
     return given if isinstance(given, list | tuple) else [given]
 
 

@@ -211,7 +211,7 @@ class Settings:
     """
     bazel: Annotated[str | None, read.as_bazel] = None
     """A whole version, in place of the one that the source asks for. If it is set, every host gets that Bazel."""
-    bazel_flags: Annotated[tuple[str, ...], read.as_matching(r"--.+", "a flag, such as --config=nogcp")] = ()
+    bazel_flags: Annotated[tuple[str, ...], read.as_bazel_flag, read.BETWEEN_FLAGS] = ()
     """More flags for `bazel build`: `["--config=nogcp"]`."""
     bazel_mirror: Url = None
     """The URL of a folder that holds `VERSION/bazel-VERSION-linux-x86_64`."""

@@ -9,6 +9,8 @@ from dlbox import durations
 
 BAZEL_VERSION = r"[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}(rc[0-9]{1,2})?"
 PACKAGE = r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]"
+# A flag may have commas of its own, as in --linkopt=-Wl,-z,now.
+BETWEEN_FLAGS = r"(?<!-Wl),(?=\s*--)"
 _WORDS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 
 
@@ -130,6 +132,10 @@ def as_matching(pattern: str, example: str) -> Callable[[Any], str | None]:
 
 def as_bazel(value: Any) -> str | None:
     return as_matching(BAZEL_VERSION, 'a whole version, such as "7.4.1"')(str(value).strip().lower().removeprefix("v"))
+
+
+def as_bazel_flag(value: Any) -> str | None:
+    return as_matching(r"--.+", "a flag, such as --config=nogcp")(value)
 
 
 def as_bios(value: Any) -> str | None:
