@@ -100,9 +100,7 @@ def test_a_fleet_of_three_has_it_after_four(lab):
 
 def test_the_demo_deploys_updates_around_a_job_and_undoes(lab):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("DLBOX_TEST", "PYTEST"))}
-    recipe = subprocess.check_output(
-        [*DEMO.split(), "--dry-run", "--no-print-directory"], cwd=ROOT, text=True
-    ).splitlines()[-1]
+    shown = subprocess.check_output([*DEMO.split(), "--dry-run", "--no-print-directory"], cwd=ROOT, text=True)
     program = [ROOT / word for word in shown.splitlines()[-1].split() if "/" in word]
     done = subprocess.run(program, cwd=lab.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     said = click.unstyle(done.stdout.decode())
