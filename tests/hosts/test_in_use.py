@@ -64,7 +64,14 @@ def test_an_environment_is_gone_only_if_it_is_seen_to_be(lab):
     assert "stays, for a user's own environment" in lab.dlbox("undo", box, "--run", first_run(lab, box), "--dry").stdout
     assert box.host.file(old).exists
 
-    box.sh("rm -r /home/kim/renamed")
+    # The folder of downloads is the sandbox's only real disk.
+    box.sh("mkdir -p /var/cache/dlbox/disk '/mnt/disk 2'")
+    box.mount("--bind", "/var/cache/dlbox/disk", "/mnt/disk 2")
+    box.mount_small("/var/cache/dlbox/disk", "1m")
+    box.sh("mv /home/kim/renamed '/mnt/disk 2'")
+    assert "a user's own environment, /mnt/disk 2/renamed/.venv" in pruned(lab, box)
+
+    box.sh("rm -r '/mnt/disk 2/renamed'")
     pruned(lab, box)
     assert not box.host.file(old).exists
 
