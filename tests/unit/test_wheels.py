@@ -1,5 +1,8 @@
 """Which requirements dlbox-venv refuses before anything is resolved, and how it reads them."""
 
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -89,6 +92,7 @@ def read(tmp_path, name, content):
         "pip install -U --no-cache-dir torch==2.0.1 --timeout 60 'numpy>=1.2'",
         "pip3 install --index-url https://download.pytorch.org/whl/cu118 --pre torch==2.0.1 -r more.txt",
         "--pre torch==2.0.1\n-U numpy>=1.2",
+        "--user torch==2.0.1\n-U --pre -q numpy>=1.2",
         "torch==2.0.1 -f https://download.pytorch.org/whl/torch_stable.html\nnumpy>=1.2\npython>=3.8",
     ],
 )
@@ -99,11 +103,22 @@ def test_requirements_as_people_write_them(tmp_path, content):
     assert not (wanted.index or wanted.extra_indexes or wanted.options)
 
 
+def test_no_option_of_the_real_pip_loses_a_package_or_makes_one_of_its_value(tmp_path):
+    usage = subprocess.check_output([sys.executable, "-m", "pip", "install", "--help"], text=True)
+    options = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)( <)?", usage)
+    assert len(options) > 50
+    (tmp_path / "value").touch()
+    for option, takes_a_value in (one for one in options if one[0] != "--editable"):
+        line = f"pip install {option} value torch" if takes_a_value else f"{option} torch"
+        assert [one.text for one in read(tmp_path, "a.txt", line).packages] == ["torch"], line
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.txt", "numpy\nsome words here\n", "a.txt, line 2, has 'some words here'"),
         ("a.txt", 'pip install "torch', "line 1, has a quotation mark"),
+        ("a.txt", "pip install --torch-backend auto torch", "has --torch-backend, .* so auto may be no package"),
         ("a.txt", "-r a.txt", "leads back"),
         ("a.txt", "-r b.txt", "Cannot read .*b.txt"),
         ("a.txt", "x" * 6_000_000, "over 5 MiB"),
