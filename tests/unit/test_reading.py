@@ -4,11 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gevent
 import pytest
-from gevent.event import Event
 
-from dlbox import progress
 from dlbox.errors import HostError
 from dlbox.progress import Progress
 from dlbox.remote import probe, script
@@ -78,26 +75,6 @@ def test_a_mount_point_with_a_space_before_a_digit_keeps_its_name(read):
 def test_progress_that_cannot_be_read_is_shown_as_none():
     meter = Meter(Gauge("downloading", "/var/cache", 100))
     assert meter.progress(probe.Readings({"progress": Unknown("how far it has come", Cause.FAILED)})) == Progress()
-
-
-def test_a_change_that_ends_while_its_progress_is_read_lets_that_read_finish(monkeypatch, capsys):
-    is_asked, answered = Event(), []
-
-    class Busy(Local):
-        name = "ws1"
-
-        def run(self, text, needs_root=True):
-            if "the-change" in text:
-                return is_asked.wait(60), []
-            is_asked.set()
-            gevent.sleep(0.2)
-            answered.append(super().run(text))
-            return answered[-1]
-
-    monkeypatch.setattr(progress, "is_live", lambda: True)
-    stream, record = sys.stderr, {"step": "test", "change": "wait", "key": "wait"}
-    Shell(Busy(), 60).apply(script.Script("change/watch", "the-change"), record)
-    assert len(answered) == 1 and sys.stderr is stream and "Traceback" not in capsys.readouterr().err
 
 
 def test_a_cut_garbled_or_oversized_answer_is_an_error():

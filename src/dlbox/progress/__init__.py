@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -32,20 +32,25 @@ def is_live() -> bool:
 
 @contextmanager
 def line(host: str, description: str) -> Iterator[Callable[[Progress], None]]:
-    """Give the function with which some work tells how far it has come. Its line appears at the first call."""
+    """
+    Give the function with which some work tells how far it has come. Its line appears at the first call. The work goes
+    on if the terminal has gone.
+    """
     key, is_shown = object(), False
 
     def show(progress: Progress) -> None:
         nonlocal is_shown
         if is_live():
             is_shown = True
-            _board().show(key, host, description, progress)
+            with suppress(OSError):
+                _board().show(key, host, description, progress)
 
     try:
         yield show
     finally:
         if is_shown:
-            _board().remove(key)
+            with suppress(OSError):
+                _board().remove(key)
 
 
 @cache

@@ -37,7 +37,7 @@ class Board:
             console=console,
             transient=True,
             expand=True,
-            # Starting its thread would let another host's greenlet in, while the board is half set up.
+            # To start rich's refresh thread would let another host's greenlet in, while the board is half set up.
             auto_refresh=False,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -66,12 +66,13 @@ class Board:
         self._display.update(self._tasks[key], amount=_amount(progress, self._task(key)), visible=True, refresh=True)
 
     def remove(self, key: object) -> None:
-        self._display.remove_task(self._tasks.pop(key))
+        if key in self._tasks:
+            self._display.remove_task(self._tasks.pop(key))
         if self._tasks:
             self._display.refresh()
         else:
-            sys.stderr.flush()
-            sys.stderr = self._stream
+            above, sys.stderr = sys.stderr, self._stream
+            above.flush()
             self._display.stop()
 
     def _task(self, key: object) -> rich.Task:

@@ -183,9 +183,10 @@ class Shell:
             try:
                 yield
             finally:
-                # It is left to finish its read. Killed, it would leave a channel or a lock of the connection in use.
+                # The watcher is never killed, since that could leave a channel or a lock of the connection in use.
+                # If its last read is slow, the run goes on beside it.
                 is_over.set()
-                watcher.join()
+                watcher.join(_LIVE_SECONDS)
 
     def _watch(self, meter: Meter, show: Callable[[Progress], None], is_over: Event) -> None:
         start, last_read_seconds = time.monotonic(), 0.0
@@ -195,6 +196,8 @@ class Shell:
             try:
                 now = meter.progress(self.read(meter.probe))
             except HostError:
+                return
+            if is_over.is_set():
                 return
             last_read_seconds = min(time.monotonic() - asked, PROGRESS_SECONDS / 5)
             show(now)

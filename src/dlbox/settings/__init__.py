@@ -66,8 +66,8 @@ def _items(name: str, given: Any) -> Sequence[Any]:
     the reader in its field's `Annotated` type.
     """
     if isinstance(given, str):
-        _, *separators = Settings.__annotations__[name].__metadata__
-        return re.split(separators[0] if separators else ",", given)
+        annotations = Settings.__annotations__[name].__metadata__
+        return re.split(annotations[1] if len(annotations) > 1 else ",", given)
     return given if isinstance(given, list | tuple) else [given]
 
 
