@@ -92,6 +92,7 @@ def read(tmp_path, name, content):
         "pip install -U --no-cache-dir torch==2.0.1 --timeout 60 'numpy>=1.2'",
         "pip3 install --index-url https://download.pytorch.org/whl/cu118 --pre torch==2.0.1 -r more.txt",
         "--pre torch==2.0.1\n-U numpy>=1.2",
+        "pip install --force --no-cache torch==2.0.1 -Ur more.txt",
         "--user torch==2.0.1\n-U --pre -q numpy>=1.2",
         "torch==2.0.1 -f https://download.pytorch.org/whl/torch_stable.html\nnumpy>=1.2\npython>=3.8",
     ],
@@ -101,6 +102,11 @@ def test_requirements_as_people_write_them(tmp_path, content):
     wanted = read(tmp_path, "requirements.txt", content)
     assert [one.text for one in wanted.packages] == ["torch==2.0.1", "numpy>=1.2"]
     assert not (wanted.index or wanted.extra_indexes or wanted.options)
+
+
+def test_a_folder_after_a_switch_keeps_its_space(tmp_path):
+    wanted = read(tmp_path, "a.txt", "--no-index --find-links ./my wheels\ntorch")
+    assert [one.text for one in wanted.packages] == ["torch"] and "my%20wheels" in str(vars(wanted))
 
 
 def test_no_option_of_the_real_pip_loses_a_package_or_makes_one_of_its_value(tmp_path):
@@ -118,7 +124,7 @@ def test_no_option_of_the_real_pip_loses_a_package_or_makes_one_of_its_value(tmp
     [
         ("a.txt", "numpy\nsome words here\n", "a.txt, line 2, has 'some words here'"),
         ("a.txt", 'pip install "torch', "line 1, has a quotation mark"),
-        ("a.txt", "pip install --torch-backend auto torch", "has --torch-backend, .* so auto may be no package"),
+        ("a.txt", "pip install --torch-backend auto torch", "line 1, .* --torch-backend not recognized"),
         ("a.txt", "-r a.txt", "leads back"),
         ("a.txt", "-r b.txt", "Cannot read .*b.txt"),
         ("a.txt", "x" * 6_000_000, "over 5 MiB"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -12,7 +11,7 @@ import tomli
 import yaml
 
 from dlbox.text import decode_saved, without_passwords
-from dlbox.venv_tool import conda_entries, pyproject
+from dlbox.venv_tool import conda_entries, pip_command, pyproject
 from dlbox.venv_tool.host import Refusal
 from dlbox.venv_tool.wanted import Wanted
 
@@ -24,21 +23,6 @@ _SHORT_OPTIONS = {
     "-i": "--index-url",
     "-f": "--find-links",
 }
-# The options of `pip install` that take the next word as their value.
-_TAKES_A_VALUE = re.compile(
-    r"-[rceiftC]|--(requirement|(build-)?constraint|requirements-from-script|editable|(extra-)?index-url|find-links"
-    r"|(no|only)-binary|all-releases|only-final|uploaded-prior-to|refresh-package|trusted-host|hash|keyring-provider"
-    r"|use-(feature|deprecated)|config-settings|(global|install)-option|target|prefix|root|src|platform|python(-version)?"
-    r"|implementation|abi|upgrade-strategy|progress-bar|(default-)?timeout|(resume-)?retries|proxy|(client-)?cert"
-    r"|cache-dir|log|root-user-action|exists-action|report|group)"
-)
-# Those that take none. After an option that is in neither list, a word could be its value or a package.
-_SWITCH = re.compile(
-    r"-[UIqvhV]+|--(upgrade|pre|user|force-reinstall|ignore-(installed|requires-python)|(no|only)-dep(s|endencies)"
-    r"|(no-)?(use-pep517|compile|require-hashes)|prefer-binary|check-build-dependencies|break-system-packages|dry-run"
-    r"|no-(build-isolation|index|clean|input|cache(-dir)?|color|proxy-env|python-version-warning|user|warn-[\w-]+)"
-    r"|quiet|verbose|debug|isolated|require-virtualenv|disable-pip-version-check|help|version)"
-)
 # What follows a semicolon is a marker, however much it looks like a pin.
 _SEVERAL_PINS = re.compile(r"[\w.-]+==[^\s;]+( +[\w.-]+==[^\s;]+)+(?: +-|$)")
 # Options that are passed over in silence. They say how pip is to build or connect, which dlbox-venv sees to.
@@ -115,30 +99,11 @@ def _requirements(wanted: Wanted, text: str, path: Path, includers: tuple[Path, 
 def _packages_and_options(line: str, where: str) -> tuple[list[str], list[str]]:
     """Take a line apart. People paste a whole command from PyTorch's site, with packages among its options."""
     if command := re.match(r"(?:python3? -m )?pip3? install ", line):
-        return _of_command(line[command.end() :], where)
-    if _SWITCH.fullmatch(re.split(r"\s", line)[0]) or _SEVERAL_PINS.match(line):
-        return _of_command(line, where)
+        return pip_command.split(line[command.end() :], where)
+    if pip_command.has_package_after_switches(line) or _SEVERAL_PINS.match(line):
+        return pip_command.split(line, where)
     first, *options = re.split(r"(?:^|\s+)(?=--?[A-Za-z])", line)
     return [first] if first else [], options
-
-
-def _of_command(arguments: str, where: str) -> tuple[list[str], list[str]]:
-    try:
-        words = iter(shlex.split(arguments))
-    except ValueError:
-        raise Refusal(f"{where} has a quotation mark that is not closed.") from None
-    packages, options, previous = [], [], ""
-    for word in words:
-        if _TAKES_A_VALUE.fullmatch(word):
-            options.append(f"{word} {next(words, '')}")
-        elif re.match(r"--?\w", word):
-            options.append(word)
-        elif previous.startswith("--") and "=" not in previous and not _SWITCH.fullmatch(previous):
-            raise Refusal(f"{where} has {previous}, which dlbox-venv does not know, so {word} may be no package.")
-        else:
-            packages.append(word)
-        previous = "" if _TAKES_A_VALUE.fullmatch(word) else word
-    return packages, options
 
 
 def _option(wanted: Wanted, text: str, where: str, files: tuple[Path, ...]) -> None:
