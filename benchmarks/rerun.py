@@ -89,6 +89,7 @@ def once(command, work):
         log = output.read()
     changed = re.search(r"changed=[1-9]|: changed|\] +Success", log) and "exec" not in command
     assert status == 0 and not changed, log
+    assert "cannot fetch" not in log, f"The host lacks something, which each run tries to fetch again:\n{log}"
     return seconds, usage.ru_maxrss / 1024
 
 

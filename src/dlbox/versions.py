@@ -39,10 +39,12 @@ def kernel(release: str) -> PackageVersion:
     return package(re.sub("[-_]", "+", release))
 
 
+@lru_cache(maxsize=4096)
 def major(version: str) -> int:
     return key(version).major
 
 
+@lru_cache(maxsize=4096)
 def series(version: str) -> str:
     """The first two numbers: 9.10.2.21 gives 9.10."""
     return f"{key(version).major}.{key(version).minor}"

@@ -232,15 +232,18 @@ CUDA_LIBRARIES = (
 )
 
 
+@cache
 def is_driver_package(name: str) -> bool:
     drivers = table("drivers")
     return bool(re.match(drivers["members"], name) and not re.match(drivers["not_members"], name))
 
 
+@cache
 def is_companion(name: str) -> bool:
     return bool(re.match(table("drivers")["companions"], name))
 
 
+@cache
 def moves_with_driver(name: str, version: str) -> bool:
     """Whether a package belongs to one version of the driver. nvidia-prime and libxnvctrl0, for example, do not."""
     versioned = name.startswith("linux-") or versions.major(version) in range(300, 1000)
